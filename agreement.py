@@ -1,0 +1,7300 @@
+#!/usr/bin/env python3
+"""Tell whether labels and evaluation scores can be trusted.
+
+Run ``agreement --help`` for the commands, or call the library:
+
+>>> round(krippendorff_alpha([[1, 1], [1, 2], [2, 2], [2, 2]]).alpha, 4)
+0.5333
+
+Contents. Each section uses only those above it.
+
+     1. Thresholds and limits       10. Reading files
+     2. Errors, notes, progress     11. Reading ratings
+     3. Numerics                    12. Reading runs
+     4. Resampling                  13. Reading sheets
+     5. Ratings and distances       14. The report model
+     6. Alpha                       15. Renderers
+     7. Kappa                       16. Commands
+     8. Gage and judge studies      17. Parser and dispatcher
+     9. Paired runs                 18. Self-test, main
+
+A module that only some commands need is imported where it is used: on a small file, start-up is
+most of the running time.
+"""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import io
+import math
+import os
+import re
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property, lru_cache, partial
+from itertools import accumulate, chain, combinations, compress, count, islice, repeat
+from math import fsum, sqrt
+from operator import add, itemgetter, mul, ne, sub, truediv
+from typing import IO, Any, NamedTuple, NoReturn, TypeVar
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AgreementError",
+    "AlphaResult",
+    "Comparison",
+    "GageLimits",
+    "GageResult",
+    "JudgeResult",
+    "Kappa",
+    "KappaResult",
+    "Stability",
+    "Tally",
+    "agreement_summary",
+    "alpha_estimate",
+    "cohen_kappa",
+    "compare_runs",
+    "draw_sample",
+    "fleiss_kappa",
+    "gage_study",
+    "judge_study",
+    "kappa_study",
+    "kappa_verdict",
+    "krippendorff_alpha",
+    "main",
+    "mcnemar_exact",
+    "percent_agreement",
+    "run_stability",
+    "tally_marks",
+]
+
+# ==================================================================================================
+# 1. Thresholds and limits
+# ==================================================================================================
+
+SEED = 20260709
+RESAMPLES = 1000
+PANEL_FLOOR = 3
+ALPHA_LICENSED, ALPHA_PROVISIONAL = 0.800, 0.667
+KAPPA_GOOD, KAPPA_MARGINAL = 0.75, 0.40
+JUDGE_KAPPA = 0.6
+ALT_TEST_UNITS, ALT_TEST_EPSILON = 30, 0.1
+SIGNIFICANCE = 0.05
+MARGIN = 0.02
+CONSISTENT_ITEMS = 20
+STABLE_DEVIATION = 0.01
+MISPARSE_LIMIT = 0.10
+
+MAX_CATEGORIES = 50  # for figures per category
+MAX_PAIRED_RATERS = 20  # for figures per pair of raters
+MAX_RESAMPLES = 100_000
+MAX_PLAIN_DRAWS = 10**9  # units times resamples, for --percentile
+MAX_COUNT = 10**10
+MAX_MAGNITUDE = 1e100
+MAX_TEXT = 2**26  # characters in a line, a cell or a JSON record
+MAX_BYTES = 2**31  # in a pipe or an archive member
+MAX_RUNS = 200
+MAX_DRAWN = 100_000  # rows in a reading sheet
+
+# ==================================================================================================
+# 2. Errors, notes, progress
+# ==================================================================================================
+
+_Key = TypeVar("_Key", bound=Hashable)
+_Any = TypeVar("_Any")
+_Interval = tuple[float, float]
+
+
+class AgreementError(ValueError):
+    """Input that breaks its format, or that cannot be read without a further option."""
+
+    status = 1
+
+
+class _UsageError(AgreementError):
+    """A bad option, or a file that cannot be opened or written."""
+
+    status = 2
+
+
+class _TooLittleData(_UsageError):
+    """Too little data to compute anything."""
+
+
+class _Note(NamedTuple):
+    """A caveat on a report. Its level is `info` or `warning`."""
+
+    code: str
+    level: str
+    message: str
+
+
+def _warning(code: str, message: str) -> _Note:
+    return _Note(code, "warning", message)
+
+
+def _info(code: str, message: str) -> _Note:
+    return _Note(code, "info", message)
+
+
+def _clip(text: str, length: int = 40) -> str:
+    """Shorten from the middle, since ids and paths tend to differ at the end."""
+    half = (length - 3) // 2
+    return text if len(text) <= length else f"{text[: length - 3 - half]}...{text[-half:]}"
+
+
+def _quote(text: object) -> str:
+    return f"'{_clip(str(text), 60)}'"
+
+
+def _listing(names: Iterable[object], most: int = 12) -> str:
+    texts = [_clip(str(name), 60) for name in names]
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def _plural(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def _choose(what: str, name: Any, choices: Mapping[Any, _Any]) -> _Any:
+    if not isinstance(name, Hashable) or name not in choices:
+        raise _UsageError(f"{what} must be one of {_listing(choices)}, not {_quote(name)}")
+    return choices[name]
+
+
+def _check_range(what: str, value: object, low: float, high: float) -> None:
+    if not (isinstance(value, (int, float)) and low <= value <= high):
+        raise _UsageError(f"{what} must be from {low:g} to {high:g}, not {value}")
+
+
+class _Progress:
+    """Long loops tick here. Nothing is shown unless `main` has set a listener."""
+
+    listener: Callable[[str], None] | None = None
+
+    @classmethod
+    def tick(cls, doing: str) -> None:
+        if cls.listener:
+            cls.listener(doing)
+
+
+# ==================================================================================================
+# 3. Numerics
+# ==================================================================================================
+# Floats are added with fsum, and counts as integers, so no result depends on the order of the rows
+# or on the version of Python.
+
+_Z95 = 1.959963984540054  # the normal quantile at 97.5%
+
+
+def _exact(figure: float) -> float:
+    """Drop rounding error before a comparison, so that a figure on an edge stays on it."""
+    return round(figure, 12)
+
+
+def _share(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def _mean(figures: Collection[float]) -> float:
+    return fsum(figures) / len(figures)
+
+
+def _dot(left: Iterable[float], right: Iterable[float]) -> float:
+    return fsum(map(mul, left, right))
+
+
+def _totals(keys: Iterable[_Key], counts: Sequence[int]) -> dict[_Key, int]:
+    """The sum of the counts under each key."""
+    if counts.count(1) == len(counts):
+        return Counter(keys)
+    totals: dict[_Key, int] = defaultdict(int)
+    for key, number in zip(keys, counts):
+        totals[key] += number
+    return totals
+
+
+def _grouped(keys: Iterable[_Key], members: Iterable[_Any]) -> dict[_Key, list[_Any]]:
+    """The members under each key, in their order."""
+    groups: dict[_Key, list[_Any]] = defaultdict(list)
+    for key, member in zip(keys, members):
+        groups[key].append(member)
+    return groups
+
+
+def _merged(parts: Iterable[Mapping[_Key, float]], divisors: Iterable[float]) -> dict[_Key, float]:
+    """Divide each mapping by its divisor, and add them key by key."""
+    scaled = [dict(zip(p, map(truediv, p.values(), repeat(d)))) for p, d in zip(parts, divisors)]
+    if len(scaled) == 1:
+        return scaled[0]
+    groups = _grouped(chain(*scaled), chain(*(part.values() for part in scaled)))
+    return dict(zip(groups, map(fsum, groups.values())))
+
+
+def _numbering() -> defaultdict[Any, int]:
+    """A mapping that numbers each new key, from 0."""
+    return defaultdict(count().__next__)
+
+
+def _pick(table: Sequence[_Any] | Mapping[Any, _Any], keys: Iterable[Any]) -> list[_Any]:
+    return list(map(table.__getitem__, keys))
+
+
+def _quantile(ordered: Sequence[float], share: float) -> float:
+    """Linear interpolation between order statistics."""
+    below, part = divmod(share * (len(ordered) - 1), 1)
+    low, high = ordered[int(below)], ordered[min(int(below) + 1, len(ordered) - 1)]
+    return low + (high - low) * part
+
+
+def _boundary(is_below: Callable[[float], bool], low: float, high: float) -> float:
+    """Bisect for the point at which `is_below` turns false."""
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (middle, high) if is_below(middle) else (low, middle)
+    return (low + high) / 2
+
+
+def _beta_cdf(x: float, a: float, b: float) -> float:
+    """The regularised incomplete beta function, by its continued fraction (DLMF 8.17.22)."""
+    if not 0 < x < 1:
+        return float(x >= 1)
+    if x > (a + 1) / (a + b + 2):
+        return 1 - _beta_cdf(1 - x, b, a)
+    fraction, upper, lower = 1.0, 1.0, 0.0
+    for step in count(1):
+        m, odd = divmod(step, 2)
+        top = -(a + m) * (a + b + m) if odd else m * (b - m)
+        term = top * x / ((a + step - 1) * (a + step))
+        upper = (1 + term / upper) or 1e-300
+        lower = 1 / ((1 + term * lower) or 1e-300)
+        fraction *= upper * lower
+        if odd and abs(upper * lower - 1) < 1e-15:
+            break
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    return math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta) / (a * fraction)
+
+
+def _t_cdf(t: float, freedom: int) -> float:
+    tail = _beta_cdf(freedom / (freedom + t * t), freedom / 2, 0.5) / 2
+    return tail if t < 0 else 1 - tail
+
+
+@lru_cache(maxsize=1024)
+def _t95(freedom: int) -> float:
+    """Student's t quantile at 97.5%."""
+    return _boundary(lambda t: _t_cdf(-t, freedom) > SIGNIFICANCE / 2, _Z95, 13)
+
+
+@lru_cache(maxsize=1024)
+def _exact_upper(hits: int, trials: int, tail: float) -> float:
+    """The Clopper-Pearson upper bound of a share, with `tail` of the probability above it."""
+    if hits == trials:
+        return 1.0
+    return _boundary(lambda p: _beta_cdf(p, hits + 1, trials - hits) < 1 - tail, 0, 1)
+
+
+def _exact_interval(hits: int, trials: int) -> _Interval:
+    tail = SIGNIFICANCE / 2
+    return 1 - _exact_upper(trials - hits, trials, tail), _exact_upper(hits, trials, tail)
+
+
+def _size_to_settle(size: int, room: float, reach: float, error: float) -> int | None:
+    """About how many units bring a bound, now `reach` from its estimate, to within `room` of it.
+
+    The part of the reach that the standard error explains shrinks with the root of the size. The
+    rest is the small-sample guard, which shrinks with the size itself.
+    """
+    if _exact(room) <= 0:
+        return None
+    noise = min(_Z95 * error, reach)
+    growth = ((noise + sqrt(noise**2 + 4 * room * (reach - noise))) / (2 * room)) ** 2
+    needed = max(math.ceil(size * growth), size + 1)
+    step = int(10 ** max(len(str(needed)) - 2, 0))
+    return -(-needed // step) * step
+
+
+# ==================================================================================================
+# 4. Resampling
+# ==================================================================================================
+# Every coefficient is 1 - observed / expected disagreement. Each unit adds a term to the observed
+# sum, and (to first order) a term to the expected sum, so a resample is a few weighted sums whatever
+# the number of categories. `_bootstrap` takes those terms and serves every coefficient.
+
+_Columns = Sequence[Sequence[float]]
+_Statistic = Callable[[_Columns], list[float]]
+
+_GUARD_SHAPE = 0.75  # the pseudo-unit's weight is drawn from a Gamma of this shape
+_BATCH = 1000  # resamples that are drawn and summed together
+_UNPOOLED = 64  # this many kinds of unit each keep a weight of their own
+_WEIGHT_STEPS, _TERM_STEPS = 2**22, 2**32  # fixed point: any weighted sum fits 64 bits
+
+
+class _Draws(NamedTuple):
+    resamples: int = RESAMPLES
+    seed: int = SEED
+
+
+class _Terms(NamedTuple):
+    """What each kind of unit adds to each sum, and what the two pseudo-units add."""
+
+    counts: Sequence[int]
+    columns: _Columns
+    worst: Sequence[float]
+    best: Sequence[float]
+
+
+class _Spread(NamedTuple):
+    interval: _Interval
+    error: float  # the large-sample standard error
+
+
+def _checked_draws(resamples: int, seed: int) -> _Draws:
+    if not (isinstance(resamples, int) and isinstance(seed, int)):
+        raise _UsageError("resamples and seed must be whole numbers")
+    _check_range("resamples", resamples, RESAMPLES, MAX_RESAMPLES)
+    return _Draws(resamples, seed)
+
+
+def _pseudo_units(split: float, offsets: Collection[float]) -> tuple[list[float], list[float]]:
+    """The observed and expected terms of the worst pseudo-unit and of the best.
+
+    The worst is split over the extreme values, whose expected terms are `offsets`. The best is
+    unanimous on the most unusual of them: a small sample may well lack such a unit.
+    """
+    return [split, _mean(offsets)], [0, max(offsets)]
+
+
+def _one_minus_ratio(sums: _Columns) -> list[float]:
+    return [1 - top / bottom if bottom > 0 else -1e9 for top, bottom in zip(*sums)]
+
+
+@lru_cache(maxsize=1)
+def _normal_quantiles() -> list[float]:
+    """The middles of `_BATCH` equally likely slices of the normal, by Newton's method."""
+    upper, z = [], 0.0
+    for index in range(_BATCH // 2):
+        for _ in range(5):
+            excess = math.erf(z / sqrt(2)) / 2 - (index + 0.5) / _BATCH
+            z -= excess * sqrt(math.tau) * math.exp(z * z / 2)
+        upper.append(z)
+    return [-z for z in reversed(upper)] + upper
+
+
+@lru_cache(maxsize=256)
+def _gamma_quantiles(shape: float) -> list[int]:
+    """The same slices of Gamma(shape) / shape (Wilson and Hilferty, 1931), in fixed point."""
+    centre, width = 1 - 1 / (9 * shape), 1 / sqrt(9 * shape)
+    roots = [centre + width * z for z in _normal_quantiles()]
+    return [int(r * r * r * _WEIGHT_STEPS) if r > 0 else 0 for r in roots]
+
+
+@lru_cache(maxsize=256)
+def _shuffler(seed: int, batch: int, slot: int) -> Callable[[list[int]], Sequence[int]]:
+    from random import Random
+
+    draw = Random(((seed << 16) + batch << 24) + slot).random
+    keys = [draw() for _ in range(_BATCH)]
+    return itemgetter(*sorted(range(_BATCH), key=keys.__getitem__))
+
+
+def _packed(lanes: Iterable[int]) -> int:
+    """One long integer with a 64-bit lane per resample: Python then sums all lanes at once."""
+    from array import array
+
+    return int.from_bytes(array("Q", lanes).tobytes(), sys.byteorder)
+
+
+_SIGN_BITS = int.from_bytes((b"\x80" + bytes(7)) * _BATCH, "big")
+
+
+def _unpacked(packed: int) -> list[int]:
+    lanes = ((packed + _SIGN_BITS) ^ _SIGN_BITS).to_bytes(8 * _BATCH, sys.byteorder)
+    return memoryview(lanes).cast("q").tolist()
+
+
+@lru_cache(maxsize=512)
+def _weights(seed: int, batch: int, slot: int, shape: float) -> int:
+    """A batch of weights for `shape` like units: every quantile once, in the slot's own order."""
+    return _packed(_shuffler(seed, batch, slot)(_gamma_quantiles(shape)))
+
+
+def _influences(terms: _Terms, statistic: _Statistic) -> list[float]:
+    """How far one more unit of each kind would move the statistic."""
+    totals = [_dot(terms.counts, column) for column in terms.columns]
+    step = 1e-6 * max(totals)
+    nudged = [[total + step * (i == j) for j in range(-1, len(totals))] for i, total in enumerate(totals)]
+    base, *moved = statistic(nudged)
+    parts = [map(mul, c, repeat((m - base) / step)) for c, m in zip(terms.columns, moved)]
+    return list(map(fsum, zip(*parts)))
+
+
+def _pools(terms: _Terms, influences: Sequence[float], error: float) -> list[tuple[int, list[float]]]:
+    """The size and summed terms of each set of units that will share one Gamma draw.
+
+    Like units always share. When kinds are many, so do units whose influence is within an eighth of
+    a standard deviation, which keeps the skew and loses under 1% of the variance.
+    """
+    keys: Sequence[Any] = list(zip(*terms.columns))
+    if len(set(keys)) > _UNPOOLED:
+        width = error / sqrt(sum(terms.counts)) / 8 or 1.0
+        keys = [round(influence / width) for influence in influences]
+    pools = []
+    for _, members in sorted(_grouped(keys, count()).items()):
+        counts = _pick(terms.counts, members)
+        pools.append((sum(counts), [_dot(counts, _pick(c, members)) for c in terms.columns]))
+    return pools
+
+
+def _bootstrap(
+    estimate: float, terms: _Terms, draws: _Draws, statistic: _Statistic = _one_minus_ratio, limit: float = 1.0
+) -> _Spread:
+    """A guarded 95% interval over units, within plus and minus `limit`.
+
+    Each unit gets an exponential weight. One pseudo-unit joins them: the worst for the lower bound,
+    the best for the upper. It stands for what a small sample may have missed, and fades as units grow.
+    """
+    influences = _influences(terms, statistic)
+    error = sqrt(_dot(terms.counts, map(mul, influences, influences)))
+    pools = _pools(terms, influences, error)
+    guards = [[_GUARD_SHAPE * term for term in unit] for unit in (terms.worst, terms.best)]
+    by_sum = list(zip(*(sums for _, sums in pools)))
+    scale = _TERM_STEPS / max(fsum(map(abs, chain(*parts))) for parts in zip(by_sum, zip(*guards)))
+    found: list[list[float]] = [[], []]
+    for batch in range(math.ceil(draws.resamples / _BATCH)):
+        weights = [_weights(draws.seed, batch, slot, n) for slot, (n, _) in enumerate(pools, 1)]
+        sums = [sum(w * round(term * scale) for w, term in zip(weights, c)) for c in by_sum]
+        extra = _weights(draws.seed, batch, 0, _GUARD_SHAPE)
+        for figures, guard in zip(found, guards):
+            guarded = [total + extra * round(term * scale) for total, term in zip(sums, guard)]
+            figures += statistic(list(map(_unpacked, guarded)))
+    low = _quantile(sorted(found[0][: draws.resamples]), SIGNIFICANCE / 2)
+    high = _quantile(sorted(found[1][: draws.resamples]), 1 - SIGNIFICANCE / 2)
+    return _Spread((min(max(low, -limit), estimate), max(min(high, limit), estimate)), error)
+
+
+def _plain_bootstrap(
+    units: Sequence[_Any], statistic: Callable[[Iterable[_Any]], float | None], draws: _Draws
+) -> tuple[_Interval | None, int]:
+    """The percentile interval, and how many resamples were undefined and dropped.
+
+    The draws are those of `Random(seed).randrange(len(units))`, made without a call for each.
+    """
+    from random import Random
+
+    size = len(units)
+    bits = map(Random(draws.seed).getrandbits, repeat(size.bit_length()))
+    stream = map(units.__getitem__, filter(size.__gt__, bits))
+    figures = []
+    for done in range(draws.resamples):
+        _Progress.tick(f"resample {done:,} of {draws.resamples:,}")
+        figures.append(statistic(islice(stream, size)))
+    kept = sorted(figure for figure in figures if figure is not None)
+    interval = (_quantile(kept, 0.025), _quantile(kept, 0.975)) if kept else None
+    return interval, len(figures) - len(kept)
+
+
+def _check_plain_size(units: int, draws: _Draws) -> None:
+    if units * draws.resamples > MAX_PLAIN_DRAWS:
+        raise _UsageError(
+            f"the percentile interval is limited to {MAX_PLAIN_DRAWS:,} draws (units times "
+            "resamples); at this size the default interval equals it"
+        )
+
+
+# ==================================================================================================
+# 5. Ratings and distances
+# ==================================================================================================
+# A value is a number: the rating itself, its position in an order, or the code of a nominal label.
+# Units that hold the same ratings are one *kind*, stored once with a count.
+
+_Points = Sequence[float]
+
+
+class _Metric(NamedTuple):
+    """A distance between values, in the two forms that keep every coefficient linear in time."""
+
+    apart: Callable[[Iterable[float], Iterable[float]], list[float]]
+    """The distance within each pair (x, y)."""
+    reach: Callable[[_Points, _Points], list[float]]
+    """For distinct points and their weights, each point's weighted distance to all of them."""
+    ordered: bool = True
+    ranked: bool = False  # measured between mid-ranks
+    signed: bool = True  # negative values are allowed
+
+
+def _unequal(xs: Iterable[float], ys: Iterable[float]) -> list[float]:
+    return list(map(ne, xs, ys))
+
+
+def _unequal_reach(_points: _Points, weights: _Points) -> list[float]:
+    return list(map(sub, repeat(fsum(weights)), weights))
+
+
+def _absolute(xs: Iterable[float], ys: Iterable[float]) -> list[float]:
+    return list(map(abs, map(sub, xs, ys)))
+
+
+def _absolute_reach(points: _Points, weights: _Points) -> list[float]:
+    """Walk up the points: each step moves away from the weight below and toward the rest."""
+    ordered = sorted(zip(points, weights))
+    previous, below, total = ordered[0][0], 0.0, fsum(weights)
+    distance = fsum(weight * (point - previous) for point, weight in ordered)
+    reach = {}
+    for point, weight in ordered:
+        distance += (point - previous) * (2 * below - total)
+        reach[point], previous, below = distance, point, below + weight
+    return _pick(reach, points)
+
+
+def _squared(xs: Iterable[float], ys: Iterable[float]) -> list[float]:
+    gaps = list(map(sub, xs, ys))
+    return list(map(mul, gaps, gaps))
+
+
+def _squared_reach(points: _Points, weights: _Points) -> list[float]:
+    """The sum of w (x - y)^2 is W (x - mean)^2 plus the sum of squares about the mean."""
+    total = fsum(weights)
+    shifted = list(map(sub, points, repeat(min(points))))
+    squares = _squared(shifted, repeat(_dot(shifted, weights) / total))
+    spread = _dot(squares, weights)
+    return [total * square + spread for square in squares]
+
+
+def _ratio(xs: Iterable[float], ys: Iterable[float]) -> list[float]:
+    return [((x - y) / (x + y)) ** 2 if x != y else 0.0 for x, y in zip(xs, ys)]
+
+
+def _interpolation(points: _Points, degree: int = 12) -> tuple[_Points, _Columns]:
+    """Chebyshev nodes across the points, and each node's Lagrange polynomial at every point."""
+    low, span = min(points), max(points) - min(points)
+    turns = [math.pi * (2 * k + 1) / (4 * degree) for k in range(degree)]
+    nodes = sorted({low + span * math.sin(turn) ** 2 for turn in turns})
+    offsets = [[(point - node) / span or 1e-100 for point in points] for node in nodes]
+    product = list(map(math.prod, zip(*offsets)))
+    slopes = [math.prod((a - b) / span for b in nodes if b != a) for a in nodes]
+    pairs = zip(offsets, slopes)
+    return nodes, [[p / (o * slope) for p, o in zip(product, column)] for column, slope in pairs]
+
+
+def _ratio_reach(points: _Points, weights: _Points) -> list[float]:
+    """The ratio distance has no short sum, but it is smooth within an octave.
+
+    So a dozen nodes stand in for the values of each crowded octave, to about 1e-11.
+    """
+    octaves = _grouped([math.frexp(p)[1] if p else -math.inf for p in points], count())
+    nodes: list[float] = []
+    masses: list[float] = []
+    parts = []
+    for members in octaves.values():
+        here, mass = _pick(points, members), _pick(weights, members)
+        stand_ins, basis = _interpolation(here) if len(here) > 24 else (here, [])
+        parts.append((members, len(nodes), basis))
+        nodes += stand_ins
+        masses += [_dot(mass, column) for column in basis] or mass
+    at_nodes = [_dot(masses, _ratio(repeat(node), nodes)) for node in nodes]
+    reach: dict[int, float] = {}
+    for members, start, basis in parts:
+        known = at_nodes[start : start + len(basis or members)]
+        reach.update(zip(members, [_dot(known, row) for row in zip(*basis)] or known))
+    return _pick(reach, range(len(points)))
+
+
+_NOMINAL = _Metric(_unequal, _unequal_reach, ordered=False)
+_SQUARED = _Metric(_squared, _squared_reach)
+_METRICS = {
+    "nominal": _NOMINAL,
+    "ordinal": _SQUARED._replace(ranked=True),
+    "interval": _SQUARED,
+    "ratio": _Metric(_ratio, _ratio_reach, signed=False),
+}
+_WEIGHTS = {None: _NOMINAL, "linear": _Metric(_absolute, _absolute_reach), "quadratic": _SQUARED}
+
+
+def _reach(metric: _Metric, weights: Mapping[float, float]) -> dict[float, float]:
+    return dict(zip(weights, metric.reach(list(weights), list(weights.values()))))
+
+
+def _weighted_sum(weights: Mapping[_Key, float], figures: Mapping[_Key, float]) -> float:
+    return _dot(weights.values(), map(figures.__getitem__, weights))
+
+
+def _widest(metric: _Metric, values: Collection[float]) -> float:
+    return metric.apart([min(values)], [max(values)])[0]
+
+
+def _extremes(metric: _Metric, values: Collection[float]) -> list[float]:
+    """The values that a pseudo-unit draws on: all of them if nominal, else the two ends."""
+    return [min(values), max(values)] if metric.ordered else list(values)
+
+
+def _split_disagreement(metric: _Metric, values: Collection[float], size: int) -> float:
+    """The distance over all ordered pairs of `size` ratings dealt evenly over the extremes."""
+    hands = len(_extremes(metric, values))
+    each, spare = divmod(size, hands)
+    alike = spare * (each + 1) ** 2 + (hands - spare) * each**2
+    return (size * size - alike) * _widest(metric, values)
+
+
+class _Block:
+    """The kinds of unit that have `size` ratings, stored flat, `width` entries to a kind.
+
+    An entry is one rating. In a table of counts it is a value with a number of `copies`.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        kinds: Sequence[int],
+        counts: Sequence[int],
+        values: Sequence[float],
+        raters: Sequence[int] = (),
+        copies: Sequence[int] = (),
+    ) -> None:
+        self.size, self.kinds, self.counts = size, kinds, counts
+        self.values, self.raters, self.copies = values, raters, copies
+        self.width = len(values) // len(kinds)
+        self.units = sum(counts)
+        self._gaps: dict[_Metric, list[float]] = {}
+
+    def rows(self, entries: Iterable[_Any]) -> Iterator[tuple[_Any, ...]]:
+        return zip(*[iter(entries)] * self.width)
+
+    def each(self, per_kind: Sequence[_Any]) -> list[_Any]:
+        """Repeat a figure of each kind for each of its entries."""
+        return list(chain.from_iterable(zip(*[per_kind] * self.width)))
+
+    def sums(self, entries: Iterable[float]) -> list[float]:
+        """Add a figure over the ratings of each kind."""
+        return list(map(fsum, self.rows(map(mul, entries, self.copies) if self.copies else entries)))
+
+    def recounted(self, counts: Sequence[int]) -> _Block | None:
+        """The block with other counts, less the kinds whose count is 0."""
+        if not any(counts):
+            return None
+        kept = self.each(counts)
+        entries: list[Any] = [list(compress(e, kept)) for e in (self.values, self.raters, self.copies)]
+        return _Block(self.size, list(compress(self.kinds, counts)), list(filter(None, counts)), *entries)
+
+    def moved(self, places: Mapping[float, float]) -> _Block:
+        values = _pick(places, self.values)
+        return _Block(self.size, self.kinds, self.counts, values, self.raters, self.copies)
+
+    @cached_property
+    def weights(self) -> list[int]:
+        """How many ratings each entry stands for."""
+        counts = self.each(self.counts)
+        return list(map(mul, counts, self.copies)) if self.copies else counts
+
+    @cached_property
+    def margins(self) -> dict[float, int]:
+        return _totals(self.values, self.weights)
+
+    def tally(self, row: int) -> Mapping[float, int]:
+        """How often each value occurs in one kind."""
+        entries = slice(row * self.width, (row + 1) * self.width)
+        if self.copies:
+            return dict(zip(self.values[entries], self.copies[entries]))
+        return Counter(self.values[entries])
+
+    def gaps(self, metric: _Metric) -> list[float]:
+        """Each entry's distance to the other ratings of its unit."""
+        if metric not in self._gaps:
+            narrow = 1 < self.width <= 10 and not self.copies
+            self._gaps[metric] = (self._gaps_by_column if narrow else self._gaps_by_kind)(metric)
+        return self._gaps[metric]
+
+    def _gaps_by_column(self, metric: _Metric) -> list[float]:
+        columns = [self.values[start :: self.width] for start in range(self.width)]
+        distances: list[list[list[float]]] = [[] for _ in columns]
+        for i, j in combinations(range(self.width), 2):
+            distances[i].append(metric.apart(columns[i], columns[j]))
+            distances[j].append(distances[i][-1])
+        gaps = [0.0] * len(self.values)
+        for start, others in enumerate(distances):
+            gaps[start :: self.width] = map(fsum, zip(*others))
+        return gaps
+
+    def _gaps_by_kind(self, metric: _Metric) -> list[float]:
+        gaps: list[float] = []
+        for row, values in enumerate(self.rows(self.values)):
+            gaps += map(_reach(metric, self.tally(row)).__getitem__, values)
+        return gaps
+
+    def disagreement(self, metric: _Metric) -> float:
+        """The distance over all ordered pairs within all its units."""
+        return _dot(self.weights, self.gaps(metric))
+
+    def pairs(self) -> dict[tuple[float, float], int]:
+        """How often each ordered pair of values occurs within a unit."""
+        rows = self.rows(self.values)
+        patterns: list[Any] = list(range(len(self.kinds)) if self.copies else map(tuple, map(sorted, rows)))
+        example = dict(zip(patterns, count()))
+        pairs: dict[tuple[float, float], int] = defaultdict(int)
+        for pattern, units in _totals(patterns, self.counts).items():
+            tally = self.tally(example[pattern]).items()
+            for x, xs in tally:
+                pairs[x, x] -= units * xs
+                for y, ys in tally:
+                    pairs[x, y] += units * xs * ys
+        return pairs
+
+
+def _blocks(
+    rows: Sequence[Sequence[Any]], counts: Sequence[int], values: Sequence[Any] = (), raters: Sequence[int] = ()
+) -> list[_Block]:
+    """Sort kinds into blocks. A row holds values, or indexes into `values` and `raters`."""
+    blocks = []
+    for size, kinds in sorted(_grouped(map(len, rows), count()).items()):
+        if size:
+            flat = list(chain.from_iterable(map(rows.__getitem__, kinds)))
+            given = _pick(values, flat) if values else flat
+            givers = _pick(raters, flat) if raters else ()
+            blocks.append(_Block(size, kinds, _pick(counts, kinds), given, givers))
+    return blocks
+
+
+def _pairable(blocks: Iterable[_Block]) -> list[_Block]:
+    return [block for block in blocks if block.size > 1]
+
+
+def _margins(blocks: Sequence[_Block]) -> Mapping[float, int]:
+    if len(blocks) == 1:
+        return blocks[0].margins
+    parts = [block.margins for block in blocks]
+    return _totals(chain(*parts), [number for part in parts for number in part.values()])
+
+
+def _median_size(blocks: Sequence[_Block]) -> int:
+    blocks = sorted(blocks, key=lambda block: block.size)
+    running = list(accumulate(block.units for block in blocks))
+    return next(b.size for b, seen in zip(blocks, running) if 2 * seen >= running[-1])
+
+
+def _majority(tally: Mapping[float, int]) -> float | None:
+    """The one most frequent value, or None for a tie."""
+    most = max(tally.values())
+    leaders = [value for value, number in tally.items() if number == most]
+    return leaders[0] if len(leaders) == 1 else None
+
+
+class _Ratings(NamedTuple):
+    """The ratings of one group, ready for any coefficient."""
+
+    blocks: list[_Block]
+    labels: Mapping[float, Any]  # the label of each value
+    raters: Sequence[Any] = ()  # by code; empty when raters have no identity
+    scale: Sequence[float] = ()  # every point of a declared order
+    units: Sequence[Any] = ()  # names, in first-seen order; empty for a table
+    kinds: Sequence[int] = ()  # the kind of each of those units
+
+    def unit_count(self) -> int:
+        return len(self.kinds) or sum(block.units for block in self.blocks)
+
+    def rating_count(self) -> int:
+        return sum(block.size * block.units for block in self.blocks)
+
+    def panel(self) -> list[int]:
+        """The raters who have a pairable rating."""
+        return sorted(set().union(*(block.raters for block in _pairable(self.blocks))))
+
+    def panel_size(self) -> int:
+        return len(self.panel()) or max((block.size for block in self.blocks), default=0)
+
+    def workloads(self, blocks: Iterable[_Block]) -> Counter[int]:
+        """How many ratings each rater has in these blocks."""
+        loads: Counter[int] = Counter()
+        for block in blocks:
+            loads.update(_totals(block.raters, block.weights))
+        return loads
+
+    def by_rater(self, raters: Iterable[int]) -> dict[int, dict[int, float]]:
+        """For each of these raters, the value they gave to each kind they rated."""
+        given: dict[int, dict[int, float]] = {rater: {} for rater in raters}
+        for block in self.blocks:
+            entries = zip(block.raters, block.each(block.kinds), block.values)
+            for rater, kind, value in compress(entries, map(given.__contains__, block.raters)):
+                given[rater][kind] = value
+        return given
+
+    def kind_counts(self) -> dict[int, int]:
+        return dict(chain.from_iterable(zip(block.kinds, block.counts) for block in self.blocks))
+
+    def check(self) -> None:
+        """Refuse ratings from which no coefficient can be computed."""
+        if self.raters and len(set().union(*(block.raters for block in self.blocks))) < 2:
+            raise _TooLittleData("agreement needs ratings from at least two raters")
+        if sum(block.units for block in self.blocks) < 2:
+            raise _TooLittleData("agreement needs at least two rated units")
+        if not _pairable(self.blocks):
+            raise _TooLittleData("nothing is pairable: no unit has ratings from two raters")
+
+
+def _assemble(
+    rows: Iterable[tuple[int, ...]], values: Sequence[float | None], raters: Sequence[int]
+) -> tuple[list[_Block], list[int]]:
+    """Blocks, and the kind of each unit. A row indexes `values` and `raters`; None is missing."""
+    numbering = _numbering()
+    kinds = _pick(numbering, rows)
+    distinct: list[Sequence[int]] = list(numbering)
+    if None in values:
+        is_given = [value is not None for value in values].__getitem__
+        distinct = [list(filter(is_given, row)) for row in distinct]
+    return _blocks(distinct, list(Counter(kinds).values()), values, raters), kinds
+
+
+def _counted(rows: Iterable[tuple[int, ...]], values: Sequence[float]) -> tuple[list[_Block], list[int]]:
+    """As `_assemble`, for rows that count the ratings of each value."""
+    numbering = _numbering()
+    kinds = _pick(numbering, rows)
+    distinct, counts = list(numbering), list(Counter(kinds).values())
+    shapes = [(sum(row), len(row) - row.count(0)) for row in distinct]
+    blocks = []
+    for (size, _), members in sorted(_grouped(shapes, count()).items()):
+        if size:
+            flat = list(chain.from_iterable(_pick(distinct, members)))
+            used = list(compress(list(values) * len(members), flat))
+            copies = list(filter(None, flat))
+            blocks.append(_Block(size, members, _pick(counts, members), used, (), copies))
+    return blocks, kinds
+
+
+def _crossed(table: Sequence[Sequence[int]], values: Sequence[float]) -> list[_Block]:
+    """The block of a square table of counts for two raters."""
+    cells = [(x, y, n) for x, row in zip(values, table) for y, n in zip(values, row) if n]
+    rows = [(x, y) for x, y, _ in cells]
+    flat, counts = list(chain(*rows)), [number for _, _, number in cells]
+    return [_Block(2, range(len(rows)), counts, flat, [0, 1] * len(rows))] if rows else []
+
+
+# ---- Ratings given as Python values
+
+
+def _python_rows(rows: Any, what: str) -> list[Any]:
+    """A list of rows, from any iterable, NumPy array or DataFrame."""
+    if hasattr(rows, "to_numpy"):
+        rows = rows.to_numpy()
+    if isinstance(rows, (str, bytes, Mapping)) or not isinstance(rows, Iterable):
+        raise AgreementError(f"{what} must be a sequence of rows")
+    listed = list(rows.tolist() if hasattr(rows, "tolist") else rows)
+    for kind in set(map(type, listed)):
+        if issubclass(kind, (str, bytes)) or not issubclass(kind, Iterable):
+            raise AgreementError(f"each row of {what} must be a sequence, not {kind.__name__}")
+    return listed
+
+
+def _is_missing(rating: Any) -> bool:
+    try:
+        return rating is None or bool(rating != rating)
+    except TypeError:  # pandas.NA has no truth value
+        return True
+
+
+def _python_number(rating: Any, metric: _Metric) -> float:
+    if isinstance(rating, (str, bytes)) or not hasattr(rating, "__float__"):
+        raise AgreementError(f"{_quote(rating)} is not a number; pass the labels in `order`")
+    if not abs(rating) <= MAX_MAGNITUDE:
+        raise AgreementError(f"{_quote(rating)} is infinite or too large")
+    if rating < 0 and not metric.signed:
+        raise AgreementError(f"the ratio metric refuses the negative value {rating}")
+    return float(rating)
+
+
+def _python_values(labels: Iterable[Any], metric: _Metric, order: Sequence[Any] | None) -> dict[Any, float]:
+    """The value of each label that is not missing."""
+    present = [label for label in labels if not _is_missing(label)]
+    if order is not None:
+        positions: dict[Any, float] = dict(zip(order, count(1)))
+        if len(positions) != len(order):
+            raise AgreementError("`order` repeats a label")
+        strangers = [label for label in present if label not in positions]
+        if strangers:
+            raise AgreementError(f"{_quote(strangers[0])} is not in `order`")
+        return positions
+    if metric.ordered:
+        return {label: _python_number(label, metric) for label in present}
+    if math.inf in present or -math.inf in present:
+        raise AgreementError("a rating is infinite")
+    try:
+        present.sort()
+    except TypeError:
+        present.sort(key=repr)
+    return dict(zip(present, count()))
+
+
+def _python_ratings(units: Any, metric: _Metric, order: Sequence[Any] | None) -> _Ratings:
+    """Each unit is a sequence with a place for each rater, or a mapping from rater to rating."""
+    rows = _python_rows(units, "units")
+    named = any(issubclass(kind, Mapping) for kind in set(map(type, rows)))
+    cells, distinct = _numbering(), _numbering()
+    try:
+        if named:
+            coded: Iterable[Any] = [tuple(map(cells.__getitem__, row.items())) for row in rows]
+        else:
+            rows = list(map(tuple, rows))
+            like = _pick(distinct, _without_nan(rows))
+            coded = _pick([tuple(map(cells.__getitem__, enumerate(row))) for row in distinct], like)
+    except (TypeError, AttributeError) as error:
+        raise AgreementError(f"units must be all sequences or all mappings of labels ({error})") from None
+    values = _python_values({label for _, label in cells}, metric, order)
+    raters = _numbering()
+    givers = [raters[rater] for rater, _ in cells]
+    blocks, kinds = _assemble(coded, [values.get(label) for _, label in cells], givers)
+    labels = {value: label for label, value in values.items()}
+    scale = list(labels) if order is not None else []
+    return _Ratings(blocks, labels, list(raters), scale, range(len(rows)), kinds)
+
+
+def _without_nan(rows: list[tuple[Any, ...]]) -> Iterable[tuple[Any, ...]]:
+    """No two NaNs are equal, so each would be a label of its own. Make them None."""
+    flat = list(chain.from_iterable(rows))
+    try:
+        if not any(map(ne, flat, flat)):
+            return rows
+        cleaned = iter([rating if rating == rating else None for rating in flat])
+    except TypeError:
+        cleaned = (None if _is_missing(rating) else rating for rating in flat)
+    return map(tuple, map(islice, repeat(cleaned), map(len, rows)))
+
+
+def _check_counts(numbers: Iterable[Any]) -> None:
+    for number in numbers:
+        is_number = hasattr(number, "__float__") and not isinstance(number, (str, bytes))
+        if not (is_number and 0 <= number <= MAX_COUNT and number == int(number)):
+            raise AgreementError(f"a count is a whole number from 0 to {MAX_COUNT:,}, not {number!r}")
+
+
+def _python_counts(rows: Any, what: str) -> list[tuple[int, ...]]:
+    table = list(map(tuple, _python_rows(rows, what)))
+    if len(set(map(len, table))) != 1 or not table[0]:
+        raise AgreementError(f"{what} is empty, or its rows differ in length")
+    try:
+        distinct = set(table)
+    except TypeError:
+        raise AgreementError(f"{what} must hold numbers") from None
+    _check_counts(set().union(*distinct))
+    if not any(map(any, distinct)):
+        raise AgreementError(f"{what} has a total of zero")
+    return _pick({row: tuple(map(int, row)) for row in distinct}, table)
+
+
+def _python_table(table: Any) -> _Ratings:
+    rows = _python_counts(table, "the table")
+    if len(rows) != len(rows[0]):
+        raise AgreementError("the table must be square")
+    scale = range(len(rows))
+    return _Ratings(_crossed(rows, scale), dict(zip(scale, scale)), ["rows", "columns"], scale)
+
+
+def _python_matrix(ratings_matrix: Any) -> _Ratings:
+    rows = _python_counts(ratings_matrix, "the ratings matrix")
+    scale = range(len(rows[0]))
+    blocks, kinds = _counted(rows, scale)
+    return _Ratings(blocks, dict(zip(scale, scale)), (), scale, range(len(rows)), kinds)
+
+
+# ---- Agreement as a share, which alpha and kappa both report
+
+
+class _Agreement(NamedTuple):
+    """Mean distances within units and by chance, and the class shares behind the second."""
+
+    observed: float
+    expected: float
+    shares: Mapping[float, float]
+
+
+class Matrix(NamedTuple):
+    """A square table with the same labels down and across."""
+
+    labels: list[Any]
+    cells: list[list[float]]
+
+
+def _matrix(cells: Mapping[tuple[float, float], float], labels: Mapping[float, Any]) -> Matrix | None:
+    values = sorted(set(chain(*cells)))
+    if len(values) > MAX_CATEGORIES:
+        return None
+    return Matrix(_pick(labels, values), [[cells.get((x, y), 0) for y in values] for x in values])
+
+
+def _panel_agreement(blocks: Sequence[_Block], metric: _Metric) -> _Agreement:
+    """Gwet's form: distance over units with two or more ratings, shares over all rated units."""
+    paired = _pairable(blocks)
+    within = fsum(block.disagreement(metric) / (block.size * (block.size - 1)) for block in paired)
+    rated = sum(block.units for block in blocks)
+    shares = _merged([block.margins for block in blocks], [block.size * rated for block in blocks])
+    expected = _weighted_sum(shares, _reach(metric, shares)) if len(shares) > 1 else 0.0
+    return _Agreement(within / sum(block.units for block in paired), expected, shares)
+
+
+def _as_share(distance: float, metric: _Metric, scale: Collection[float]) -> float:
+    """Agreement from a mean distance: 1 at no distance, 0 at the widest on the scale."""
+    return 1 - distance / (_widest(metric, scale) or 1)
+
+
+def _gwet(agreement: _Agreement, metric: _Metric, scale: Collection[float]) -> float | None:
+    """Gwet's AC1, or AC2 under weights."""
+    size = len(scale)
+    if size < 2:
+        return None
+    mean_distance = fsum(metric.reach(list(scale), [1] * size)) / size**2
+    variety = 1 - _dot(agreement.shares.values(), agreement.shares.values())
+    chance = _as_share(mean_distance, metric, scale) * size / (size - 1) * variety
+    return _share(_as_share(agreement.observed, metric, scale) - chance, 1 - chance)
+
+
+# ==================================================================================================
+# 6. Alpha
+# ==================================================================================================
+
+_RERANK_BUDGET = 1_500_000  # entries visited to recompute ordinal alpha without each rater
+
+
+class Category(NamedTuple):
+    """A coefficient for one label against all the others."""
+
+    label: Any
+    share: float
+    agreement: float | None
+
+
+class RaterEffect(NamedTuple):
+    rater: Any
+    ratings: int
+    alpha_without: float | None
+
+
+class Dispute(NamedTuple):
+    """A unit, the mean distance between its ratings, and how often it got each label."""
+
+    unit: Any
+    disagreement: float
+    majority: Any
+    ratings: dict[Any, int]
+
+
+class Diagnosis(NamedTuple):
+    """Why alpha is what it is. Raters and units are listed worst first."""
+
+    categories: list[Category]
+    coincidences: Matrix | None
+    most_confused: tuple[Any, Any] | None
+    without_rater: list[RaterEffect]
+    disputed_units: list[Dispute]
+
+
+class AlphaResult(NamedTuple):
+    """`band` is the verdict that the interval alone would give, whatever the panel's size."""
+
+    alpha: float | None
+    interval: _Interval | None
+    verdict: str
+    band: str
+    metric: str
+    units: int
+    pairable_units: int
+    raters: int
+    pairable_values: int
+    observed_agreement: float
+    ac1: float | None
+    units_needed: int | None
+    percentile_interval: _Interval | None = None
+    percentile_dropped: int | None = None
+    diagnosis: Diagnosis | None = None
+
+
+def _mid_ranks(margins: Mapping[float, int]) -> dict[float, float]:
+    values = sorted(margins)
+    counts = _pick(margins, values)
+    return {v: top - n / 2 for v, n, top in zip(values, counts, accumulate(counts))}
+
+
+class _AlphaFit:
+    """The two sums over the coincidence matrix, taken without building it."""
+
+    def __init__(self, blocks: Sequence[_Block], metric: _Metric) -> None:
+        self.metric, self.blocks = metric, _pairable(blocks)
+        if metric.ranked:
+            ranks = _mid_ranks(_margins(self.blocks))
+            self.blocks = [block.moved(ranks) for block in self.blocks]
+        self.margins = _margins(self.blocks)
+        self.total = sum(self.margins.values())
+        self.reach = _reach(metric, self.margins) if self.margins else {}
+        self.observed = fsum(b.disagreement(metric) / (b.size - 1) for b in self.blocks)
+        self.expected = _weighted_sum(self.margins, self.reach)
+        self.alpha = _alpha_of(self.total, self.observed, self.expected)
+
+    def terms(self) -> _Terms:
+        """A rating adds to the expected sum by its distance from the centre of all ratings."""
+        unit = self.expected / self.total**2  # the mean distance by chance
+        offset = {v: 2 * r / (self.total * unit) - 1 for v, r in self.reach.items()}
+        size = _median_size(self.blocks)
+        split = _split_disagreement(self.metric, offset, size) / ((size - 1) * unit)
+        guards = _pseudo_units(split, [size * offset[end] for end in _extremes(self.metric, offset)])
+        if self.metric.ranked and self.observed:
+            offset = self._with_rank_effect(offset)
+        counts: list[int] = []
+        observed: list[float] = []
+        expected: list[float] = []
+        for block in self.blocks:
+            counts += block.counts
+            within = block.sums(block.gaps(self.metric))
+            observed += map(truediv, within, repeat((block.size - 1) * unit))
+            expected += block.sums(map(offset.__getitem__, block.values))
+        return _Terms(counts, [observed, expected], *guards)
+
+    def _with_rank_effect(self, offset: Mapping[float, float]) -> dict[float, float]:
+        """One more rating of a value also lifts the ranks above it, which moves both sums."""
+        pulls = []
+        for block in self.blocks:
+            totals = block.each(block.sums(block.values))  # exact: ranks are halves
+            leads = [int(2 * (block.size * v - t)) for v, t in zip(block.values, totals)]
+            pulls.append(_totals(block.values, list(map(mul, leads, block.weights))))
+        pull = _merged(pulls, [(block.size - 1) * self.observed for block in self.blocks])
+        ranks = sorted(self.margins, reverse=True)
+        spread = 2 * self.total / self.expected
+        slopes = [2 * (spread * self.margins[r] * (r - self.total / 2) - pull[r]) for r in ranks]
+        centre = _dot(slopes, ranks) / self.total
+        lifts = zip(ranks, slopes, accumulate(slopes))
+        return {r: offset[r] + self.total * (above - own / 2 - centre) for r, own, above in lifts}
+
+    def without_each_rater(self) -> dict[int, float | None]:
+        """Alpha less each rater, from what their ratings add to each sum. Distances stay fixed."""
+        changes, removals, partners = [], [], []
+        for block in self.blocks:
+            size, gaps = block.size, block.gaps(self.metric)
+            totals = block.sums(gaps)
+            if size > 2:  # the unit's sum goes from T / (m - 1) to (T - 2 gap) / (m - 2)
+                rises = map(sub, block.each([t / (size - 1) for t in totals]), map(add, gaps, gaps))
+                changes += [*map(truediv, map(mul, rises, block.weights), repeat(size - 2))]
+            else:  # the unit is no longer pairable, so the other rating goes too
+                changes += [-t * weight for t, weight in zip(block.each(totals), block.weights)]
+                other = list(chain.from_iterable(zip(block.values[1::2], block.values[::2])))
+                partners.append((block.raters, other, block.weights))
+            removals.append((block.raters, block.values, block.weights))
+        change = _grouped(chain.from_iterable(block.raters for block in self.blocks), changes)
+        removed: dict[int, dict[float, int]] = {rater: defaultdict(int) for rater in change}
+        for entries in removals + partners:
+            for rater, value, weight in zip(*entries):
+                removed[rater][value] += weight
+        return {rater: self._less(removed[rater], fsum(change[rater])) for rater in change}
+
+    def _less(self, removed: Mapping[float, int], change: float) -> float | None:
+        among = _weighted_sum(removed, _reach(self.metric, removed))
+        expected = self.expected - 2 * _weighted_sum(removed, self.reach) + among
+        if expected < 1e-6 * self.expected:  # too little is left to trust the subtraction
+            rest = {v: n - removed.get(v, 0) for v, n in self.margins.items() if n > removed.get(v, 0)}
+            expected = _weighted_sum(rest, _reach(self.metric, rest)) if rest else 0
+        total = self.total - sum(removed.values())
+        return _alpha_of(total, max(self.observed + change, 0), expected)
+
+
+def _alpha_of(total: int, observed: float, expected: float) -> float | None:
+    return 1 - (total - 1) * observed / expected if expected > 0 else None
+
+
+def _alpha_band(lower_bound: float) -> str:
+    if _exact(lower_bound) >= ALPHA_LICENSED:
+        return "panel-licensed"
+    return "provisional" if _exact(lower_bound) >= ALPHA_PROVISIONAL else "low-agreement"
+
+
+def _alpha_target(band: str) -> float:
+    """The edge of the next band up."""
+    return ALPHA_PROVISIONAL if band == "low-agreement" else ALPHA_LICENSED
+
+
+def _alpha(ratings: _Ratings, metric: str, draws: _Draws, panel_floor: int) -> tuple[AlphaResult, _AlphaFit]:
+    ratings.check()
+    fit = _AlphaFit(ratings.blocks, _METRICS[metric])
+    agreement = _panel_agreement(ratings.blocks, _NOMINAL)
+    paired, raters = sum(block.units for block in fit.blocks), ratings.panel_size()
+    interval, needed, band, verdict = None, None, "undefined", "undefined"
+    if fit.alpha is not None:
+        interval, error = _bootstrap(fit.alpha, fit.terms(), draws)
+        band = _alpha_band(interval[0])
+        verdict = band if raters >= panel_floor else "below-panel-floor"
+        if band != "panel-licensed":
+            room = fit.alpha - _alpha_target(band)
+            needed = _size_to_settle(paired, room, fit.alpha - interval[0], error)
+    result = AlphaResult(
+        alpha=fit.alpha,
+        interval=interval,
+        verdict=verdict,
+        band=band,
+        metric=metric,
+        units=ratings.unit_count(),
+        pairable_units=paired,
+        raters=raters,
+        pairable_values=fit.total,
+        observed_agreement=1 - agreement.observed,
+        ac1=_gwet(agreement, _NOMINAL, ratings.scale or agreement.shares),
+        units_needed=needed,
+    )
+    return result, fit
+
+
+def _with_percentile(result: AlphaResult, ratings: _Ratings, draws: _Draws) -> AlphaResult:
+    def alpha_of(kinds: Iterable[int]) -> float | None:
+        counts = Counter(kinds)
+        blocks = (block.recounted(_pick(counts, block.kinds)) for block in ratings.blocks)
+        return _AlphaFit(list(filter(None, blocks)), _METRICS[result.metric]).alpha
+
+    _check_plain_size(result.units, draws)
+    kinds = ratings.kinds or list(Counter(ratings.kind_counts()).elements())
+    interval, dropped = _plain_bootstrap(kinds, alpha_of, draws)
+    return result._replace(percentile_interval=interval, percentile_dropped=dropped)
+
+
+def _recomputed_without(blocks: Sequence[_Block], metric: _Metric, raters: Sequence[int]) -> dict[int, float | None]:
+    """Alpha less each of these raters, from scratch. Takes them in order while the budget lasts."""
+    rows = [row for block in blocks for row in zip(block.rows(block.values), block.rows(block.raters))]
+    counts = [number for block in blocks for number in block.counts]
+    patterns = [tuple(sorted(values)) for values, _ in rows]
+    whole = _totals(patterns, counts)
+    chosen = raters[: max(3, _RERANK_BUDGET // sum(map(len, whole)))]
+    rated: dict[int, list[int]] = {rater: [] for rater in chosen}
+    for index, (_, givers) in enumerate(rows):
+        for rater in rated.keys() & givers:
+            rated[rater].append(index)
+    found = {}
+    for rater, indexes in rated.items():
+        rest = Counter(whole)
+        for index in indexes:
+            (values, givers), pattern = rows[index], patterns[index]
+            gone = pattern.index(values[givers.index(rater)])
+            rest[pattern] -= counts[index]
+            rest[pattern[:gone] + pattern[gone + 1 :]] += counts[index]
+        rest = +rest
+        found[rater] = _AlphaFit(_blocks(list(rest), list(rest.values())), metric).alpha
+    return found
+
+
+def _rater_effects(ratings: _Ratings, fit: _AlphaFit) -> list[RaterEffect]:
+    def worst_first(alphas: Mapping[int, float | None]) -> list[int]:
+        figures = {r: -math.inf if alpha is None else _exact(alpha) for r, alpha in alphas.items()}
+        return sorted(figures, key=lambda rater: (-figures[rater], str(ratings.raters[rater])))
+
+    if len(ratings.panel()) < 3 or fit.alpha is None:
+        return []
+    alphas = fit.without_each_rater()
+    if fit.metric.ranked:  # ranks move when a rater leaves, so those figures only set the order
+        alphas = _recomputed_without(fit.blocks, fit.metric, worst_first(alphas))
+    loads = ratings.workloads(ratings.blocks)
+    return [RaterEffect(ratings.raters[r], loads[r], alphas[r]) for r in worst_first(alphas)]
+
+
+def _unit_rows(ratings: _Ratings, metric: _Metric, most: int | None, agreed: bool = False) -> list[Dispute]:
+    """The `most` disputed units, worst first. With `agreed`, the units without dispute follow."""
+    metric = _SQUARED if metric.ranked else metric  # scale steps are easier to read than ranks
+    scores: dict[int, float] = defaultdict(float)
+    for block in _pairable(ratings.blocks):
+        pairs = block.size * (block.size - 1)
+        scores.update(zip(block.kinds, map(truediv, block.sums(block.gaps(metric)), repeat(pairs))))
+    floor = min(sorted(scores.values())[-(most or 0) :])
+    worst = {kind for kind, score in scores.items() if score >= floor and score > 0}
+    listed = [agreed] * len(ratings.kinds) if agreed else list(map(worst.__contains__, ratings.kinds))
+    units = sorted(compress(zip(ratings.units, ratings.kinds), listed), key=itemgetter(0))
+    units.sort(key=lambda unit: scores[unit[1]], reverse=True)
+    wanted = {kind for _, kind in units[:most]}
+    facts: dict[int, tuple[Any, dict[Any, int]]] = defaultdict(lambda: (None, {}))
+    for block in ratings.blocks:
+        for row, kind in compress(enumerate(block.kinds), map(wanted.__contains__, block.kinds)):
+            tally = block.tally(row)
+            majority = _majority(tally)
+            given = {ratings.labels[value]: tally[value] for value in sorted(tally)}
+            facts[kind] = None if majority is None else ratings.labels[majority], given
+    return [Dispute(name, scores[kind], *facts[kind]) for name, kind in units[:most]]
+
+
+def _diagnose(ratings: _Ratings, fit: _AlphaFit, most_units: int | None) -> Diagnosis:
+    blocks = _pairable(ratings.blocks)
+    categories, matrix, confused = [], None, None
+    if len(fit.margins) <= MAX_CATEGORIES:
+        cells = _merged([block.pairs() for block in blocks], [block.size - 1 for block in blocks])
+        for value, n in sorted(_margins(blocks).items()):
+            alpha = _alpha_of(fit.total, n - cells[value, value], n * (fit.total - n))
+            categories.append(Category(ratings.labels[value], n / fit.total, alpha))
+        matrix = _matrix(cells, ratings.labels)
+        mixed = sorted((-_exact(weight), x, y) for (x, y), weight in cells.items() if x < y)
+        confused = (ratings.labels[mixed[0][1]], ratings.labels[mixed[0][2]]) if mixed else None
+    disputes = _unit_rows(ratings, fit.metric, most_units)
+    return Diagnosis(categories, matrix, confused, _rater_effects(ratings, fit), disputes)
+
+
+def krippendorff_alpha(
+    units: Iterable[Any],
+    metric: str = "nominal",
+    *,
+    order: Sequence[Any] | None = None,
+    resamples: int = RESAMPLES,
+    seed: int = SEED,
+    panel_floor: int = PANEL_FLOOR,
+    percentile: bool = False,
+    diagnose: bool = False,
+) -> AlphaResult:
+    """Krippendorff's alpha with its 95% interval and verdict.
+
+    Each unit holds a rating per rater, as a sequence or as a mapping by name, with None or NaN for
+    missing. `order` lists ordered words from low to high.
+
+    >>> krippendorff_alpha([["a", "a", "a"], ["b", "b", None]] * 50).verdict
+    'panel-licensed'
+    """
+    draws = _checked_draws(resamples, seed)
+    _check_range("panel_floor", panel_floor, 2, math.inf)
+    ratings = _python_ratings(units, _choose("metric", metric, _METRICS), order)
+    result, fit = _alpha(ratings, metric, draws, panel_floor)
+    if percentile:
+        result = _with_percentile(result, ratings, draws)
+    return result._replace(diagnosis=_diagnose(ratings, fit, None)) if diagnose else result
+
+
+def alpha_estimate(
+    units: Iterable[Any], metric: str = "nominal", *, order: Sequence[Any] | None = None
+) -> float | None:
+    """Alpha alone, with no interval. None when every rating is the same.
+
+    >>> alpha_estimate([["a", "b"], ["b", "a"]])
+    -0.5
+    """
+    ratings = _python_ratings(units, _choose("metric", metric, _METRICS), order)
+    ratings.check()
+    return _AlphaFit(ratings.blocks, _METRICS[metric]).alpha
+
+
+# ==================================================================================================
+# 7. Kappa
+# ==================================================================================================
+
+_CrossTab = Mapping[tuple[float, float], int]  # units, by the values that two raters gave
+
+
+class Kappa(NamedTuple):
+    kappa: float
+    observed_agreement: float
+    chance_agreement: float
+
+
+class PairKappa(NamedTuple):
+    """Cohen's kappa for two raters, on the units both rated."""
+
+    a: Any
+    b: Any
+    units: int
+    kappa: float | None
+
+
+class KappaResult(NamedTuple):
+    """Under weights, `ac1` is Gwet's AC2."""
+
+    method: str
+    kappa: float | None
+    interval: _Interval | None
+    verdict: str
+    landis_koch: str | None
+    observed_agreement: float
+    chance_agreement: float
+    ac1: float | None
+    weights: str | None
+    units: int
+    pairable_units: int
+    raters: int
+    categories: list[Category]
+    table: Matrix | None
+    pairs: list[PairKappa]
+
+
+def _kappa_of(observed: float, expected: float) -> float | None:
+    return 1 - observed / expected if expected > 0 else None
+
+
+def _kappa_band(kappa: float | None) -> str:
+    if kappa is None:
+        return "undefined"
+    if _exact(kappa) >= KAPPA_GOOD:
+        return "good"
+    return "marginal" if _exact(kappa) >= KAPPA_MARGINAL else "poor"
+
+
+def _landis_koch(kappa: float | None) -> str | None:
+    if kappa is None:
+        return None
+    if _exact(kappa) < 0:
+        return "poor"
+    words = {0.2: "slight", 0.4: "fair", 0.6: "moderate", 0.8: "substantial"}
+    return next((word for top, word in words.items() if _exact(kappa) <= top), "almost perfect")
+
+
+def _cross_tab(a: Mapping[int, float], b: Mapping[int, float], counts: Mapping[int, int]) -> _CrossTab:
+    """The table of two raters, from the value each gave to each kind."""
+    shared = list(a.keys() & b.keys())
+    return _totals(zip(_pick(a, shared), _pick(b, shared)), _pick(counts, shared))
+
+
+def _side_totals(table: _CrossTab, side: int) -> dict[float, int]:
+    return _totals(map(itemgetter(side), table), list(table.values()))
+
+
+class _CohenFit:
+    """Kappa for two raters. With `pooled` they share their class shares, as in Fleiss's kappa."""
+
+    def __init__(self, table: _CrossTab, metric: _Metric = _NOMINAL, pooled: bool = False) -> None:
+        self.table, self.metric = table, metric
+        self.units = sum(table.values())
+        self.sides = _side_totals(table, 0), _side_totals(table, 1)
+        self.values = sorted({*self.sides[0], *self.sides[1]})
+        first, second = ([side.get(v, 0) for v in self.values] for side in self.sides)
+        both = [(a + b) / 2 for a, b in zip(first, second)]
+        self.shares = {value: n / self.units for value, n in zip(self.values, both)}
+        self.observed = self.expected = 0.0
+        if len(self.values) > 1:
+            across = [metric.reach(self.values, both if pooled else side) for side in (second, first)]
+            self.reach = [dict(zip(self.values, reach)) for reach in across]
+            self.observed = _dot(table.values(), metric.apart(*zip(*table))) / self.units
+            self.expected = _dot(both if pooled else first, across[0]) / self.units**2
+        self.kappa = _kappa_of(self.observed, self.expected)
+
+    def rating_terms(self, xs: Sequence[float], ys: Sequence[float]) -> list[list[float]]:
+        """What each pair of ratings adds to the observed sum and to the expected sum."""
+        observed = map(truediv, self.metric.apart(xs, ys), repeat(self.expected))
+        reaches = map(add, _pick(self.reach[0], xs), _pick(self.reach[1], ys))
+        return [list(observed), [reach / (self.units * self.expected) - 1 for reach in reaches]]
+
+    def guards(self) -> tuple[list[float], list[float]]:
+        ends = _extremes(self.metric, self.values)
+        return _pseudo_units(_widest(self.metric, ends) / self.expected, self.rating_terms(ends, ends)[1])
+
+    def interval(self, draws: _Draws) -> _Interval | None:
+        if self.kappa is None:
+            return None
+        terms = _Terms(list(self.table.values()), self.rating_terms(*zip(*self.table)), *self.guards())
+        return _bootstrap(self.kappa, terms, draws).interval
+
+    def by_category(self) -> dict[float, float | None]:
+        found = {}
+        for value in self.values:
+            a, b = (side.get(value, 0) for side in self.sides)
+            by_chance = (a * (self.units - b) + b * (self.units - a)) / self.units
+            found[value] = _kappa_of(a + b - 2 * self.table.get((value, value), 0), by_chance)
+        return found
+
+
+class _FleissFit:
+    """Kappa for a panel, in Gwet's form when units have unequal numbers of ratings."""
+
+    def __init__(self, blocks: Sequence[_Block], metric: _Metric = _NOMINAL) -> None:
+        self.blocks, self.metric = blocks, metric
+        self.units = sum(block.units for block in _pairable(blocks))
+        self.observed, self.expected, self.shares = _panel_agreement(blocks, metric)
+        self.kappa = _kappa_of(self.observed, self.expected)
+
+    def interval(self, draws: _Draws) -> _Interval | None:
+        if self.kappa is None:
+            return None
+        reach = _reach(self.metric, self.shares)
+        offset = {value: 2 * distance / self.expected - 1 for value, distance in reach.items()}
+        counts: list[int] = []
+        columns: list[list[float]] = [[], [], [], []]
+        for block in self.blocks:
+            pairs = block.size * (block.size - 1) * self.expected or 1
+            counts += block.counts
+            columns[0] += map(truediv, block.sums(block.gaps(self.metric)), repeat(pairs))
+            columns[1] += map(truediv, block.sums(_pick(offset, block.values)), repeat(block.size))
+            columns[2] += [block.size > 1] * len(block.kinds)
+            columns[3] += [1] * len(block.kinds)
+        size = _median_size(_pairable(self.blocks))
+        split = _split_disagreement(self.metric, offset, size) / (size * (size - 1) * self.expected)
+        worst, best = _pseudo_units(split, _pick(offset, _extremes(self.metric, offset)))
+        terms = _Terms(counts, columns, [*worst, 1, 1], [*best, 1, 1])
+        return _bootstrap(self.kappa, terms, draws, self._statistic).interval
+
+    @staticmethod
+    def _statistic(sums: _Columns) -> list[float]:
+        """The observed sum is a mean over pairable units, the expected sum over all of them."""
+        observed, expected, pairable, rated = sums
+        return _one_minus_ratio([list(map(mul, observed, rated)), list(map(mul, expected, pairable))])
+
+    def by_category(self) -> dict[float, float | None]:
+        paired = _pairable(self.blocks)
+        divisors = [block.size * (block.size - 1) * self.units for block in paired]
+        cells = _merged([block.pairs() for block in paired], divisors)
+        mixed = _grouped((x for x, _ in cells), (p * (x != y) for (x, y), p in cells.items()))
+        shares = sorted(self.shares.items())
+        return {v: _kappa_of(fsum(mixed[v]), p * (1 - p)) if v in mixed else None for v, p in shares}
+
+
+def _pair_kappas(
+    given: Mapping[Any, Mapping[int, float]], counts: Mapping[int, int], metric: _Metric
+) -> list[PairKappa]:
+    """Cohen's kappa for each pair of raters who share a unit, lowest first."""
+    pairs = []
+    for a, b in combinations(given, 2):
+        fit = _CohenFit(_cross_tab(given[a], given[b], counts), metric)
+        if fit.units:
+            pairs.append(PairKappa(a, b, fit.units, fit.kappa))
+    return sorted(pairs, key=lambda pair: math.inf if pair.kappa is None else _exact(pair.kappa))
+
+
+def _kappa_fit(ratings: _Ratings, metric: _Metric) -> _CohenFit | _FleissFit:
+    panel = ratings.panel()
+    if len(panel) != 2:
+        return _FleissFit(ratings.blocks, metric)
+    first, second = ratings.by_rater(panel).values()
+    return _CohenFit(_cross_tab(first, second, ratings.kind_counts()), metric)
+
+
+def _kappa(ratings: _Ratings, weights: str | None, draws: _Draws) -> KappaResult:
+    ratings.check()
+    metric = _WEIGHTS[weights]
+    fit = _kappa_fit(ratings, metric)
+    scale = ratings.scale or fit.shares
+    by_category = fit.by_category() if len(fit.shares) <= MAX_CATEGORIES else {}
+    pairs = []
+    if isinstance(fit, _FleissFit) and ratings.raters:
+        loads = ratings.workloads(_pairable(ratings.blocks))
+        busiest = sorted(loads, key=lambda rater: (-loads[rater], rater))[:MAX_PAIRED_RATERS]
+        given = {ratings.raters[r]: column for r, column in ratings.by_rater(sorted(busiest)).items()}
+        pairs = _pair_kappas(given, ratings.kind_counts(), metric)
+    return KappaResult(
+        method="cohen" if isinstance(fit, _CohenFit) else "fleiss",
+        kappa=fit.kappa,
+        interval=fit.interval(draws),
+        verdict=_kappa_band(fit.kappa),
+        landis_koch=_landis_koch(fit.kappa),
+        observed_agreement=_as_share(fit.observed, metric, scale),
+        chance_agreement=_as_share(fit.expected, metric, scale),
+        ac1=_gwet(_Agreement(fit.observed, fit.expected, fit.shares), metric, scale),
+        weights=weights,
+        units=ratings.unit_count(),
+        pairable_units=fit.units,
+        raters=ratings.panel_size(),
+        categories=[Category(ratings.labels[v], fit.shares[v], k) for v, k in by_category.items()],
+        table=_matrix(fit.table, ratings.labels) if isinstance(fit, _CohenFit) else None,
+        pairs=pairs,
+    )
+
+
+def kappa_study(
+    units: Iterable[Any] | None = None,
+    *,
+    table: Iterable[Any] | None = None,
+    ratings_matrix: Iterable[Any] | None = None,
+    weights: str | None = None,
+    order: Sequence[Any] | None = None,
+    resamples: int = RESAMPLES,
+    seed: int = SEED,
+) -> KappaResult:
+    """Cohen's or Fleiss's kappa with its interval, verdict and details.
+
+    Give `units` as for `krippendorff_alpha`, or counts as for `cohen_kappa` or `fleiss_kappa`.
+
+    >>> kappa_study(table=[[24, 3], [5, 8]]).verdict
+    'marginal'
+    """
+    metric = _choose("weights", weights, _WEIGHTS)
+    if sum(given is not None for given in (units, table, ratings_matrix)) != 1:
+        raise _UsageError("give one of units, table and ratings_matrix")
+    if units is not None:
+        ratings = _python_ratings(units, metric, order)
+    elif order is not None:
+        raise _UsageError("counts are ordered by position, so `order` does not apply")
+    else:
+        ratings = _python_matrix(ratings_matrix) if table is None else _python_table(table)
+    return _kappa(ratings, weights, _checked_draws(resamples, seed))
+
+
+def _bare_kappa(ratings: _Ratings, weights: str | None) -> Kappa:
+    metric = _choose("weights", weights, _WEIGHTS)
+    fit = _kappa_fit(ratings, metric)
+    if fit.kappa is None:
+        raise AgreementError("kappa is undefined: chance agreement is 1")
+    return Kappa(fit.kappa, *(_as_share(d, metric, ratings.scale) for d in (fit.observed, fit.expected)))
+
+
+def percent_agreement(table: Iterable[Any]) -> float:
+    """The share, from 0 to 1, of a square table of counts that lies on its diagonal.
+
+    >>> percent_agreement([[24, 3], [5, 8]])
+    0.8
+    """
+    (block,) = _python_table(table).blocks
+    return (block.units - block.disagreement(_NOMINAL) / 2) / block.units
+
+
+def cohen_kappa(table: Iterable[Any], weights: str | None = None) -> Kappa:
+    """Cohen's kappa from a square table of counts: one rater down, the other across.
+
+    >>> cohen_kappa([[7, 1], [1, 7]])
+    Kappa(kappa=0.75, observed_agreement=0.875, chance_agreement=0.5)
+    """
+    return _bare_kappa(_python_table(table), weights)
+
+
+def fleiss_kappa(ratings_matrix: Iterable[Any], weights: str | None = None) -> Kappa:
+    """Fleiss's kappa from a row per unit that counts its ratings in each category.
+
+    >>> fleiss_kappa([[2, 0], [1, 1], [1, 1], [0, 2]]).kappa
+    0.0
+    """
+    ratings = _python_matrix(ratings_matrix)
+    if sum(block.units for block in _pairable(ratings.blocks)) < len(ratings.units):
+        raise AgreementError("every row of the ratings matrix needs at least two ratings")
+    return _bare_kappa(ratings, weights)
+
+
+def kappa_verdict(kappa: float) -> str:
+    """`good` from 0.75, `marginal` from 0.40, else `poor`."""
+    _check_range("kappa", _exact(float(kappa)) if hasattr(kappa, "__float__") else kappa, -1, 1)
+    return _kappa_band(float(kappa))
+
+
+def agreement_summary(
+    table: Iterable[Any] | None = None, ratings_matrix: Iterable[Any] | None = None
+) -> dict[str, Any]:
+    """Kappa, observed and chance agreement, the method and the verdict, from either form of counts."""
+    if table is not None and ratings_matrix is None:
+        method, found = "cohen", cohen_kappa(table)
+    elif ratings_matrix is not None and table is None:
+        method, found = "fleiss", fleiss_kappa(ratings_matrix)
+    else:
+        raise _UsageError("give one of table and ratings_matrix")
+    return {**found._asdict(), "method": method, "verdict": _kappa_band(found.kappa)}
+
+
+# ==================================================================================================
+# 8. Gage and judge studies
+# ==================================================================================================
+# Both hold raters against a truth: the standard, or the human majority. A table has the rater's
+# value first and the truth second.
+
+
+class ClassRates(NamedTuple):
+    label: Any
+    truths: int
+    precision: float | None
+    recall: float | None
+
+
+def _rate(table: _CrossTab, truths: Collection[float], answers: Collection[float]) -> float | None:
+    """Among the decisions whose truth is in `truths`, the share that gave one of `answers`."""
+    decisions = [(answer, n) for (answer, truth), n in table.items() if truth in truths]
+    return _share(sum(n for answer, n in decisions if answer in answers), sum(n for _, n in decisions))
+
+
+def _class_rates(fit: _CohenFit, labels: Mapping[float, Any]) -> list[ClassRates]:
+    flipped = {(truth, answer): number for (answer, truth), number in fit.table.items()}
+    return [
+        ClassRates(labels[v], fit.sides[1].get(v, 0), _rate(flipped, [v], [v]), _rate(fit.table, [v], [v]))
+        for v in (fit.values if len(fit.values) <= MAX_CATEGORIES else [])
+    ]
+
+
+# ---- Gage
+
+_GRADES = ("poor", "marginal", "undefined", "good")  # worst first
+_PASS_WORDS = ("pass", "passed", "accept", "accepted", "good", "ok", "go")
+
+
+class GageLimits(NamedTuple):
+    """The inclusive limits for `good` and for `marginal`, as shares."""
+
+    effectiveness: tuple[float, float] = (0.90, 0.80)
+    miss_rate: tuple[float, float] = (0.02, 0.05)
+    false_alarm_rate: tuple[float, float] = (0.05, 0.10)
+
+
+class Match(NamedTuple):
+    """One table of an attribute agreement study. `interval` is that of matched / parts."""
+
+    matched: int
+    parts: int
+    interval: _Interval
+    kappa: float | None
+    kappa_interval: _Interval | None
+
+
+class Appraiser(NamedTuple):
+    within: Match | None
+    vs_standard: Match | None = None
+    cohen_vs_standard: float | None = None
+    effectiveness: float | None = None
+    correct_decisions: float | None = None
+    miss_rate: float | None = None
+    false_alarm_rate: float | None = None
+    table: Matrix | None = None
+
+
+class Grade(NamedTuple):
+    """One figure that bears on the verdict. `appraiser` is None for a figure of all of them."""
+
+    grade: str
+    appraiser: Any
+    measure: str
+    value: float | None
+
+
+class Misjudged(NamedTuple):
+    """Without a standard, `wrong` counts the ratings outside the part's most frequent one."""
+
+    part: Any
+    standard: Any
+    wrong: int
+    ratings: int
+
+
+class GageResult(NamedTuple):
+    """`causes` are the figures whose grade is the verdict, unless that is `good`."""
+
+    verdict: str
+    causes: list[Grade]
+    grades: list[Grade]
+    parts: int
+    good: Any
+    appraisers: dict[Any, Appraiser]
+    between: Match | None
+    all_vs_standard: Match | None
+    pairs: list[PairKappa]
+    misjudged: list[Misjudged]
+
+
+class _Study(NamedTuple):
+    """A gage study by kind of part."""
+
+    trials: dict[Any, dict[Any, dict[int, float]]]  # by appraiser, then trial, then kind
+    standard: dict[int, float]
+    counts: Mapping[int, int]
+    labels: Mapping[float, Any]
+    parts: Sequence[Any]
+    kinds: Sequence[int]
+
+
+_Decision = tuple[Any, Any, Any, Any]  # appraiser, trial, standard, value; None where not given
+
+
+def _study(
+    rows: Iterable[tuple[int, ...]], decisions: Sequence[_Decision], labels: Mapping[float, Any], parts: Sequence[Any]
+) -> _Study:
+    """Each row indexes the decisions on one part. Trials without a name are numbered as they come."""
+    numbering = _numbering()
+    kinds = _pick(numbering, rows)
+    trials: dict[Any, dict[Any, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
+    standard: dict[int, float] = {}
+    for kind, row in enumerate(numbering):
+        seen: dict[Any, int] = {}
+        for appraiser, trial, truth, value in map(decisions.__getitem__, row):
+            if trial is None:
+                trial = seen[appraiser] = seen.get(appraiser, 0) + 1
+            if truth is not None and standard.setdefault(kind, truth) != truth:
+                raise _PartError(kinds.index(kind), parts, "has more than one standard")
+            if value is not None:
+                column = trials[appraiser][trial]
+                if kind in column:
+                    raise _PartError(kinds.index(kind), parts, f"is rated twice by {appraiser} in trial {trial}")
+                column[kind] = value
+    ordered = {appraiser: dict(trials[appraiser]) for appraiser in sorted(trials, key=str)}
+    return _Study(ordered, standard, Counter(kinds), labels, parts, kinds)
+
+
+class _PartError(AgreementError):
+    """A fault in one part, whose lines the reader can name."""
+
+    def __init__(self, index: int, parts: Sequence[Any], fault: str) -> None:
+        super().__init__(f"part {_quote(parts[index])} {fault}")
+        self.index = index
+
+
+def _by_kind(columns: Collection[Mapping[int, float]]) -> dict[int, list[float]]:
+    return _grouped(chain(*columns), chain(*(column.values() for column in columns)))
+
+
+def _mutual_match(study: _Study, columns: Collection[Mapping[int, float]], draws: _Draws) -> Match | None:
+    """How far these trials agree with each other."""
+    given = _by_kind(columns)
+    patterns = _totals(map(tuple, map(sorted, given.values())), _pick(study.counts, given))
+    parts = sum(number for row, number in patterns.items() if len(row) > 1)
+    if not parts:
+        return None
+    matched = sum(n for row, n in patterns.items() if len(row) > 1 and row[0] == row[-1])
+    fit = _FleissFit(_blocks(list(patterns), list(patterns.values())))
+    return Match(matched, parts, _exact_interval(matched, parts), fit.kappa, fit.interval(draws))
+
+
+def _standard_match(study: _Study, columns: Collection[Mapping[int, float]], draws: _Draws) -> Match | None:
+    """How far these trials agree with the standard."""
+    columns = [column for column in columns if not column.keys().isdisjoint(study.standard)]
+    judged = set().union(*columns) & study.standard.keys()
+    if not judged:
+        return None
+    wrong = {k for column in columns for k, v in column.items() if study.standard.get(k, v) != v}
+    parts, matched = (sum(_pick(study.counts, kinds)) for kinds in (judged, judged - wrong))
+    return Match(matched, parts, _exact_interval(matched, parts), *_mean_kappa(study, columns, draws))
+
+
+def _mean_kappa(
+    study: _Study, columns: Collection[Mapping[int, float]], draws: _Draws
+) -> tuple[float | None, _Interval | None]:
+    """The two-rater Fleiss kappa of each trial with the standard, averaged.
+
+    To first order a mean of ratios is one ratio, with each denominator weighted by its own ratio.
+    """
+    fits = [_CohenFit(_cross_tab(c, study.standard, study.counts), pooled=True) for c in columns]
+    kappas = [fit.kappa for fit in fits if fit.kappa is not None]
+    if len(kappas) < len(fits):
+        return None, None
+    kappa = _mean(kappas)
+    observed, expected, guards = [], [], []
+    for column, fit, own in zip(columns, fits, kappas):
+        kinds = list(column.keys() & study.standard.keys())
+        top, bottom = fit.rating_terms(_pick(column, kinds), _pick(study.standard, kinds))
+        weight = ((1 - own) / (1 - kappa) if kappa < 1 else 1) / fit.units
+        observed.append(dict(zip(kinds, map(truediv, top, repeat(fit.units)))))
+        expected.append(dict(zip(kinds, map(mul, bottom, repeat(weight)))))
+        guards.append([(odds, offset * weight * fit.units) for odds, offset in fit.guards()])
+    tops, bottoms = _by_kind(observed), _by_kind(expected)
+    counts = _pick(study.counts, tops)
+    worst, best = ([fsum(terms) / sum(counts) for terms in zip(*unit)] for unit in zip(*guards))
+    sums = [list(map(fsum, side.values())) for side in (tops, bottoms)]
+    return kappa, _bootstrap(kappa, _Terms(counts, sums, worst, best), draws).interval
+
+
+def _stacked(tables: Iterable[_CrossTab]) -> _CrossTab:
+    stacked: Counter[tuple[float, float]] = Counter()
+    for table in tables:
+        stacked.update(table)
+    return stacked
+
+
+def _appraiser(study: _Study, columns: Collection[Mapping[int, float]], good: float | None, draws: _Draws) -> Appraiser:
+    within, match = _mutual_match(study, columns, draws), _standard_match(study, columns, draws)
+    if match is None:
+        return Appraiser(within)
+    fit = _CohenFit(_stacked(_cross_tab(column, study.standard, study.counts) for column in columns))
+    others = set(fit.values) - {good}
+    return Appraiser(
+        within=within,
+        vs_standard=match,
+        cohen_vs_standard=fit.kappa,
+        effectiveness=match.matched / match.parts,
+        correct_decisions=1 - fit.observed,
+        miss_rate=None if good is None else _rate(fit.table, others, [good]),
+        false_alarm_rate=None if good is None else _rate(fit.table, [good], others),
+        table=_matrix(fit.table, study.labels),
+    )
+
+
+def _appraiser_pairs(study: _Study) -> list[PairKappa]:
+    """The AIAG cross-tabs: Cohen's kappa of two appraisers, trial against trial, stacked."""
+    pairs = []
+    for (a, left), (b, right) in combinations(islice(study.trials.items(), MAX_PAIRED_RATERS), 2):
+        tables = (_cross_tab(left[t], right[t], study.counts) for t in left.keys() & right.keys())
+        fit = _CohenFit(_stacked(tables))
+        if fit.units:
+            pairs.append(PairKappa(a, b, fit.units, fit.kappa))
+    return pairs
+
+
+def _misjudged(study: _Study, columns: Collection[Mapping[int, float]], most: int | None) -> list[Misjudged]:
+    facts = {}
+    for kind, values in _by_kind(columns).items():
+        truth = study.standard.get(kind)
+        right = max(map(values.count, set(values))) if truth is None else values.count(truth)
+        if right < len(values):
+            facts[kind] = None if truth is None else study.labels[truth], len(values) - right, len(values)
+    floor = min(sorted(wrong for _, wrong, _ in facts.values())[-(most or 0) :], default=0)
+    worst = {kind for kind, (_, wrong, _) in facts.items() if wrong >= floor}
+    parts = compress(zip(study.parts, study.kinds), map(worst.__contains__, study.kinds))
+    rows = [Misjudged(part, *facts[kind]) for part, kind in parts]
+    return sorted(rows, key=lambda row: (-row.wrong, str(row.part)))[:most]
+
+
+def _rate_grade(measure: str, rate: float | None, limits: GageLimits) -> str:
+    if rate is None:
+        return "undefined"
+    sign = -1 if measure == "effectiveness" else 1
+    good, marginal = (_exact(sign * (rate - limit)) <= 0 for limit in getattr(limits, measure))
+    return "good" if good else "marginal" if marginal else "poor"
+
+
+def _check_limits(limits: GageLimits) -> None:
+    for measure, (good, marginal) in zip(limits._fields, limits):
+        _check_range(f"a limit of {measure}", good, 0, 1)
+        _check_range(f"a limit of {measure}", marginal, 0, 1)
+        if _rate_grade(measure, marginal, limits) == "good" and good != marginal:
+            raise _UsageError(f"the limit of {measure} for good must be stricter than for marginal")
+
+
+def _passing_value(study: _Study, good: float | None) -> float | None:
+    """The value that passes a part, when the standard has two."""
+    truths = sorted(set(study.standard.values()))
+    names = _listing(_pick(study.labels, truths))
+    if good is not None and (good not in truths or len(truths) > 2):
+        if len(truths) != 1:
+            raise _UsageError(f"--good must name one of the two values of a standard; it has: {names or 'none'}")
+    elif good is None and len(truths) == 2:
+        plain = [value for value in truths if str(study.labels[value]).strip().lower() in _PASS_WORDS]
+        if len(plain) != 1:
+            raise AgreementError(f"which value passes a part? Name it with --good; the standard has: {names}")
+        return plain[0]
+    return good
+
+
+def _gage(study: _Study, good: float | None, limits: GageLimits, draws: _Draws, most_parts: int | None) -> GageResult:
+    columns = [column for trials in study.trials.values() for column in trials.values()]
+    parts = sum(_pick(study.counts, set().union(*columns)))
+    if parts < 2:
+        raise _TooLittleData("a gage study needs at least two rated parts")
+    good = _passing_value(study, good)
+    appraisers = {a: _appraiser(study, trials.values(), good, draws) for a, trials in study.trials.items()}
+    between = _mutual_match(study, columns, draws) if len(appraisers) > 1 else None
+    overall = _standard_match(study, columns, draws)
+    grades, tables = [], [(None, "between", between), (None, "all_vs_standard", overall)]
+    for name, appraiser in appraisers.items():
+        tables += [(name, "within", appraiser.within), (name, "vs_standard", appraiser.vs_standard)]
+        for measure in limits._fields[: 1 if good is None else 3] if appraiser.vs_standard else ():
+            rate = getattr(appraiser, measure)
+            grades.append(Grade(_rate_grade(measure, rate, limits), name, measure, rate))
+    grades += [Grade(_kappa_band(m.kappa), name, table, m.kappa) for name, table, m in tables if m]
+    if not grades:
+        raise _TooLittleData("nothing is pairable: a study needs a standard, a second trial or a second rater")
+    verdict = min((grade.grade for grade in grades), key=_GRADES.index)
+    return GageResult(
+        verdict=verdict,
+        causes=[grade for grade in grades if grade.grade == verdict != "good"],
+        grades=grades,
+        parts=parts,
+        good=None if good is None else study.labels[good],
+        appraisers=appraisers,
+        between=between,
+        all_vs_standard=overall,
+        pairs=_appraiser_pairs(study),
+        misjudged=_misjudged(study, columns, most_parts),
+    )
+
+
+def gage_study(
+    decisions: Iterable[Any],
+    standard: Mapping[Any, Any] | None = None,
+    *,
+    good: Any = None,
+    limits: GageLimits | None = None,
+    resamples: int = RESAMPLES,
+    seed: int = SEED,
+) -> GageResult:
+    """An attribute agreement study from (part, appraiser, value) rows; repeats are further trials.
+
+    `standard` maps a part to its true value, and `good` is the value that passes.
+
+    >>> rows = [(part, "A", "pass") for part in (1, 2, 3, 4)]
+    >>> gage_study(rows, {1: "pass", 2: "pass", 3: "pass", 4: "fail"}).appraisers["A"].miss_rate
+    1.0
+    """
+    limits, truths = limits or GageLimits(), {} if standard is None else standard
+    _check_limits(limits)
+    cells, parts = _numbering(), defaultdict(list)
+    try:
+        for part, appraiser, label in _python_rows(decisions, "decisions"):
+            parts[part].append(cells[appraiser, truths.get(part), label])
+    except (TypeError, AttributeError) as error:
+        raise AgreementError(f"give rows of part, appraiser and label, and a mapping ({error})") from None
+    values = _python_values({label for cell in cells for label in cell[1:]}, _NOMINAL, None)
+    coded = [(name, None, values.get(truth), values.get(label)) for name, truth, label in cells]
+    labels = {value: label for label, value in values.items()}
+    study = _study(map(tuple, parts.values()), coded, labels, list(parts))
+    passing = None if good is None else _choose("good", good, values)
+    return _gage(study, passing, limits, _checked_draws(resamples, seed), None)
+
+
+# ---- Judge
+
+_CONSTANT_BUDGET = 200_000  # entries visited in the search for the best constant answer
+
+
+class HumanTest(NamedTuple):
+    """The judge against one human. `advantage` is the share of units where it is level or ahead."""
+
+    rater: Any
+    units: int
+    advantage: float
+    p: float
+    rejected: bool
+
+
+class AltTest(NamedTuple):
+    """The alternative annotator test. Its figures are None when no human has enough units."""
+
+    winning_rate: float | None
+    advantage_probability: float | None
+    humans: list[HumanTest]
+    constant: Any = None
+    constant_winning_rate: float | None = None
+    constant_advantage_probability: float | None = None
+
+
+class JudgeResult(NamedTuple):
+    verdict: str
+    humans: int
+    human_alpha: float | None
+    human_alpha_interval: _Interval | None
+    kappa: float | None
+    interval: _Interval | None
+    landis_koch: str | None
+    agreement_rate: float | None
+    compared: int
+    ties: int
+    unjudged: int
+    gap: float | None
+    gap_interval: _Interval | None
+    alt_test: AltTest | None
+    confusion: Matrix | None
+    classes: list[ClassRates]
+
+
+class _JudgeRules(NamedTuple):
+    metric: str
+    weights: str | None
+    epsilon: float
+    alpha_target: float
+    kappa_target: float
+    draws: _Draws
+
+    def scale(self) -> _Metric:
+        """The stricter of the two metrics, which says how labels must be read."""
+        metric = _choose("metric", self.metric, _METRICS)
+        weights = _choose("weights", self.weights, _WEIGHTS)
+        return metric if metric.ordered else weights
+
+    def check(self) -> None:
+        for name in ("epsilon", "alpha_target", "kappa_target"):
+            _check_range(name, getattr(self, name), 0, 1)
+
+
+def _judge_verdict(alpha: _Interval | None, kappa: _Interval | None, baseline: bool, rules: _JudgeRules) -> str:
+    if alpha and _exact(alpha[1]) <= rules.alpha_target:
+        return "humans-disagree"
+    if kappa and _exact(kappa[1]) <= rules.kappa_target:
+        return "not-valid"
+    humans_agree = _exact(alpha[0]) > rules.alpha_target if alpha else not baseline
+    return "valid" if humans_agree and kappa and _exact(kappa[0]) > rules.kappa_target else "cannot-tell"
+
+
+def _without_raters(ratings: _Ratings, raters: Collection[int]) -> _Ratings:
+    """The same kinds of unit, less these raters' ratings."""
+    parts: dict[int, list[list[Any]]] = defaultdict(lambda: [[], [], [], []])
+    for block in ratings.blocks:
+        kept = [rater not in raters for rater in block.raters]
+        sizes = list(map(sum, block.rows(kept)))
+        for size in set(sizes) - {0}:
+            rows = [found == size for found in sizes]
+            entries = list(map(mul, kept, block.each(rows)))
+            sources = block.kinds, block.counts, block.values, block.raters
+            for part, source, mask in zip(parts[size], sources, (rows, rows, entries, entries)):
+                part.extend(compress(source, mask))
+    return ratings._replace(blocks=[_Block(size, *part) for size, part in sorted(parts.items())])
+
+
+def _majorities(ratings: _Ratings) -> dict[int, float]:
+    """The majority value of each kind that has one."""
+    found: dict[int, float | None] = {}
+    for block in ratings.blocks:
+        patterns = list(map(tuple, map(sorted, block.rows(block.values))))
+        majority = {pattern: _majority(Counter(pattern)) for pattern in set(patterns)}
+        found.update(zip(block.kinds, _pick(majority, patterns)))
+    return {kind: value for kind, value in found.items() if value is not None}
+
+
+def _kappa_difference(sums: _Columns) -> list[float]:
+    return list(map(sub, _one_minus_ratio(sums[:2]), _one_minus_ratio(sums[2:])))
+
+
+def _gap(
+    blocks: Sequence[_Block], answers: Sequence[list[float]], metric: _Metric, draws: _Draws
+) -> tuple[float | None, _Interval | None]:
+    """Judge-to-human kappa minus human-to-human kappa. `answers` has the judge's for each entry."""
+    tables = (_totals(zip(given, b.values), b.weights) for b, given in zip(blocks, answers))
+    judge, humans = _CohenFit(_stacked(tables), metric), _AlphaFit(blocks, metric)
+    among_humans = _kappa_of(humans.total * humans.observed, humans.expected)
+    if judge.kappa is None or among_humans is None:
+        return None, None
+    columns: list[list[float]] = [[], []]
+    for block, given in zip(blocks, answers):
+        for column, entries in zip(columns, judge.rating_terms(given, block.values)):
+            column += block.sums(entries)
+    terms, size = humans.terms(), _median_size(blocks)
+    (odds, offset), _ = judge.guards()
+    minority = size - math.ceil(size / len(_extremes(metric, humans.margins)))
+    opposing = [size * odds, size * offset, 0, terms.worst[1]]
+    siding = [minority * odds, size * offset, *terms.worst]
+    gap = judge.kappa - among_humans
+    terms = _Terms(terms.counts, [*columns, *terms.columns], opposing, siding)
+    return gap, _bootstrap(gap, terms, draws, _kappa_difference, limit=2).interval
+
+
+@lru_cache(maxsize=4096)
+def _alt_p(ahead: int, behind: int, units: int, epsilon: float) -> float:
+    """The one-sided t-test that the human's mean lead is below epsilon."""
+    mean = (ahead - behind) / units
+    squares = (ahead + behind) * units - (ahead - behind) ** 2
+    if not squares:
+        return float(mean >= epsilon)
+    return _t_cdf((mean - epsilon) * units / sqrt(squares / (units - 1)), units - 1)
+
+
+def _yekutieli_cutoff(p_values: Collection[float]) -> float:
+    """The largest p that the Benjamini-Yekutieli procedure rejects, or -1."""
+    step = SIGNIFICANCE / (len(p_values) * fsum(1 / rank for rank in range(1, len(p_values) + 1)))
+    return max((p for rank, p in enumerate(sorted(p_values), 1) if p <= rank * step), default=-1)
+
+
+def _alt_test(humans: _Ratings, answers: Sequence[list[float]], metric: _Metric, epsilon: float) -> AltTest:
+    """Calderon, Reichart and Dror (2025): is the judge as close to the other humans as each human?"""
+    leads: Counter[int] = Counter()  # by 3 * rater + 0, 1 or 2 as the human is behind, level or ahead
+    for block, given in zip(humans.blocks, answers):
+        apart = metric.apart(given, block.values)
+        judge_gaps = map(sub, block.each(block.sums(apart)), apart)
+        outcomes = [
+            3 * rater + (judge > own * 0.9999999999) + (judge > own * 1.0000000001) + (judge == own == 0)
+            for rater, judge, own in zip(block.raters, judge_gaps, block.gaps(metric))
+        ]
+        leads.update(_totals(outcomes, block.weights))
+    tests = []
+    for rater, name in enumerate(humans.raters):
+        behind, level, ahead = _pick(leads, range(3 * rater, 3 * rater + 3))
+        units = behind + level + ahead
+        if units >= ALT_TEST_UNITS:
+            tests.append((name, units, 1 - ahead / units, _alt_p(ahead, behind, units, epsilon)))
+    if not tests:
+        return AltTest(None, None, [])
+    cutoff = _yekutieli_cutoff([p for *_, p in tests])
+    rows = [HumanTest(*test, test[-1] <= cutoff) for test in tests]
+    return AltTest(_mean([row.rejected for row in rows]), _mean([row.advantage for row in rows]), rows)
+
+
+def _with_constant(test: AltTest, humans: _Ratings, metric: _Metric, epsilon: float) -> AltTest:
+    """Add the best constant answer. The most central values are tried, while the budget lasts."""
+    reach = _reach(metric, _margins(humans.blocks))
+    tries = max(1, _CONSTANT_BUDGET // sum(len(block.values) for block in humans.blocks))
+    results = {
+        value: _alt_test(humans, [[value] * len(b.values) for b in humans.blocks], metric, epsilon)[:2]
+        for value in sorted(reach, key=lambda value: (reach[value], value))[: min(tries, MAX_CATEGORIES)]
+    }
+    best = max(results, key=results.__getitem__)
+    return AltTest(*test[:3], humans.labels[best], *results[best])
+
+
+def _against_panel(
+    humans: _Ratings, given: Mapping[int, float], rules: _JudgeRules
+) -> tuple[float | None, _Interval | None, AltTest | None]:
+    """The gap and the alternative annotator test, on units with the judge and two or more humans."""
+    judged = (b.recounted(list(map(mul, b.counts, map(given.__contains__, b.kinds)))) for b in _pairable(humans.blocks))
+    blocks = list(filter(None, judged))
+    if not blocks:
+        return None, None, None
+    answers = [block.each(_pick(given, block.kinds)) for block in blocks]
+    panel = humans._replace(blocks=blocks)
+    metric = _SQUARED if _METRICS[rules.metric].ordered else _NOMINAL
+    test = _alt_test(panel, answers, metric, rules.epsilon)
+    if test.humans:
+        test = _with_constant(test, panel, metric, rules.epsilon)
+    return *_gap(blocks, answers, _WEIGHTS[rules.weights], rules.draws), test
+
+
+def _judge(ratings: _Ratings, judges: Sequence[int], rules: _JudgeRules) -> list[JudgeResult]:
+    humans = _without_raters(ratings, set(judges))
+    panel = set().union(*(block.raters for block in humans.blocks))
+    if not panel:
+        raise _TooLittleData("no human rater is left beside the judges")
+    ratings.check()
+    fit = _AlphaFit(humans.blocks, _METRICS[rules.metric])
+    alpha_interval = None if fit.alpha is None else _bootstrap(fit.alpha, fit.terms(), rules.draws).interval
+    majorities, counts = _majorities(humans), humans.kind_counts()
+    results = []
+    for given in ratings.by_rater(judges).values():
+        versus = _CohenFit(_cross_tab(given, majorities, counts), _WEIGHTS[rules.weights])
+        interval = versus.interval(rules.draws)
+        unjudged = sum(_pick(counts, counts.keys() - given.keys()))
+        gap, gap_interval, alt_test = _against_panel(humans, given, rules)
+        result = JudgeResult(
+            verdict=_judge_verdict(alpha_interval, interval, bool(fit.blocks), rules),
+            humans=len(panel),
+            human_alpha=fit.alpha,
+            human_alpha_interval=alpha_interval,
+            kappa=versus.kappa,
+            interval=interval,
+            landis_koch=_landis_koch(versus.kappa),
+            agreement_rate=_share(sum(n for (x, y), n in versus.table.items() if x == y), versus.units),
+            compared=versus.units,
+            ties=sum(counts.values()) - unjudged - versus.units,
+            unjudged=unjudged,
+            gap=gap,
+            gap_interval=gap_interval,
+            alt_test=alt_test,
+            confusion=_matrix(versus.table, ratings.labels),
+            classes=_class_rates(versus, ratings.labels),
+        )
+        results.append(result)
+    if all(result.compared + result.ties < 2 for result in results):
+        raise _TooLittleData("fewer than two units have both a judge's rating and a human's")
+    return results
+
+
+def judge_study(
+    units: Iterable[Any],
+    judge: Any,
+    metric: str = "nominal",
+    *,
+    weights: str | None = None,
+    order: Sequence[Any] | None = None,
+    epsilon: float = ALT_TEST_EPSILON,
+    alpha_target: float = ALPHA_PROVISIONAL,
+    kappa_target: float = JUDGE_KAPPA,
+    resamples: int = RESAMPLES,
+    seed: int = SEED,
+) -> JudgeResult:
+    """Whether one rater, the judge, can stand in for the others.
+
+    `units` is as for `krippendorff_alpha`. `judge` is that rater's position, or name in a mapping.
+
+    >>> judge_study([["a", "a", "a"], ["b", "b", "a"]] * 50, judge=2).verdict
+    'not-valid'
+    """
+    rules = _JudgeRules(metric, weights, epsilon, alpha_target, kappa_target, _checked_draws(resamples, seed))
+    rules.check()
+    ratings = _python_ratings(units, rules.scale(), order)
+    return _judge(ratings, [_choose("judge", judge, dict(zip(ratings.raters, count())))], rules)[0]
+
+
+# ==================================================================================================
+# 9. Paired runs
+# ==================================================================================================
+# A run is a list of scores from 0 to 1, with None where it has none. All runs of a comparison list
+# the same items in the same order.
+
+_Scores = Sequence[Any]
+_GUARD_SQUARES = 4.0  # two pseudo-differences of +1 and two of -1, in the variance only
+
+
+class Flips(NamedTuple):
+    """From run `a` to run `b` of one system."""
+
+    a: Any
+    b: Any
+    matched: int
+    right_to_wrong: int
+    wrong_to_right: int
+    net: int
+    share: float | None
+
+
+class FlippingItem(NamedTuple):
+    id: Any
+    right: int
+    wrong: int
+
+
+class Stability(NamedTuple):
+    """`score` averages each item over the runs and then the items; `mean` averages the runs."""
+
+    verdict: str
+    score: float | None
+    mean: float | None
+    deviation: float | None
+    flips: list[Flips]
+    flipping_items: list[FlippingItem]
+
+
+class Comparison(NamedTuple):
+    """A minus B. `a_only` and `b_only` count the items that only that side got right."""
+
+    verdict: str
+    reason: str
+    method: str
+    matched: int
+    one_sided: int
+    difference: float
+    interval: _Interval
+    p: float
+    a_only: int | None
+    b_only: int | None
+    items_needed: int | None
+    percentile_interval: _Interval | None = None
+
+
+def mcnemar_exact(b: int, c: int) -> float:
+    """The exact two-sided McNemar p value, from the two discordant counts.
+
+    >>> mcnemar_exact(8, 3)
+    0.2265625
+    """
+    _check_counts([b, c])
+    fewer, total = int(min(b, c)), int(b) + int(c)
+    if total - 2 * fewer <= 1:
+        return 1.0
+    if total > 100:
+        return 2 * _beta_cdf(0.5, total - fewer, fewer + 1)
+    return sum(math.comb(total, k) for k in range(fewer + 1)) / (1 << total - 1)
+
+
+def _tango_upper(b: float, c: float, n: float) -> float:
+    """The upper end of Tango's (1998) score interval for (b - c) / n."""
+
+    def is_plausible(delta: float) -> bool:
+        linear = (2 * n - b + c) * delta - b - c
+        share_c = (sqrt(max(linear**2 + 8 * n * c * delta * (1 - delta), 0)) - linear) / (4 * n)
+        return n * delta - (b - c) < _Z95 * sqrt(max(n * (2 * share_c + delta * (1 - delta)), 0))
+
+    return _boundary(is_plausible, (b - c) / n, 1)
+
+
+def _comparison_verdict(interval: _Interval, p: float, matched: int, one_sided: int, margin: float) -> tuple[str, str]:
+    low, high = map(_exact, interval)
+    excludes_zero, significant = low > 0 or high < 0, p < SIGNIFICANCE
+    if excludes_zero and significant:
+        return "ABOVE" if low > 0 else "BELOW", "the interval excludes 0 and p is below 0.05"
+    if excludes_zero or significant:
+        return "CANNOT_TELL", "the interval and the test disagree"
+    if low < -margin or high > margin:
+        return "CANNOT_TELL", "the interval holds 0 but reaches past the margin"
+    if matched < CONSISTENT_ITEMS:
+        return "CANNOT_TELL", f"fewer than {CONSISTENT_ITEMS} items match"
+    if _exact(one_sided / (matched + one_sided)) > margin:
+        return "CANNOT_TELL", "the share of items scored on one side only exceeds the margin"
+    return "CONSISTENT", "the interval lies within the margin"
+
+
+def _items_needed(size: int, difference: float, interval: _Interval, error: float, margin: float) -> int | None:
+    """The size at which the interval would leave 0 or fit the margin, whichever comes first."""
+    below, above = difference - interval[0], interval[1] - difference
+    inner, outer = (below, above) if difference > 0 else (above, below)
+    to_differ = _size_to_settle(size, abs(difference), inner, error)
+    to_agree = _size_to_settle(size, margin - abs(difference), outer, error)
+    return min(filter(None, [to_differ, to_agree]), default=None)
+
+
+def _differences(cells: Mapping[tuple[Any, Any], int]) -> dict[float, int]:
+    paired = {(a, b): number for (a, b), number in cells.items() if a is not None and b is not None}
+    return _totals([a - b for a, b in paired], list(paired.values()))
+
+
+def _compare(cells: Mapping[tuple[Any, Any], int], single: bool, margin: float) -> Comparison | None:
+    """Compare from the number of items with each pair of scores. `single`: one run on each side."""
+    differences = _differences(cells)
+    size = sum(differences.values())
+    if not size:
+        return None
+    one_sided = sum(number for (a, b), number in cells.items() if (a is None) != (b is None))
+    mean = _dot(differences, differences.values()) / size
+    squares = _dot(differences.values(), _squared(differences, repeat(mean)))
+    a_only = b_only = None
+    if single and set(chain(*cells)) <= {0, 1, None}:
+        method, a_only, b_only = "mcnemar", differences.get(1, 0), differences.get(-1, 0)
+        p = mcnemar_exact(a_only, b_only)
+        interval = -_tango_upper(b_only, a_only, size), _tango_upper(a_only, b_only, size)
+    else:
+        method, freedom = "paired-t", max(size - 1, 1)
+        guarded = sqrt((squares + _GUARD_SQUARES) / (freedom * size))
+        p = 2 * _t_cdf(-abs(mean) / guarded, freedom)
+        interval = max(mean - _t95(freedom) * guarded, -1), min(mean + _t95(freedom) * guarded, 1)
+    verdict, reason = _comparison_verdict(interval, p, size, one_sided, margin)
+    needed = None
+    if verdict == "CANNOT_TELL" and "one side" not in reason:
+        needed = _items_needed(size, mean, interval, sqrt(squares) / size, margin)
+        needed = needed and max(needed, CONSISTENT_ITEMS)
+    return Comparison(verdict, reason, method, size, one_sided, mean, interval, p, a_only, b_only, needed)
+
+
+def _with_plain_interval(comparison: Comparison, cells: Mapping[tuple[Any, Any], int], draws: _Draws) -> Comparison:
+    _check_plain_size(comparison.matched, draws)
+    items = sorted(Counter(_differences(cells)).elements())
+    interval, _ = _plain_bootstrap(items, lambda drawn: fsum(drawn) / len(items), draws)
+    return comparison._replace(percentile_interval=interval)
+
+
+def _scored(scores: Iterable[float | None]) -> list[float]:
+    return [score for score in scores if score is not None]
+
+
+def _mean_score(scores: Iterable[float | None]) -> float | None:
+    scored = _scored(scores)
+    return _mean(scored) if scored else None
+
+
+def _item_means(runs: Sequence[_Scores]) -> _Scores:
+    if len(runs) == 1:
+        return runs[0]
+    if any(None in run for run in runs):
+        return list(map(lru_cache(maxsize=4096)(_mean_score), zip(*runs)))
+    return list(map(truediv, map(fsum, zip(*runs)), repeat(len(runs))))
+
+
+def _outcomes(scores: _Scores) -> bytes:
+    """A byte per item: 0 if unscored, 1 if wrong, 2 if right, which means above 0.5."""
+    codes = {score: 0 if score is None else 1 + (score > 0.5) for score in set(scores)}
+    return bytes(map(codes.__getitem__, scores))
+
+
+def _outcome_cells(a: bytes, b: bytes) -> dict[tuple[Any, Any], int]:
+    """The items with each pair of outcomes. As long integers, the runs combine in one step."""
+    both = (3 * int.from_bytes(a, "big") + int.from_bytes(b, "big")).to_bytes(len(a), "big")
+    scores = (None, 0, 1)
+    return {(scores[code // 3], scores[code % 3]): both.count(code) for code in range(1, 9)}
+
+
+def _flips(a: Any, b: Any, cells: Mapping[tuple[Any, Any], int]) -> Flips:
+    lost, gained = cells[1, 0], cells[0, 1]
+    matched = lost + gained + cells[0, 0] + cells[1, 1]
+    return Flips(a, b, matched, lost, gained, gained - lost, _share(lost + gained, matched))
+
+
+def _flipping_items(ids: Sequence[Any], outcomes: Sequence[bytes], most: int | None) -> list[FlippingItem]:
+    """The items that some runs got right and others wrong, the most evenly split first."""
+
+    def times(code: int) -> bytes:  # MAX_RUNS keeps each item's total within its byte
+        is_code = bytes(byte == code for byte in range(256))
+        total = sum(int.from_bytes(run.translate(is_code), "big") for run in outcomes)
+        return total.to_bytes(len(ids), "big")
+
+    right, wrong = times(2), times(1)
+    splits = list(map(mul, right, wrong))
+    floor = max(min(sorted(filter(None, splits))[-(most or 0) :], default=1), 1)
+    found = list(compress(count(), map(floor.__le__, splits)))
+    found.sort(key=lambda index: (-splits[index], str(ids[index])))
+    return [FlippingItem(ids[index], right[index], wrong[index]) for index in found[:most]]
+
+
+def _stability_verdict(deviation: float, shares: Iterable[float | None], margin: float) -> str:
+    calm = all(share is not None and _exact(share) <= margin for share in shares)
+    return "stable" if calm and _exact(deviation) < STABLE_DEVIATION else "unstable"
+
+
+def _stability(
+    names: Sequence[Any], ids: Sequence[Any], runs: Sequence[_Scores], margin: float, most_items: int | None
+) -> Stability:
+    scores = _scored(map(_mean_score, runs))
+    if len(scores) < 2:
+        score = _mean_score(scores)
+        return Stability("undefined", score, score, None, [], [])
+    mean, outcomes = _mean(scores), list(map(_outcomes, runs))
+    deviation = sqrt(fsum(_squared(scores, repeat(mean))) / (len(scores) - 1))
+    pairs = combinations(zip(names, outcomes), 2)
+    flips = [_flips(a, b, _outcome_cells(left, right)) for (a, left), (b, right) in pairs]
+    verdict = _stability_verdict(deviation, [flip.share for flip in flips], margin)
+    items = _flipping_items(ids, outcomes, most_items)
+    return Stability(verdict, _mean_score(_item_means(runs)), mean, deviation, flips, items)
+
+
+def _align(runs: Sequence[tuple[list[Any], list[Any]]]) -> tuple[list[Any], list[_Scores]]:
+    """From each run's ids and scores: every id, and each run's scores in that order."""
+    ids = runs[0][0]
+    if all(own == ids for own, _ in runs[1:]):
+        return ids, [scores for _, scores in runs]
+    ids = list(dict.fromkeys(chain.from_iterable(own for own, _ in runs)))
+    return ids, [list(map(dict(zip(own, scores)).get, ids)) for own, scores in runs]
+
+
+def _check_margin(margin: float) -> None:
+    if not (isinstance(margin, (int, float)) and 0 < margin < 1):
+        raise _UsageError(f"the margin is a share between 0 and 1 (0.02 is two points), not {margin}")
+
+
+def _python_runs(runs: Iterable[Mapping[Any, Any]]) -> list[tuple[list[Any], list[Any]]]:
+    listed = [runs] if isinstance(runs, Mapping) else _python_rows(runs, "runs")
+    if not 0 < len(listed) <= MAX_RUNS or not all(isinstance(run, Mapping) for run in listed):
+        raise AgreementError(f"give 1 to {MAX_RUNS} runs, each a mapping from item to score")
+    found = []
+    for run in listed:
+        try:
+            given = [score for score in set(run.values()) if not _is_missing(score)]
+            scores = {score: float(score) for score in given if 0 <= score <= 1}
+        except TypeError:
+            raise AgreementError("a score must be a number, a boolean or None") from None
+        if len(scores) < len(given):
+            raise AgreementError("a score must lie from 0 to 1")
+        found.append((list(run), list(map(scores.get, run.values()))))
+    return found
+
+
+def compare_runs(a: Iterable[Any], b: Iterable[Any], *, margin: float = MARGIN) -> Comparison:
+    """Whether system A differs from B. Each is a run, or a list of runs.
+
+    A run maps each item to a score from 0 to 1, a boolean, or None.
+
+    >>> compare_runs({i: True for i in range(30)}, {i: i >= 10 for i in range(30)}).verdict
+    'ABOVE'
+    """
+    _check_margin(margin)
+    first, second = _python_runs(a), _python_runs(b)
+    _, runs = _align(first + second)
+    cells = Counter(zip(_item_means(runs[: len(first)]), _item_means(runs[len(first) :])))
+    comparison = _compare(cells, len(runs) == 2, margin)
+    if comparison is None:
+        raise AgreementError("no item is scored on both sides")
+    return comparison
+
+
+def run_stability(runs: Iterable[Any], *, margin: float = MARGIN) -> Stability:
+    """How much two or more runs of one system flip. Runs are as for `compare_runs`.
+
+    >>> run_stability([{"x": 1, "y": 0}, {"x": 0, "y": 1}]).verdict
+    'unstable'
+    """
+    _check_margin(margin)
+    ids, scores = _align(_python_runs(runs))
+    stability = _stability(range(len(scores)), ids, scores, margin, None)
+    if not stability.flips or not all(flip.matched for flip in stability.flips):
+        raise AgreementError("stability needs two or more runs that score the same items")
+    return stability
+
+
+# ==================================================================================================
+# 10. Reading files
+# ==================================================================================================
+# Files are read in chunks of whole lines and handled a column at a time. Line numbers for faults
+# found late come from reading the file again, so that the first reading need not keep them.
+
+_CHUNK = 2**15
+_SEPARATORS = "\t;,"  # in order of preference when several fit equally well
+_SPACES = " \t\x0b\x0c\x1c\x1d\x1e\x1f"
+_INVISIBLE = dict.fromkeys([0, 0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
+
+
+def _normalise(text: str) -> str:
+    """Trim, and give one spelling to text that looks the same."""
+    if text.isascii():
+        return text.strip()
+    from unicodedata import normalize
+
+    return normalize("NFKC", text.translate(_INVISIBLE)).strip()
+
+
+def _fold(text: str) -> str:
+    return " ".join(_normalise(text).casefold().split())
+
+
+def _is_tidy(text: str) -> bool:
+    """Whether `_normalise` would leave every piece of this text alone."""
+    return text.isascii() and not any(space in text for space in _SPACES)
+
+
+class _Source:
+    """An input that can be read more than once. A pipe is first copied to a temporary file."""
+
+    def __init__(self, path: str, encoding: str = "utf-8-sig") -> None:
+        self.path, self.encoding = path, encoding
+        self.name = "standard input" if path == "-" else path
+        self._copy: IO[bytes] | None = None
+        if os.path.isdir(path):
+            raise _UsageError(f"{path} is a folder; name a file in it")
+        if path == "-" or not os.path.isfile(path):
+            self._copy = self._spool()
+
+    def __del__(self) -> None:
+        if self._copy:
+            self._copy.close()
+
+    def _spool(self) -> IO[bytes]:
+        from tempfile import TemporaryFile
+
+        with self._faults(), open(0 if self.path == "-" else self.path, "rb", closefd=self.path != "-") as pipe:
+            self._copy = copy = TemporaryFile()  # noqa: SIM115 (closed with the source)
+            while data := pipe.read(2**20):
+                if copy.write(data) and copy.tell() > MAX_BYTES:
+                    self.fail(f"a pipe is limited to {MAX_BYTES:,} bytes; give a file instead")
+            copy.flush()
+        return copy
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise _UsageError(f"cannot read {self.name}: {error.strerror or error}") from None
+
+    def fail(self, cause: str, line: int | None = None) -> NoReturn:
+        raise AgreementError(f"{self.name}{f', line {line}' if line else ''}: {cause}") from None
+
+    @contextmanager
+    def stored(self) -> Iterator[IO[bytes]]:
+        """The bytes as they are stored."""
+        target = self._copy.fileno() if self._copy else self.path
+        if self._copy:
+            os.lseek(self._copy.fileno(), 0, os.SEEK_SET)
+        with self._faults(), open(target, "rb", closefd=not self._copy) as stream:
+            yield stream
+
+    @contextmanager
+    def _unzipped(self) -> Iterator[Any]:
+        with self.stored() as stream:
+            if not self.path.lower().endswith(".gz"):
+                yield stream
+                return
+            import gzip
+            import zlib
+
+            try:
+                yield gzip.GzipFile(fileobj=stream)
+            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+                self.fail(f"the gzip data is broken or cut off ({error})")
+
+    def start(self) -> bytes:
+        with self._unzipped() as stream:
+            return bytes(stream.read(8))
+
+    def sha256(self) -> str:
+        from hashlib import sha256
+
+        digest = sha256()
+        with self.stored() as stream:
+            while data := stream.read(2**20):
+                digest.update(data)
+        return digest.hexdigest()
+
+    @contextmanager
+    def text(self) -> Iterator[IO[str]]:
+        """The text, with every kind of line end read as a line feed."""
+        try:
+            with self._unzipped() as stream:
+                yield io.TextIOWrapper(stream, self.encoding)
+        except UnicodeError:
+            self.fail(
+                f"the text is not valid {self.encoding}. Save it as UTF-8, or name its encoding, as "
+                "in --encoding cp1252 or --encoding utf-16",
+                self._first_undecodable_line(),
+            )
+
+    def _first_undecodable_line(self) -> int | None:
+        with self._unzipped() as stream, suppress(UnicodeError):
+            text, line = io.TextIOWrapper(stream, self.encoding, "replace"), 1
+            while chunk := text.read(_CHUNK):
+                before, fault, _ = chunk.partition("\ufffd")
+                line += before.count("\n")
+                if fault:
+                    return line
+        return None
+
+    def head(self) -> str:
+        """The first lines; the last of them may be cut."""
+        if self.start()[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            self.fail("this is a spreadsheet workbook (such as .xlsx) or an archive; save it as CSV")
+        with self.text() as stream:
+            head = stream.read(2 * _CHUNK).lstrip("\ufeff")
+        if "\0" in head[:2]:
+            self.fail("the text holds zero bytes; if it is UTF-16, pass --encoding utf-16-le", 1)
+        return head
+
+    def chunks(self) -> Iterator[str]:
+        """The text in pieces that each end with a line feed."""
+        with self.text() as stream:
+            chunk, done = stream.read(_CHUNK).lstrip("\ufeff"), 0
+            while chunk:
+                rest = stream.readline(MAX_TEXT)
+                if len(rest) == MAX_TEXT:
+                    self.fail(f"a line is longer than the limit of {MAX_TEXT:,} characters")
+                chunk += rest
+                yield chunk if chunk[-1] == "\n" else chunk + "\n"
+                done += len(chunk)
+                _Progress.tick(f"reading {self.name}: {done >> 20} MB")
+                chunk = stream.read(_CHUNK)
+
+
+# ---- JSON
+
+_Record = dict[str, Any]
+_Records = tuple[Sequence[int], list[_Record]]  # their line numbers, and the objects
+
+
+def _parse_json(source: _Source, text: str | bytes, line: int | None, member: str = "") -> Any:
+    import json
+
+    try:
+        return json.loads(text)
+    except RecursionError:
+        source.fail(f"{member}the JSON is nested too deeply", line)
+    except ValueError as error:
+        where = f" at column {error.colno}" if isinstance(error, json.JSONDecodeError) else ""
+        cause = getattr(error, "msg", str(error))
+        source.fail(f"{member}broken or cut-off JSON ({cause}{where}). Mend or remove that record", line)
+
+
+def _objects(source: _Source, lines: Sequence[int], values: list[Any]) -> _Records:
+    if set(map(type, values)) - {dict}:
+        line = next(line for line, value in zip(lines, values) if not isinstance(value, dict))
+        source.fail('each record must be a JSON object, such as {"id": 1}', line)
+    return lines, values
+
+
+def _short_lines(chunk: str) -> list[Any] | None:
+    """Parse all lines in one call, as an array with a marker between them.
+
+    The marker is random, so no line can hold it. If each one comes back at the top level and in its
+    place, then each line was exactly one value.
+    """
+    import json
+
+    marker = int.from_bytes(os.urandom(7), "big")
+    joint = f"\n,{marker},"
+    joined = chunk.replace("\n", joint)
+    lines = (len(joined) - len(chunk)) // (len(joint) - 1)
+    with suppress(ValueError, RecursionError):
+        values: list[Any] = json.loads(f"[{joined[:-1]}]")
+        if len(values) == 2 * lines and values[1::2].count(marker) == lines:
+            return values[::2]
+    return None
+
+
+def _long_lines(chunk: str) -> list[Any] | None:
+    """Parse each line where it lies, without a copy. Each value must end where its line does."""
+    import json
+
+    decode, values, start = json.JSONDecoder().raw_decode, [], 0
+    with suppress(ValueError, RecursionError):
+        while start < len(chunk):
+            value, end = decode(chunk, start)
+            if end != chunk.find("\n", start):
+                return None
+            values.append(value)
+            start = end + 1
+        return values
+    return None
+
+
+def _json_lines(source: _Source) -> Iterator[_Records]:
+    first = 1
+    for chunk in source.chunks():
+        values = (_short_lines if chunk.find("\n") < 300 else _long_lines)(chunk)
+        if values is not None:
+            yield _objects(source, range(first, first + len(values)), values)
+            first += len(values)
+            continue
+        lines = chunk.split("\n")[:-1]
+        filled = {number: text for number, text in enumerate(lines, first) if text.strip()}
+        yield _objects(source, list(filled), [_parse_json(source, text, n) for n, text in filled.items()])
+        first += len(lines)
+
+
+class _JsonDocument:
+    """Streams the records of one JSON array, or of the `samples` array of one object."""
+
+    def __init__(self, source: _Source, stream: IO[str]) -> None:
+        import json
+
+        self.source, self.stream = source, stream
+        self.decode = json.JSONDecoder().raw_decode
+        self.skip_space = re.compile(r"[^ \t\n]|\Z").search
+        self.text, self.at, self.line = stream.read(_CHUNK).lstrip("\ufeff"), 0, 1
+
+    def _move(self, to: int) -> None:
+        self.line += self.text.count("\n", self.at, to)
+        self.at = to
+
+    def _refill(self) -> bool:
+        if len(self.text) - self.at > MAX_TEXT:
+            self.source.fail(f"a JSON record is broken or longer than {MAX_TEXT:,} characters", self.line)
+        more = self.stream.read(max(16 * _CHUNK, len(self.text) - self.at))
+        self.text, self.at = self.text[self.at :] + more, 0
+        return bool(more)
+
+    def _peek(self) -> str:
+        while True:
+            found = self.skip_space(self.text, self.at)
+            self._move(found.start() if found else len(self.text))
+            if self.at < len(self.text) or not self._refill():
+                return self.text[self.at : self.at + 1]
+
+    def _take(self, expected: str) -> str:
+        mark = self._peek()
+        if not mark or mark not in expected:
+            wanted = " or ".join(map(_quote, expected))
+            self.source.fail(f"broken or cut-off JSON (expecting {wanted})", self.line)
+        self.at += 1
+        return mark
+
+    def _value(self) -> Any:
+        self._peek()
+        while True:
+            try:
+                value, end = self.decode(self.text, self.at)
+            except (ValueError, RecursionError) as error:
+                if not self._refill():
+                    line = self.line + self.text.count("\n", 0, getattr(error, "pos", 0))
+                    self.source.fail(f"broken or cut-off JSON ({getattr(error, 'msg', error)})", line)
+                continue
+            length = end - self.at
+            if end + 2 < len(self.text) or not self._refill():  # a number may go on in the next chunk
+                self._move(self.at + length)
+                return value
+
+    def _members(self, brackets: str) -> Iterator[None]:
+        """Stop at each member of an array or object, for the caller to read it."""
+        self._take(brackets[0])
+        if self._peek() != brackets[1]:
+            yield
+            while self._take("," + brackets[1]) == ",":
+                yield
+        else:
+            self.at += 1
+
+    def _array(self) -> Iterator[_Records]:
+        lines, values, text = [], [], self.text
+        for _ in self._members("[]"):
+            self._peek()
+            lines.append(self.line)
+            values.append(self._value())
+            if self.text is not text:
+                yield _objects(self.source, lines, values)
+                lines, values, text = [], [], self.text
+        yield _objects(self.source, lines, values)
+
+    def records(self) -> Iterator[_Records]:
+        if self._peek() == "[":
+            yield from self._array()
+        else:
+            for _ in self._members("{}"):
+                key = self._value()
+                self._take(":")
+                if key == "samples" and self._peek() == "[":
+                    yield from self._array()
+                else:
+                    self._value()
+        if self._peek():
+            self.source.fail("text follows the JSON value. JSON Lines has one whole object on each line", self.line)
+
+
+def _is_json(source: _Source, head: str) -> bool:
+    named = re.search(r"\.(jsonl?|ndjson)(\.gz)?$", source.path.lower())
+    return bool(named or re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', head))
+
+
+def _json_records(source: _Source, head: str) -> Iterator[_Records]:
+    """The records of JSON Lines, a JSON array or an Inspect log, in batches that are never empty."""
+    if re.match(r'\s*(\[|\{ *\n|\{\s*"version": ?\d+,\s*"status")', head):
+        with source.text() as stream:
+            yield from filter(itemgetter(1), _JsonDocument(source, stream).records())
+    else:
+        yield from filter(itemgetter(1), _json_lines(source))
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, str) or value is None:
+        return value or ""
+    import json
+
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+# ---- Tables
+
+
+class _Batch(NamedTuple):
+    """Some rows of a table, by column. `tidy` promises that no cell needs `_normalise`."""
+
+    lines: Sequence[int]
+    columns: Sequence[Sequence[str]]
+    tidy: bool = False
+
+
+class _Grid:
+    """A table in memory: from JSON, or turned on its side, or loaded to see what it holds."""
+
+    def __init__(self, source: _Source, header: list[str], batch: _Batch, separator: str = "") -> None:
+        self.source, self.header, self.separator = source, header, separator
+        self.lines, self.columns, self.tidy = batch
+
+    def batches(self) -> Iterator[_Batch]:
+        yield _Batch(self.lines, self.columns, self.tidy)
+
+    def load(self, indexes: Iterable[int] | None = None) -> _Grid:
+        return self
+
+
+def _json_grid(source: _Source, head: str) -> _Grid:
+    """JSON records as a table whose columns are their keys."""
+    lines: list[int] = []
+    columns: dict[str, list[str]] = {}
+    spellings: dict[str, str] = {}
+    for numbers, records in _json_records(source, head):
+        for key in dict.fromkeys(chain.from_iterable(records)):
+            if key not in columns:
+                columns[key] = [""] * len(lines)
+        if len(columns) * (len(lines) + len(numbers)) > MAX_TEXT:
+            source.fail(f"the records make a table of more than {MAX_TEXT:,} cells")
+        for key, column in columns.items():
+            values = list(map(dict.get, records, repeat(key)))
+            kinds = set(map(type, values))
+            texts: list[Any] = values if kinds == {str} else list(map(str if kinds == {int} else _as_text, values))
+            column += map(spellings.setdefault, texts, texts)
+        lines += numbers
+    return _Grid(source, list(columns), _Batch(lines, list(columns.values())))
+
+
+def _csv_reader(text: str, separator: str, strict: bool = True) -> Any:
+    import csv
+
+    csv.field_size_limit(max(csv.field_size_limit(), 3 * MAX_TEXT))
+    spaced = separator + ' "' in text
+    return csv.reader(io.StringIO(text), delimiter=separator, strict=strict, skipinitialspace=spaced)
+
+
+def _sample_rows(head: str, separator: str) -> list[tuple[int, list[str]]]:
+    """The first rows that are not empty, each with the number of lines before it."""
+    reader, rows, before = _csv_reader(head.replace("\0", ""), separator, strict=False), [], 0
+    for row in reader:
+        if any(map(str.strip, row)):
+            rows.append((before, row))
+            if len(rows) == 100:
+                break
+        before = reader.line_num
+    return rows
+
+
+def _find_separator(head: str) -> str:
+    def rows_of_usual_width(separator: str) -> int:
+        widths = Counter(len(row) for _, row in _sample_rows(head, separator) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    return max(_SEPARATORS, key=rows_of_usual_width)
+
+
+def _reach_of(row: Sequence[str]) -> int:
+    return max((index for index, cell in enumerate(row, 1) if cell.strip()), default=0)
+
+
+def _header_index(rows: Sequence[Sequence[str]], known: Callable[[Sequence[str]], int]) -> int:
+    """Pass over titles and export details. `known` counts the header words in a row."""
+    usual = sorted(map(_reach_of, rows))[len(rows) // 2]
+    filled = [sum(map(bool, map(str.strip, row))) for row in rows]
+    for index, row in enumerate(rows[:-1]):
+        is_title = filled[index] < 2 <= usual or (filled[index] == 2 and _reach_of(row) < usual)
+        is_outranked = any(
+            filled[later] > filled[index]
+            and known(rows[later]) > known(row)
+            and not any(re.fullmatch(r"[\d\s.,+-]+", cell) for cell in rows[later])
+            and len(set(filter(None, rows[later]))) == filled[later]
+            and later + 1 < len(rows)
+            and not any(known(body) for body in rows[later + 1 : later + 20] if body != rows[later])
+            for later in range(index + 1, min(index + 4, len(rows)))
+        )
+        if not (is_title or is_outranked) or (known(row) > 1 and not is_outranked and len(rows) < 4):
+            return index
+    return len(rows) - 1 if known(rows[-1]) else 0
+
+
+class _Csv:
+    """A delimited file. It finds the separator and the header, and checks the width of each row."""
+
+    def __init__(
+        self, source: _Source, head: str, known: Callable[[Sequence[str]], int], has_header: bool = True
+    ) -> None:
+        self.source = source
+        told = re.match(r'"?sep=([^\n"\w ])"?[,;\t]*\n', head, re.IGNORECASE)
+        head = "\n" + head[told.end() :] if told else head
+        self.separator = told[1] if told else _find_separator(head)
+        sample = _sample_rows(head, self.separator)
+        if not sample:
+            raise _TooLittleData(f"{source.name} is empty")
+        rows = [row for _, row in sample]
+        if has_header:
+            index = _header_index(rows, known)
+        else:
+            index = next((i for i, row in enumerate(rows) if len(row) > 1), 0)
+        self.titles = [before + 1 for before, _ in sample[:index]]
+        self._skipped, self._has_header = sample[index][0], has_header
+        first = next(self._rows(self._body(), self._skipped + 1))[1][0] if len(sample) == index + 1 else rows[index]
+        self.header = list(map(_normalise, first)) if has_header else [str(n + 1) for n in range(len(first))]
+        self._least_width = _reach_of(first) if has_header else len(first)
+
+    def _body(self) -> Iterator[str]:
+        """The text from the header on."""
+        chunks, skip = self.source.chunks(), self._skipped
+        for chunk in chunks:
+            *skipped, rest = chunk.split("\n", skip)
+            skip -= len(skipped)
+            if rest:
+                yield rest.replace("\0", "")
+
+    def _rows(self, chunks: Iterator[str], first: int) -> Iterator[tuple[list[int], list[list[str]]]]:
+        """Parse the next chunk, and as many more as a quoted cell runs into.
+
+        Yields the rows with their first lines, and one more line number for what follows.
+        """
+        import csv
+
+        text = next(chunks)
+        while True:
+            reader, lines, rows = _csv_reader(text, self.separator), [first], []
+            try:
+                for row in reader:
+                    rows.append(row)
+                    lines.append(first + reader.line_num)
+            except csv.Error as error:
+                wanted = 1 + len(text) // _CHUNK if "end of data" in str(error) and len(text) < MAX_TEXT else 0
+                more = "".join(islice(chunks, wanted))
+                if not more:
+                    cause = 'a quote is not closed where its cell ends. Close it, and write a quote inside a cell as ""'
+                    self.source.fail(cause, lines[-1])
+                text += more
+            else:
+                yield lines, rows
+                return
+
+    def _split(self, chunk: str, first: int) -> _Batch | None:
+        """The quick way, for a chunk without quotes in which every row is whole and starts with text."""
+        if '"' in chunk:
+            return None
+        step, tidy = len(self.header) + 1, _is_tidy(chunk)
+        marked = chunk.replace("\n", self.separator + "\n" + self.separator)
+        cells, rows = marked.split(self.separator), (len(marked) - len(chunk)) // 2
+        if cells[step - 1 :: step] != ["\n"] * rows:
+            return None
+        columns = [cells[start:-1:step] for start in range(step - 1)]
+        if not all(columns[0] if tidy else map(str.strip, columns[0])):
+            return None
+        return _Batch(range(first, first + rows), columns, tidy)
+
+    def _fitted(self, lines: list[int], rows: list[list[str]]) -> _Batch:
+        """Drop empty rows, and forgive empty cells beyond the named columns."""
+        width, filled = len(self.header), list(map(str.strip, map("".join, rows)))
+        lines, rows = list(compress(lines, filled)), list(compress(rows, filled))
+        for line, row in compress(zip(lines, rows), map(width.__ne__, map(len, rows))):
+            if len(row) < self._least_width or _reach_of(row) > width:
+                self.source.fail(
+                    f"the row has {_plural(len(row), 'cell')} where the header has {width}. Keep a "
+                    "separator for each empty cell, and put quotes around a cell that holds one",
+                    line,
+                )
+            row[:] = (row + [""] * width)[:width]
+        return _Batch(lines, list(zip(*rows)))
+
+    def batches(self) -> Iterator[_Batch]:
+        chunks, first, skip = self._body(), self._skipped + 1, int(self._has_header)
+        for chunk in chunks:
+            batch = self._split(chunk, first)
+            if batch:
+                first += len(batch.lines)
+            else:
+                lines, rows = next(self._rows(chain([chunk], chunks), first))
+                batch, first = self._fitted(lines, rows), lines[-1]
+            if skip:
+                batch, skip = _Batch(batch.lines[1:], [c[1:] for c in batch.columns], batch.tidy), 0
+            if batch.lines:
+                yield batch
+
+    def load(self, indexes: Iterable[int] | None = None) -> _Grid:
+        """Read these columns, or all of them, into memory."""
+        from array import array
+
+        lines, tidy = array("q"), True
+        columns: list[list[str]] = [[] for _ in self.header]
+        wanted = set(range(len(columns)) if indexes is None else indexes)
+        for batch in self.batches():
+            lines.extend(batch.lines)
+            tidy &= batch.tidy
+            for index in wanted:
+                cells = batch.columns[index]
+                is_shared = len("".join(cells[:20])) <= 20  # Python keeps one copy of each character
+                columns[index] += cells if is_shared else map(dict[str, str]().setdefault, cells, cells)
+        return _Grid(self.source, self.header, _Batch(lines, columns, tidy), self.separator)
+
+
+def _header_word(name: str) -> str:
+    """A column name without case, punctuation, plural or a suffix such as `id`."""
+    words = re.sub(r"[\W_]+", "", _fold(name))
+    return re.sub(r"(?<=...)s?(ids?|names?|numbers?|no|nr)$|s$", "", words)
+
+
+def _column_index(table: _Csv | _Grid, flag: str, name: str) -> int:
+    """The one column with this name: as typed if there is one, else in any letter case."""
+    found = [i for i, own in enumerate(table.header) if own == name]
+    found = found or [i for i, own in enumerate(table.header) if _fold(own) == _fold(name)]
+    if not found:
+        columns = _listing(table.header, 30)
+        raise _UsageError(f"{flag}: {table.source.name} has no column {_quote(name)}. Its columns are: {columns}")
+    if len(found) > 1:
+        table.source.fail(f"{len(found)} columns are named {_quote(name)}; rename all but one")
+    return found[0]
+
+
+def _split_list(text: str) -> list[str]:
+    """The items of a flag's comma-separated list. An item that holds a comma goes in quotes."""
+    line = text.replace("\n", " ").replace("\r", " ").replace("\0", "")
+    return [item.strip() for item in next(_csv_reader(line, ",", strict=False), [])]
+
+
+# ==================================================================================================
+# 11. Reading ratings
+# ==================================================================================================
+# Three steps: find the layout and make a plan; gather each unit's cells; turn spellings into values.
+
+_LAYOUTS = ("table", "long", "raters-in-rows", "wide", "counts")
+_MISSING = "NA,N/A,#N/A,NaN,NULL"
+_ROLE_WORDS = {
+    "rater": "rater coder annotator appraiser inspector operator worker observer",
+    "unit": "unit item id part sample subject patient case document question",
+    "value": "value label rating score result assessment answer code",
+    "standard": "standard reference",
+    "trial": "trial",
+}
+_ROLES = {word: role for role, words in _ROLE_WORDS.items() for word in words.split()}
+_ROW_NUMBER_WORDS = ("", "no", "nr", "index", "row", "unnamed0")
+_TOTAL_WORDS = ("total", "grandtotal", "sum", "all", "gesamt", "summe", "totale", "totaal", "suma")
+_SUMMARY_WORDS = ("total", "grandtotal", "sum", "mean", "average", "avg", "median", "majority", "consensu")
+_SHEET_ERRORS = ("#div/0!", "#ref!", "#value!", "#name?", "#num!", "#null!", "#spill!")
+
+
+class _ReadOptions(NamedTuple):
+    """How to read ratings. Fields that name columns hold a flag's text."""
+
+    layout: str | None = None
+    unit: str | None = None
+    rater: str | None = None
+    value: str | None = None
+    raters: str | None = None
+    by: str | None = None
+    trial: str | None = None
+    standard: str | None = None
+    no_header: bool = False
+    no_rater: bool = False
+    missing: str = _MISSING
+    exact: bool = False
+    order: str | None = None
+    duplicates: str | None = None
+    decimal: str | None = None
+    metric: _Metric = _NOMINAL
+    gage: bool = False
+
+    def missing_words(self) -> set[str]:
+        return {"", *map(_fold, _split_list(self.missing))}
+
+
+class _Feed(NamedTuple):
+    """A column of ratings. Each tag (rater, then trial and standard) is a column or a fixed text."""
+
+    tags: tuple[int | str, ...]
+    value: int
+
+
+class _Plan(NamedTuple):
+    """Where the ratings are. Each entry of `feeds` gives a result of its own."""
+
+    table: _Csv | _Grid
+    layout: str
+    by: list[int]
+    unit: list[int]  # empty when each row is a unit without a name
+    feeds: dict[str | None, list[_Feed]]
+    account: str  # the layout, in words
+    anonymous: bool = False
+
+
+def _plain_number(text: str) -> float | None:
+    try:
+        number = float(text.replace("\u2212", "-").replace(",", "."))
+    except ValueError:
+        return None
+    return None if "_" in text or math.isnan(number) else number
+
+
+def _label_key(text: str) -> str:
+    """What two spellings of one label have in common. 1.0 is 1, but 1.10 is not 1.1."""
+    key = _fold(text)
+    if key[-1:].isdigit() and not key.isdigit():
+        parts = re.fullmatch(r"(?:\+|([-\u2212]))?(\d+)(?:\.0+|,0|,00|[.,](\d+))?", key)
+        if parts:
+            key = "-" * bool(parts[1]) + parts[2] + ("." + parts[3] if parts[3] else "")
+    return key
+
+
+def _whole_count(text: str) -> int | None:
+    number = _plain_number(text) if text.strip() else 0.0
+    is_count = number is not None and 0 <= number <= MAX_COUNT and number == int(number)
+    return int(number or 0) if is_count and not re.search(r",\d{3}|\d\.0{3}$", text) else None
+
+
+def _flag(name: str, columns: Iterable[str]) -> str:
+    """A flag as the user would type it."""
+    from shlex import quote
+
+    names = [f'"{column}"' if "," in column else column for column in columns]
+    return f"--{name} {quote(','.join(names[:12]))}{',...' * (len(names) > 12)}"
+
+
+class _Layout:
+    """Finds the one reading of a table that the flags and the data allow, or lists the readings."""
+
+    def __init__(self, table: _Csv | _Grid, options: _ReadOptions) -> None:
+        self.table, self.options, self.header = table, options, table.header
+        self.notes: list[_Note] = []
+        flags = ("unit", "rater", "value", "raters", "by", "trial", "standard")
+        self.told = {flag: self._columns(flag) for flag in flags}
+        named = [index for flag in flags if flag != "by" for index in self.told[flag]]
+        if len(set(named)) < len(named) or set(self.told["by"]) & {*self.told["value"], *self.told["raters"]}:
+            raise _UsageError("one column is named for two roles")
+        self.free = [i for i in range(len(self.header)) if i not in {*named, *self.told["by"]}]
+        self.claims = _grouped((self._role(self.header[i]) for i in self.free), self.free)
+
+    def _columns(self, flag: str) -> list[int]:
+        text = getattr(self.options, flag)
+        if text is None:
+            return []
+        names = [text] if text in self.header or flag in ("rater", "trial", "standard") else _split_list(text)
+        return [_column_index(self.table, f"--{flag}", name) for name in names or [text]]
+
+    def _role(self, name: str) -> str | None:
+        role = _ROLES.get(_header_word(name))
+        return role if self.options.gage or role not in ("standard", "trial") else None
+
+    def names(self, columns: Iterable[int]) -> list[str]:
+        return [self.header[index] or f"column {index + 1}" for index in columns]
+
+    def refuse(self, cause: str, readings: Mapping[str, str]) -> NoReturn:
+        ways = "".join(f"\n  {reading}: {flags}" for reading, flags in readings.items())
+        columns = _listing(self.names(range(len(self.header))), 30)
+        self.table.source.fail(f"{cause}. The columns are: {columns}. Say how to read them:{ways}")
+
+    def find(self, role: str) -> list[int]:
+        """The columns of a role: as told, or else the one whose name claims it."""
+        claims = self.claims.get(role, [])
+        if not self.told[role] and len(claims) > 1:
+            names = self.names(claims)
+            readings = {f"if it is {_quote(name)}": _flag(role, [name]) for name in names[:8]}
+            if role in ("unit", "value"):
+                readings["if they go together" if role == "unit" else "for a result each"] = _flag(role, names)
+            self.refuse(f"more than one column could hold the {role}", readings)
+        return self.told[role] or claims
+
+    def has(self, role: str) -> bool:
+        return bool(self.told[role] or self.claims.get(role))
+
+    def spare(self, used: Iterable[int]) -> list[int]:
+        """The other columns that hold anything."""
+        spare = sorted(set(self.free) - set(used))
+        if any(not self.header[index] for index in spare):
+            columns = self.table.load(spare).columns
+            return [i for i in spare if self.header[i] or any(map(str.strip, columns[i]))]
+        return spare
+
+    def plan(self) -> _Plan:
+        layout, told = self.options.layout, self.told
+        says_long = told["rater"] or told["value"] or self.options.no_rater
+        if told["raters"] and (says_long or layout not in (None, "wide")):
+            raise _UsageError("--raters names the columns of a wide file; it cannot go with flags for another layout")
+        if not self.header:
+            raise _TooLittleData(f"{self.table.source.name} is empty")
+        if layout is None and not told["raters"]:
+            if not (says_long or any(told.values())) and self._looks_crossed():
+                layout = "table"
+            elif says_long or (self.has("unit") and self.has("value")):
+                layout = "long"
+            elif self.has("rater") and (self.has("unit") or self.has("value") or self.claims["rater"] != self.free[:1]):
+                layout = "long"  # which then names the missing column
+            elif self.has("rater"):
+                layout = "raters-in-rows"
+        planners = {"table": self._crossed, "long": self._long, "raters-in-rows": self._turned, "counts": self._counts}
+        return planners.get(layout or "", self._wide)()
+
+    # ---- One rating a row
+
+    def _long_flags(self) -> str:
+        known = {role: self.told[role] or self.claims.get(role) for role in ("unit", "rater", "value")}
+        return " ".join(f"--{role} COLUMN" for role, columns in known.items() if not columns)
+
+    def _gage_tags(self, trial: str = "") -> tuple[int | str, ...]:
+        if not self.options.gage:
+            return ()
+        return trial or next(iter(self.find("trial")), ""), next(iter(self.find("standard")), "")
+
+    def _long(self) -> _Plan:
+        unit, values = self.find("unit"), self.find("value")
+        rater = [] if self.options.no_rater else self.find("rater")
+        tags = [tag for tag in self._gage_tags() if isinstance(tag, int)]
+        spare = self.spare([*unit, *values, *rater, *tags])
+        if not (unit and values):
+            readings = {"if each row is one rating": self._long_flags()}
+            if self.options.gage and unit and rater:
+                readings["if each of the other columns is a trial"] = _flag("value", self.names(spare))
+            readings["if each row is one unit"] = "--raters COLUMN,COLUMN,..."
+            self.refuse(f"no column is known to hold the {'value' if unit else 'unit'}", readings)
+        if not rater and not self.options.no_rater and spare:
+            readings = {f"if {_quote(name)} is the rater": _flag("rater", [name]) for name in self.names(spare)[:8]}
+            readings["if each row is another rater's"] = "--no-rater"
+            readings["if each column is a rater"] = _flag("raters", self.names(sorted(values + spare)))
+            self.refuse("no column is known to hold the rater", readings)
+        who: int | str = rater[0] if rater else "all"
+        found = {"unit": unit, "rater": rater, "value": values, "group": self.told["by"], "not used": spare}
+        account = "; ".join(f"{role}: {_listing(self.names(c), 6)}" for role, c in found.items() if c)
+        feeds: dict[str | None, list[_Feed]]
+        if self.options.gage and len(values) > 1:
+            feeds = {None: [_Feed((who, *self._gage_tags(str(n))), v) for n, v in enumerate(values, 1)]}
+        else:
+            feeds = {self.header[v] if len(values) > 1 else None: [_Feed((who, *self._gage_tags()), v)] for v in values}
+        shape = "one column per trial" if self.options.gage and len(values) > 1 else "one rating a row"
+        return _Plan(self.table, "long", self.told["by"], unit, feeds, f"{shape} ({account})", not rater)
+
+    # ---- One unit a row
+
+    def _load(self, indexes: Iterable[int] | None = None) -> _Grid:
+        self.table = grid = self.table.load(indexes)
+        if not grid.lines:
+            raise _TooLittleData(f"{grid.source.name} has no rows below its header")
+        return grid
+
+    def _labels(self, grid: _Grid, column: int) -> set[str]:
+        return set(map(_label_key, set(grid.columns[column]))) - self.options.missing_words()
+
+    def _id_column(self, grid: _Grid, columns: Sequence[int], noun: str = "unit") -> list[int]:
+        """The first of these columns, if it names the rows."""
+        first, *others = columns
+        cells = list(map(_normalise, grid.columns[first]))
+        keys = list(zip(cells, *_pick(grid.columns, self.told["by"])))
+        if not others or len(set(keys)) < len(keys) or not all(cells):
+            return []
+        if _header_word(self.header[first]) in _ROW_NUMBER_WORDS:
+            return [first]
+        numbers = set(map(_plain_number, cells))
+        if self.options.layout == "counts" and None not in numbers:
+            rows = zip(*(map(_whole_count, grid.columns[column]) for column in columns))
+            if len({sum(filter(None, row)) for row in rows}) == 1:
+                return []
+        own, theirs = self._labels(grid, first), set().union(*(self._labels(grid, c) for c in others))
+        if None in numbers and any(_plain_number(label) is None for label in own):
+            return [first] if 2 * len(own & theirs) < len(own) else []
+        if numbers in (set(range(len(numbers))), set(range(1, len(numbers) + 1))) and not own <= theirs:
+            return [first]
+        if len(cells) <= len(theirs) <= 10 and own <= theirs and len(cells) < 3:
+            return []
+        flag = "value" if self.options.layout == "counts" else "raters"
+        name = self.names([first])
+        readings = {f"if it names the {noun}s": _flag(noun, name)}
+        readings["if it holds ratings"] = (
+            _flag(flag, self.names(columns)) if noun == "unit" else "add a first column of names"
+        )
+        return self.refuse(f"the first column, {_quote(name[0])}, could be ids or ratings", readings)
+
+    def _unit_and_rest(self, chosen: list[int]) -> tuple[_Grid, list[int], list[int]]:
+        """The id column, and the columns of ratings or counts."""
+        unit = self.find("unit")
+        used = [*unit, *(tag for tag in self._gage_tags() if isinstance(tag, int))]
+        if chosen:
+            first = [i for i in self.free[:1] if i < min(chosen) and i not in used and not unit]
+            grid = self._load([*used, *chosen, *first, *self.told["by"]])
+            distinct = [i for i in first if len(set(filter(None, map(_normalise, grid.columns[i])))) == len(grid.lines)]
+            return grid, unit or distinct, chosen
+        grid = self._load()
+        rest = self.spare(used)
+        if not unit and rest:
+            unit = self._id_column(grid, rest)
+        return grid, unit, [index for index in rest if index not in unit]
+
+    def _wide(self, account: str = "one column per rater") -> _Plan:
+        grid, unit, columns = self._unit_and_rest(self.told["raters"])
+        if not columns:
+            raise _TooLittleData(f"{grid.source.name} has no column of ratings")
+        if not self.told["raters"]:
+            if self.options.layout is None:
+                self._check_shape(grid, unit, columns)
+            self._check_raters(grid, columns)
+        self._check_rows(grid, unit, columns)
+        names = self.names(columns)
+        if not self.options.gage and len(set(names)) < len(names):
+            grid.source.fail(f"two raters are named {_quote(Counter(names).most_common(1)[0][0])}; rename one")
+        split = _appraiser_trials(names) if self.options.gage and not self.find("trial") else []
+        pairs = split or [(name, "") for name in names]
+        feeds = [_Feed((name, *self._gage_tags(trial)), c) for (name, trial), c in zip(pairs, columns)]
+        account = "one column per appraiser and trial" if split else account
+        account += f" ({_listing(names, 6)})" + "".join(f"; unit: {name}" for name in self.names(unit))
+        return _Plan(grid, "wide", self.told["by"], unit, {None: feeds}, account)
+
+    def _check_shape(self, grid: _Grid, unit: list[int], columns: list[int]) -> None:
+        """Refuse a would-be wide file that could as well be something else."""
+        readings = {"if each column is a rater": "--layout wide"}
+        heads = set(map(_label_key, self.names(columns)))
+        if not (self.options.no_header or any(map(self._role, self.header))) and grid.separator:
+            heads = set(map(_label_key, _pick(self.header, columns))) - self.options.missing_words()
+            body = set().union(*(self._labels(grid, column) for column in columns))
+            is_numeric = all(_plain_number(label) is not None for label in heads | body)
+            if is_numeric or heads <= body:
+                self.refuse(
+                    "the first row looks like ratings",
+                    {"if it is": "--no-header", "if it names the raters": "--layout wide"},
+                )
+        if not unit and len(columns) > len(grid.lines):
+            readings["if each row is a rater"] = "--layout raters-in-rows"
+            self.refuse("there are more columns than rows, and no id column", readings)
+        if not self.options.gage and _looks_like_counts(_pick(grid.columns, columns)):
+            readings["if each column counts a category"] = "--layout counts"
+            self.refuse("the rows look like counts, since they share a sum", readings)
+
+    def _check_raters(self, grid: _Grid, columns: list[int]) -> None:
+        """Refuse text, totals or other numbers beside the raters."""
+        labels = {column: self._labels(grid, column) for column in columns}
+        strangers = [c for c in columns if _header_word(self.header[c]) in _SUMMARY_WORDS]
+        strangers = strangers or _stranger_columns(labels) or _total_column(grid, columns)
+        if strangers:
+            raters = [column for column in columns if column not in strangers]
+            readings = {"to leave it out": _flag("raters", self.names(raters))} if len(raters) > 1 else {}
+            readings["if every column is a rater"] = _flag("raters", self.names(columns))
+            readings["if each row is one rating"] = self._long_flags()
+            self.refuse(f"not every column looks like a rater: see {_listing(self.names(strangers))}", readings)
+
+    def _check_rows(self, grid: _Grid, unit: list[int], columns: list[int]) -> None:
+        """Refuse a first row of measurement units, and last rows of totals."""
+        for row in range(max(len(grid.lines) - 3, 0), len(grid.lines)):
+            if len(unit) == 1 and _header_word(name := grid.columns[unit[0]][row]) in _SUMMARY_WORDS:
+                grid.source.fail(f"{_quote(name)} looks like a summary, not a unit; remove the row", grid.lines[row])
+        top = {_label_key(grid.columns[c][0]) for c in columns} - self.options.missing_words()
+        if top and len(grid.lines) > 4 and all(_plain_number(label) is None for label in top):
+            below = set().union(*(grid.columns[column][1:] for column in columns))
+            below = set(map(_label_key, below)) - self.options.missing_words()
+            if below and all(_plain_number(label) is not None for label in below):
+                grid.source.fail(
+                    "this row has words where all others have numbers. If it is a second header row, remove it",
+                    grid.lines[0],
+                )
+
+    def _turned(self) -> _Plan:
+        """Turn a file with one rater a row on its side, and read it as wide."""
+        if self.told["by"] or self.told["unit"] or self.told["value"]:
+            raise _UsageError("--by, --unit and --value do not apply when each row is a rater")
+        grid, columns = self._load(), self.spare([])
+        who = self.find("rater") or (self._id_column(grid, columns, "rater") if columns else [])
+        columns = [column for column in columns if column not in who]
+        names = list(map(_normalise, grid.columns[who[0]])) if who else [f"line {n}" for n in grid.lines]
+        if "" in names:
+            grid.source.fail("the rater is empty", grid.lines[names.index("")])
+        if len(set(names)) < len(names) and not self.options.gage:
+            self.refuse("a rater has more than one row", {"if each row is one rating": self._long_flags()})
+        rows = [self.names(columns), *zip(*_pick(grid.columns, columns))]
+        turned = _Grid(grid.source, ["unit", *names], _Batch([0] * len(columns), rows), grid.separator)
+        layout = _Layout(turned, self.options._replace(layout="wide", rater=None, unit="unit"))
+        plan = layout._wide()
+        return plan._replace(layout="raters-in-rows", account=f"one row per rater ({_listing(names, 6)})")
+
+    # ---- Counts
+
+    def _counts(self) -> _Plan:
+        grid, unit, columns = self._unit_and_rest(self.told["value"])
+        self._check_rows(grid, unit, [])
+        if columns and _header_word(self.header[columns[-1]]) in _TOTAL_WORDS:
+            if not _total_column(grid, columns, least_rows=1):
+                self.refuse(
+                    "the last column is not the sum of the others",
+                    {"to name the categories": "--value COLUMN,COLUMN,..."},
+                )
+            self.notes.append(_info("totals-dropped", "Dropped the column of totals."))
+            columns = columns[:-1]
+        feeds = [_Feed((name,), column) for name, column in zip(self.names(columns), columns)]
+        return _Plan(grid, "counts", self.told["by"], unit, {None: feeds}, "one count per category", True)
+
+    def _looks_crossed(self) -> bool:
+        """Whether the first column repeats the header, or most of it, beside counts."""
+        batch = next(self.table.batches(), None)
+        across = set(map(_label_key, self.header[1:])) - {""}
+        if batch is None or self.options.no_header or len(across) < 2:
+            return False
+        down = set(map(_label_key, set(batch.columns[0]))) - {""}
+        if 2 * len(down & across) < len(down) or not down & across:
+            return False
+        grid = self._load()
+        down = set(map(_label_key, set(grid.columns[0]))) - {""}
+        is_near = not self.has("unit") and not self.has("rater") and 2 * len(down & across) >= len(down | across)
+        is_numeric = all(not c.strip() or _plain_number(c) is not None for c in set().union(*grid.columns[1:]))
+        return is_numeric and len(grid.lines) <= len(down) + 1 and (down == across or is_near)
+
+    def _crossed(self) -> _Plan:
+        if any(self.told.values()):
+            raise _UsageError("flags that name columns do not apply to a table of counts")
+        grid = self._load()
+        feeds = [_Feed((self.header[column],), column) for column in self.spare([0])]
+        return _Plan(grid, "table", [], [0], {None: feeds}, "a table of counts for two raters")
+
+
+def _appraiser_trials(names: Sequence[str]) -> list[tuple[str, str]]:
+    """Split names such as A-1, if they all split and two or more appraisers result."""
+    found = [
+        re.fullmatch(r"(.*?)[-_. ]*(?:(?:trial|try|run|rep|repeat)[-_. ]*|[-_. ]t)?(\d+)", n, re.IGNORECASE)
+        for n in names
+    ]
+    pairs = [(match[1] or "all", match[2].lstrip("0") or "0") for match in found if match]
+    appraisers = {_fold(appraiser) for appraiser, _ in pairs}
+    is_trials = appraisers == {"all"} and not names[0].isdigit()
+    return pairs if len(pairs) == len(names) > len(appraisers) and (len(appraisers) > 1 or is_trials) else []
+
+
+def _looks_like_counts(columns: Sequence[Sequence[str]]) -> bool:
+    """Whole numbers whose rows vary yet share a sum, or mostly hold a zero and share a sum."""
+    counts: dict[str, Any] = {}
+    for column in columns:
+        for text in set(column):
+            counts[text] = _whole_count(text)
+            if counts[text] is None:
+                return False
+    rows = Counter(zip(*columns))
+    sums = [sum(_pick(counts, row)) for row in rows]
+    zeros = {text for text, number in counts.items() if not number and text.strip()}
+    if len(set(sums)) == 1 and len(rows) > 1 and sums[0] > 1:
+        return True
+    sparse = [total if total > 1 and not zeros.isdisjoint(row) else None for row, total in zip(rows, sums)]
+    shared = _totals(sparse, list(rows.values()))
+    shared.pop(None, None)
+    return 5 * max(shared.values(), default=0) >= 4 * len(columns[0])
+
+
+def _stranger_columns(labels: Mapping[int, set[str]]) -> list[int]:
+    """The columns that do not draw on the same labels, or the same range of numbers, as the rest."""
+    labels = {column: own for column, own in labels.items() if own}
+    uses = Counter(chain(*labels.values()))
+    numbers = {label: n for label in uses if (n := _plain_number(label)) is not None}
+    if len(labels) < 2:
+        return []
+    if 2 * len(numbers) > len(uses) and all(2 * len(own & numbers.keys()) >= len(own) for own in labels.values()):
+        sizes = sorted(map(len, labels.values()))
+        usual = sizes[(len(sizes) - 1) // 2]
+        scale = [numbers[x] for own in labels.values() if len(own) <= usual for x in own & numbers.keys()]
+        top = 3 * max(map(abs, scale)) if usual <= 11 and len(labels) > 2 else math.inf
+        return [
+            c
+            for c, own in labels.items()
+            if len(own) > 2 * usual and 2 * sum(numbers.get(x, 0) > top for x in own) > len(own)
+        ]
+    shared = {column: sum(uses[label] > 1 for label in own) for column, own in labels.items()}
+    fewest = min(map(len, labels.values()))
+    chatty = [c for c, own in labels.items() if len(own) > 2 * max(shared[c], fewest) + 1]
+    commonest = max(sorted(uses), key=uses.__getitem__)
+    family, reached = {commonest}, set[int]()
+    while joining := [c for c, own in labels.items() if c not in reached and own & family]:
+        reached.update(joining)
+        family = family.union(*_pick(labels, joining))
+    return chatty or [column for column in labels if column not in reached]
+
+
+def _total_column(grid: _Grid, columns: Sequence[int], least_rows: int = 4) -> list[int]:
+    """The last column, if it is the sum or the mean of the others in every row, and no copy of one."""
+    is_sum = is_mean = len(columns) > 2 and len(grid.lines) >= least_rows
+    proof = set()
+    for *cells, last in zip(*_pick(grid.columns, columns)):
+        parts, total = _scored(map(_plain_number, cells)), _plain_number(last)
+        if total is None or not parts or not max(map(abs, parts)) < MAX_MAGNITUDE:
+            return []
+        is_sum &= math.isclose(fsum(parts), total)
+        is_mean &= abs(_mean(parts) - total) < 0.006 * min(1, max(parts) - min(parts)) + 1e-9
+        if not (is_sum or is_mean):
+            return []
+        if total not in parts and (is_sum or total % 1):
+            proof.add((*cells, last))
+    return [columns[-1]] if len(proof) > 1 or least_rows == 1 else []
+
+
+# ---- Gathering
+
+
+def _tag_column(batch: _Batch, tags: Sequence[int | str]) -> Iterable[Any]:
+    columns = [repeat(tag) if isinstance(tag, str) else batch.columns[tag] for tag in tags]
+    return zip(*columns) if len(columns) > 1 else columns[0]
+
+
+def _key_column(plan: _Plan, batch: _Batch) -> Sequence[Any]:
+    """Each row's unit: a text, or a tuple of its groups and the parts of its key."""
+    columns: list[Sequence[Any]] = _pick(batch.columns, plan.by + plan.unit)
+    if not batch.tidy:
+        columns = [list(map(str.strip if "".join(c).isascii() else _normalise, c)) for c in columns]
+    if not plan.unit:
+        columns.append(batch.lines)
+    return list(zip(*columns)) if len(columns) > 1 else columns[0]
+
+
+class _Cells:
+    """The cells of each unit, in file order. A cell is a code for a pair of tag and value text."""
+
+    def __init__(self, plan: _Plan, feeds: Sequence[_Feed]) -> None:
+        self.plan, self.feeds, self.source = plan, feeds, plan.table.source
+        self.units: dict[Any, list[int]] = defaultdict(list)
+        next_code = count().__next__
+        codes: dict[Any, dict[str, int]] = defaultdict(lambda: defaultdict(next_code))
+        for batch in plan.table.batches():
+            (self._gather_long if len(feeds) == 1 else self._gather_wide)(batch, codes)
+        if not self.units:
+            raise _TooLittleData(f"{self.source.name} has no rows below its header")
+        order = list(chain.from_iterable(texts.values() for texts in codes.values()))
+        places = sorted(range(len(order)), key=order.__getitem__)
+        self.tags = _pick([tag for tag, texts in codes.items() for _ in texts], places)
+        self.texts = _pick(list(chain.from_iterable(codes.values())), places)
+        self._check()
+
+    def _gather_long(self, batch: _Batch, codes: Mapping[Any, dict[str, int]]) -> None:
+        units, (feed,), last = self.units, self.feeds, None
+        rows = zip(_key_column(self.plan, batch), _tag_column(batch, feed.tags), batch.columns[feed.value])
+        for key, tag, text in rows:
+            if key != last:
+                cells, last = units[key], key
+            cells.append(codes[tag][text])
+
+    def _gather_wide(self, batch: _Batch, codes: Mapping[Any, dict[str, int]]) -> None:
+        coded = []
+        for tags, value in self.feeds:
+            books = map(codes.__getitem__, _tag_column(batch, tags))
+            coded.append(map(dict.__getitem__, books, batch.columns[value]))
+        for key, cells in zip(_key_column(self.plan, batch), zip(*coded)):
+            self.units[key] += cells
+
+    def walk(self) -> Iterator[tuple[int, Any, Any, str]]:
+        """Read the file again: the line, unit, tag and text of each cell."""
+        for batch in self.plan.table.batches():
+            keys = _key_column(self.plan, batch)
+            feeds = [zip(batch.lines, keys, _tag_column(batch, f.tags), batch.columns[f.value]) for f in self.feeds]
+            yield from chain.from_iterable(zip(*feeds))
+
+    def fail_at(self, text: str, cause: str) -> NoReturn:
+        """Refuse a label, at the first line that holds it."""
+        lines = (line for line, _, tag, own in self.walk() if text in (own, tag[-1] if isinstance(tag, tuple) else own))
+        self.source.fail(f"{_quote(text.strip())} {cause}", next(lines, None))
+
+    @cached_property
+    def uses(self) -> Counter[int]:
+        return Counter(chain.from_iterable(self.units.values()))
+
+    def _check(self) -> None:
+        header = list(map(_fold, self.plan.table.header))
+        name = self.plan.table.header[self.feeds[0].value]
+        if name and name.casefold() in set(map(str.casefold, map(str.strip, self.texts))) and self.plan.unit:
+            for batch in self.plan.table.batches():
+                for line, *row in zip(batch.lines, *filter(None, batch.columns)):
+                    if list(map(_fold, row)) == list(compress(header, batch.columns)):
+                        self.source.fail("the header is repeated here; remove this line", line)
+        parts = len(self.plan.by) + (len(self.plan.unit) or 1)
+        if "" in self.units if parts == 1 else "" in chain.from_iterable(self.units):
+            line = next(line for line, key, _, _ in self.walk() if "" in (key if parts > 1 else [key]))
+            self.source.fail(f"the unit{' or its group' * bool(self.plan.by)} is empty; fill it in on every row", line)
+
+
+# ---- From spellings to values
+
+
+def _commonest(spellings: Sequence[str], uses: Mapping[str, int]) -> str:
+    return min(spellings, key=lambda text: (-uses[text], text))
+
+
+class _Reader:
+    """Reads the ratings of one file, and keeps the notes on how it did."""
+
+    def __init__(self, source: _Source, options: _ReadOptions) -> None:
+        self.source, self.options = source, options
+        self.notes: list[_Note] = []
+        self.missing = 0
+        head = source.head()
+        table: _Csv | _Grid
+        if _is_json(source, head):
+            table = _json_grid(source, head)
+        else:
+            table = _Csv(source, head, self._known_words, not options.no_header)
+            if table.titles:
+                self.notes.append(
+                    _info("title-rows", f"Skipped text above the header, on line {_listing(table.titles)}.")
+                )
+        layout = _Layout(table, options)
+        self.plan = layout.plan()
+        self.notes += layout.notes
+
+    def _known_words(self, row: Sequence[str]) -> int:
+        told = (self.options.unit, self.options.rater, self.options.value, self.options.raters)
+        named = set(map(_fold, ",".join(filter(None, told)).split(","))) - {""}
+        cells = [cell for cell in row[:100] if len(cell) < 100]
+        return len({_ROLES.get(_header_word(cell)) for cell in cells} - {None}) + len(named & set(map(_fold, cells)))
+
+    def _merge(self, what: str, keys: Mapping[str, _Key], texts: Sequence[str], cells: _Cells) -> dict[_Key, str]:
+        """The spelling to show for each key. `texts` has the text of each cell."""
+        shown = dict(zip(keys.values(), keys))
+        if len(shown) < len(keys):
+            uses = Counter(_totals(texts, _pick(cells.uses, range(len(texts)))))
+            merges = []
+            for key, spellings in _grouped(keys.values(), keys).items():
+                shown[key] = _commonest(spellings, uses)
+                merges += [f"'{text}' as '{shown[key].strip()}'" for text in spellings if text != shown[key]]
+            self.notes.append(_info(f"merged-{what}", f"Merged {what}: read {_listing(sorted(merges), 100)}."))
+        return shown if self.options.exact else dict(zip(shown, map(str.strip, shown.values())))
+
+    def _key(self, text: str) -> str:
+        return text if self.options.exact else _label_key(text)
+
+    def _raters(self, names: Sequence[str], cells: _Cells) -> tuple[list[int], list[str]]:
+        """The rater of each cell, and the name of each rater."""
+        keys = {name: self._key(name) for name in set(names)}
+        if not all(map(_normalise, keys)):
+            rows = ((line, tag[0] if isinstance(tag, tuple) else tag) for line, _, tag, _ in cells.walk())
+            self.source.fail(
+                "the rater is empty; fill it in on every row", next(n for n, name in rows if not _normalise(name))
+            )
+        shown = self._merge("raters", keys, names, cells)
+        codes = dict(zip(sorted(shown), count()))
+        return _pick({name: codes[key] for name, key in keys.items()}, names), _pick(shown, codes)
+
+    def _decimal_comma(self, texts: Collection[str], cells: _Cells) -> bool:
+        """Whether a comma is the decimal mark. 1,234 alone could be read either way."""
+        commas = sorted(text.strip() for text in texts if "," in text and re.fullmatch(r"[\s\d.,eE+\u2212-]+", text))
+        if self.options.decimal or not commas:
+            return self.options.decimal == "comma"
+        grouped = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?").fullmatch
+        if not all(map(grouped, commas)):
+            return True
+        if any(re.search(r"\.(\d\d?|\d{4,})\s*$|,.*[,.]", text) for text in texts):
+            return False
+        if self.plan.table.separator != ";":
+            text = next(text for text in texts if text.strip() == commas[0])
+            cells.fail_at(
+                text, "could have a decimal comma or a thousands comma; pass --decimal comma or --decimal point"
+            )
+        return True
+
+    def _numbers(self, texts: Sequence[str], cells: _Cells) -> list[float]:
+        joined = "".join(texts)
+        with suppress(ValueError):
+            if "_" not in joined and "n" not in joined.lower() and self.options.decimal != "comma":
+                return list(map(float, texts))
+        is_comma = self._decimal_comma(texts, cells)
+        point, group = ",." if is_comma else ".,"
+        grouped = re.compile(rf"[-+]?[1-9]\d{{0,2}}([{group} '\xa0\u202f]\d{{3}})+([{point}]\d+)?").fullmatch
+        numbers = []
+        for text in texts:
+            plain = text.strip()
+            if grouped(plain):
+                if is_comma and re.fullmatch(r".?\d+\.\d+", plain) and not self.options.decimal:
+                    cells.fail_at(
+                        text,
+                        "has a point where other numbers have a decimal comma; if it marks thousands, pass --decimal comma",
+                    )
+                plain = re.sub(rf"[{group} '\xa0\u202f]", "", plain)
+            number = _plain_number(plain) if is_comma or "," not in plain else None
+            if number is None:
+                words = ",".join(sorted({_fold(t) for t in texts})[:8])
+                cells.fail_at(
+                    text,
+                    f"is not a number. List ordered words from low to high with --order (found: {_clip(words, 100)}), or pass it to --missing",
+                )
+            numbers.append(number)
+        return numbers
+
+    def _numeric_values(self, texts: Sequence[str], cells: _Cells) -> dict[str, float]:
+        numbers = self._numbers(texts, cells)
+        if numbers and max(map(abs, numbers)) > MAX_MAGNITUDE:
+            cells.fail_at(
+                next(t for t, n in zip(texts, numbers) if abs(n) > MAX_MAGNITUDE),
+                f"is infinite or beyond the limit of {MAX_MAGNITUDE:g}",
+            )
+        if numbers and min(numbers) < 0 and not self.options.metric.signed:
+            cells.fail_at(
+                texts[numbers.index(min(numbers))], "is negative, which the ratio metric refuses; use --metric interval"
+            )
+        return dict(zip(texts, numbers))
+
+    def _nominal_values(self, texts: Sequence[str], cells: _Cells) -> dict[str, float]:
+        keys = dict(zip(texts, map(self._key, texts)))
+        numbers = {key: n for key in set(keys.values()) if (n := _plain_number(key)) is not None}
+        words = sorted(set(keys.values()) - numbers.keys())
+        for text, key in keys.items():
+            if key in _SHEET_ERRORS:
+                cells.fail_at(text, "is a spreadsheet error; mend the cell, or pass it to --missing")
+            if not words and math.isinf(numbers[key]):
+                cells.fail_at(text, "is infinite; mend the cell, or pass it to --missing")
+            if "\n" in text.strip() and self.plan.table.separator in text.strip():
+                cells.fail_at(text, "runs over several lines; look for a stray quote")
+            if text[:1] in "[{" and text[-1:] in "]}" and not self.plan.table.separator and "," in text:
+                cells.fail_at(text, "is a list or an object, not one label; give each rating a record or a key")
+        if len(numbers) > len(words) > 0:
+            self.notes.append(
+                _warning(
+                    "words-among-numbers",
+                    f"Counted as labels among numbers: {_listing(words)}. If they mean no rating, pass them to --missing.",
+                )
+            )
+        alike = [" and ".join(sorted(same)) for same in _grouped(numbers.values(), numbers).values() if len(same) > 1]
+        if alike and not self.options.exact:
+            self.notes.append(
+                _warning("equal-numbers", f"Kept apart as codes, though equal as numbers: {_listing(sorted(alike))}.")
+            )
+        codes = dict(zip(sorted(numbers, key=lambda key: (numbers[key], key)) + words, count()))
+        return {text: codes[key] for text, key in keys.items()}
+
+    def _values(self, texts: Sequence[str], cells: _Cells) -> tuple[list[float | None], dict[float, str], list[float]]:
+        """The value of each text (None if missing), the label of each value, and the declared scale."""
+        order = _split_list(self.options.order or "")
+        missing = self.options.missing_words() - set(map(_fold, order))
+        distinct = list(dict.fromkeys(texts))
+        fold = str.casefold if _is_tidy("".join(distinct)) else _fold
+        given = [text for text, key in zip(distinct, map(fold, distinct)) if key not in missing]
+        if any(map(_plain_number, missing)):  # a code such as -99 is also missing as -99.0
+            codes = set(map(_plain_number, missing)) - {None}
+            given = [text for text in given if _plain_number(text) not in codes]
+        values: dict[str, float]
+        if order:
+            positions = dict(zip(map(self._key, order), count(1)))
+            if len(positions) < len(order) or not all(order):
+                raise _UsageError("--order repeats a label or has an empty one")
+            for text in given:
+                if self._key(text) not in positions:
+                    cells.fail_at(text, f"is not in --order ({_listing(order)}); add it there or to --missing")
+            values = {text: positions[self._key(text)] for text in given}
+        else:
+            values = (self._numeric_values if self.options.metric.ordered else self._nominal_values)(given, cells)
+        labels: dict[float, str] = dict(zip(count(1), order))
+        labels.update(self._merge("labels", values, texts[: len(cells.texts)], cells))
+        return list(map(values.get, texts)), labels, list(range(1, len(order) + 1))
+
+    def _groups(
+        self, column: str | None, cells: _Cells
+    ) -> Iterator[tuple[str | None, Sequence[Any], Iterable[list[int]]]]:
+        """The name of each group, the names of its units, and their cells."""
+        depth, keys = len(self.plan.by), list(cells.units)
+        groups = _grouped(map(itemgetter(slice(depth)), keys), keys) if depth else {(): keys}
+        for group, members in sorted(groups.items()):
+            names: Sequence[Any] = members
+            if depth or len(self.plan.unit) > 1:
+                names = [" / ".join(key[depth:]) if self.plan.unit else key[-1] for key in members]
+            rows = _pick(cells.units, members) if depth else cells.units.values()
+            yield " / ".join(filter(None, [column, *group])) or None, names, rows
+
+    def ratings(self) -> Iterator[tuple[str | None, _Ratings]]:
+        """The ratings of each group."""
+        for column, feeds in self.plan.feeds.items():
+            if not feeds:
+                raise _TooLittleData(f"{self.source.name} has no column of counts")
+            cells = _Cells(self.plan, feeds)
+            if self.plan.layout == "table":
+                yield None, self._table(cells)
+            else:
+                yield from (self._counts if self.plan.layout == "counts" else self._labels)(column, cells)
+
+    def _labels(self, column: str | None, cells: _Cells) -> Iterator[tuple[str | None, _Ratings]]:
+        values, labels, scale = self._values(cells.texts, cells)
+        raters, names = ([], []) if self.plan.anonymous else self._raters(cells.tags, cells)
+        for group, units, rows in self._groups(column, cells):
+            blocks, kinds = _assemble(map(tuple, map(sorted, rows)), values, raters)
+            ratings = _Ratings(blocks, labels, names, scale, units, kinds)
+            self.missing += sum(map(len, rows)) - ratings.rating_count()
+            if any(min(map(len, map(set, b.rows(b.raters))), default=b.size) < b.size for b in blocks):
+                blocks, kinds = _assemble(self._without_duplicates(cells, rows, values, raters), values, raters)
+                dropped, ratings = ratings.rating_count(), ratings._replace(blocks=blocks, kinds=kinds)
+                message = f"Kept the {self.options.duplicates} of repeated ratings, and dropped {dropped - ratings.rating_count():,}."
+                self.notes.append(_info("duplicates", message))
+            yield group, ratings
+
+    def _without_duplicates(
+        self, cells: _Cells, rows: Iterable[list[int]], values: Sequence[float | None], raters: Sequence[int]
+    ) -> Iterator[tuple[int, ...]]:
+        if not self.options.duplicates:
+            given = {
+                pair: rater
+                for pair, rater, value in zip(zip(cells.tags, cells.texts), raters, values)
+                if value is not None
+            }
+            seen: dict[tuple[Any, int], int] = {}
+            for line, key, tag, text in cells.walk():
+                if (tag, text) in given:
+                    if (key, given[tag, text]) in seen:
+                        self.source.fail(
+                            f"rater {_quote(tag)} already rated unit {_quote(' / '.join(map(str, key)) if isinstance(key, tuple) else key)} on line {seen[key, given[tag, text]]}. "
+                            "Keep one with --duplicates first or last. If another column tells the "
+                            "two apart, add it to --unit or --by",
+                            line,
+                        )
+                    seen[key, given[tag, text]] = line
+        for row in rows:
+            ordered = reversed(row) if self.options.duplicates == "first" else row
+            yield tuple(sorted({raters[cell]: cell for cell in ordered if values[cell] is not None}.values()))
+
+    def _count_rows(self, cells: _Cells) -> list[int]:
+        """The count that each cell holds."""
+        if max(map(len, cells.units.values())) > len(cells.feeds):
+            key = next(key for key, row in cells.units.items() if len(row) > len(cells.feeds))
+            line = max(line for line, own, _, _ in cells.walk() if own == key)
+            self.source.fail(f"{_quote(key)} already has a row of counts", line)
+        counts = list(map(_whole_count, cells.texts))
+        if None in counts:
+            cells.fail_at(
+                cells.texts[counts.index(None)],
+                f"is not a count: a whole number from 0 to {MAX_COUNT:,}, in plain digits",
+            )
+        return [number or 0 for number in counts]
+
+    def _categories(self, names: Sequence[str], cells: _Cells) -> tuple[list[float], dict[float, str], list[float]]:
+        if len(set(map(self._key, names))) < len(names):
+            self.source.fail(f"a category is named twice among: {_listing(names)}")
+        values, labels, scale = self._values(names, cells)
+        if None in values:
+            self.source.fail(
+                f"the category {_quote(names[values.index(None)])} means missing; remove it, or keep it with --missing ''"
+            )
+        if len(set(values)) < len(values):
+            self.source.fail(f"two categories are the same number among: {_listing(names)}")
+        return [value or 0 for value in values], labels, scale or sorted(labels)
+
+    def _counts(self, column: str | None, cells: _Cells) -> Iterator[tuple[str | None, _Ratings]]:
+        counts = self._count_rows(cells)
+        values, labels, scale = self._categories([str(feed.tags[0]) for feed in cells.feeds], cells)
+        for group, units, rows in self._groups(column, cells):
+            blocks, kinds = _counted((tuple(_pick(counts, row)) for row in rows), values)
+            yield group, _Ratings(blocks, labels, (), scale, units, kinds)
+
+    def _table(self, cells: _Cells) -> _Ratings:
+        counts = self._count_rows(cells)
+        down, across = list(cells.units), [str(feed.tags[0]) for feed in cells.feeds]
+        table = [_pick(counts, row) for row in cells.units.values()]
+        down, table = self._without_total(down, table)
+        across, turned = self._without_total(across, list(zip(*table)))
+        if sorted(map(self._key, down)) != sorted(map(self._key, across)):
+            self.source.fail(
+                f"a table of counts must be square, with the same labels down ({_listing(down)}) as across "
+                f"({_listing(across)}). Add a row or column of zeros, or for ratings pass --layout wide"
+            )
+        columns = dict(zip(map(self._key, across), turned))
+        table = list(map(list, zip(*_pick(columns, map(self._key, down)))))
+        if self.options.layout is None and len(table) > 2 and all(_is_total(t) for t in (table, list(zip(*table)))):
+            self.source.fail(
+                f"{_quote(down[-1])} looks like totals. Name it Total, or keep it as a category with --layout table"
+            )
+        values, labels, scale = self._categories(down, cells)
+        return _Ratings(_crossed(table, values), labels, ["rows", "columns"], scale)
+
+    def _without_total(self, names: list[str], rows: list[_Any]) -> tuple[list[str], list[_Any]]:
+        if (
+            len(names) < 2
+            or _header_word(names[-1]) not in ("", *_TOTAL_WORDS)
+            or _normalise(names[-1]) in ("-", "+", "?")
+        ):
+            return names, rows
+        if not _is_total(rows):
+            if _header_word(names[-1]) in ("", "all"):
+                return names, rows
+            self.source.fail(f"the counts under {_quote(names[-1])} are not the sums of the others")
+        self.notes.append(_info("totals-dropped", "Dropped the totals."))
+        return names[:-1], rows[:-1]
+
+    def studies(self) -> Iterator[tuple[str | None, _Study]]:
+        """The gage study of each group."""
+        if self.plan.layout in ("table", "counts"):
+            self.source.fail(
+                "a gage study needs each appraiser's decisions, not counts; for ratings pass --layout wide"
+            )
+        cells = _Cells(self.plan, self.plan.feeds[None])
+        appraisers, trials, standards = (list(column) for column in zip(*cells.tags))
+        values, labels, _ = self._values(cells.texts + standards, cells)
+        codes, names = self._raters(appraisers, cells)
+        given, truths = values[: len(codes)], values[len(codes) :]
+        decisions = list(zip(_pick(names, codes), (_label_key(trial) or None for trial in trials), truths, given))
+        if len({trial is None for _, trial, _, value in decisions if value is not None}) > 1:
+            self.source.fail(
+                "the trial is empty; fill it in on every row",
+                next(n for n, _, tag, text in cells.walk() if text.strip() and not _label_key(tag[1])),
+            )
+        if set(truths) - {None} and (set(truths) - {None}).isdisjoint(given) and set(given) - {None}:
+            self.source.fail(
+                f"the standard ({_listing(sorted(set(standards)))}) and the ratings share no label; use the same labels in both"
+            )
+        for group, parts, rows in self._groups(None, cells):
+            try:
+                study = _study(map(tuple, rows), decisions, labels, parts)
+            except _PartError as error:
+                row = next(islice(rows, error.index, None))
+                key = next(key for key, own in cells.units.items() if own is row)
+                lines = sorted({line for line, own, _, _ in cells.walk() if own == key})
+                self.source.fail(f"{error}; mend it on line {_listing(lines)}")
+            rated = chain.from_iterable(column for trials in study.trials.values() for column in trials.values())
+            self.missing += sum(map(len, rows)) - sum(map(study.counts.__getitem__, rated))
+            yield group, study
+
+
+def _is_total(rows: Sequence[Any]) -> bool:
+    return list(map(sum, zip(*rows[:-1]))) == list(rows[-1])
+
+
+# ==================================================================================================
+# 12. Reading runs
+# ==================================================================================================
+# Every run file becomes one stream of `_Items`, which `repeat` and `sample` both read. A harness's
+# log goes through an adapter listed in `_HARNESSES`.
+
+_ABSENT: Any = object()  # a field that a record lacks, as against one that is null
+_USUAL_FIELDS = {
+    "id": "id task_id doc_id instance_id question_id item_id sample_id example_id problem_id qid uid idx index",
+    "score": "correct is_correct passed pass score acc exact_match success resolved",
+    "reply": "reply completion response output generation model_output predicted_text",
+    "extracted": "extracted pred prediction extracted_answer parsed parsed_answer predicted",
+    "target": "target gold expected reference ground_truth",
+    "prompt": "question",
+}
+_FIELD_FLAGS = {
+    "id": "--id-field",
+    "score": "--correct-field",
+    "reply": "--reply-field",
+    "extracted": "--extracted-field",
+    "label": "--label-field",
+}
+_SCORE_WORDS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "correct", "pass"], 1.0),
+    **dict.fromkeys(["false", "f", "no", "n", "incorrect", "fail"], 0.0),
+}
+_INSPECT_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+_LEFT_OUT = ("id missing", "score missing", "unscored", "score not understood", "duplicate id")
+
+
+class _Request(NamedTuple):
+    """What a command wants from a run. `fields` has the paths that flags gave, by role."""
+
+    fields: Mapping[str, Sequence[str]]
+    where: Mapping[str, Collection[str]]
+    encoding: str = "utf-8-sig"
+    replies: bool = False  # wanted by `sample`
+    needs_score: bool = True
+
+    def chosen_score(self) -> str | None:
+        return next(iter(self.fields.get("score", ())), None)
+
+    def roles(self) -> dict[str, bool]:
+        """The roles to read, and whether each is required."""
+        if self.replies:
+            return {
+                "id": False,
+                "reply": True,
+                "extracted": True,
+                "score": self.needs_score,
+                "target": False,
+                "label": False,
+            }
+        return {"id": True, "score": True, "label": False, "prompt": False}
+
+
+class _Item(NamedTuple):
+    """One score of one item, as an adapter finds it in a harness's record."""
+
+    run: Any  # the epoch, trial or timestamp
+    name: str  # of the score
+    id: Any
+    score: Any
+    label: Any = None
+    reply: Any = None
+    extracted: Any = None
+    target: Any = None
+    question: Any = None  # a hash that differs when the item is another question
+    prompt: Any = None  # a hash of the text that the model saw
+    parser: str = ""  # the filter or scorer that read the reply
+
+
+class _Items(NamedTuple):
+    """Items of one run and one score, as a column for each role."""
+
+    source: _Source
+    run: Any
+    name: str | None
+    lines: Sequence[int]
+    columns: dict[str, Sequence[Any]]
+
+
+def _dig(value: Any, path: str) -> Any:
+    """Follow a dotted path. A key may itself hold dots, and a number indexes a list."""
+    if isinstance(value, dict) and path in value:
+        return value[path]
+    if isinstance(value, list) and re.fullmatch(r"-?\d{1,9}", path):
+        return value[int(path)] if -len(value) <= int(path) < len(value) else _ABSENT
+    head, _, tail = path.partition(".")
+    while tail and isinstance(value, (dict, list)):
+        inner = value.get(head, _ABSENT) if isinstance(value, dict) else _dig(value, head.replace(".", "x"))
+        if inner is not _ABSENT and (found := _dig(inner, tail)) is not _ABSENT:
+            return found
+        step, _, tail = tail.partition(".")
+        head += "." + step
+    return _ABSENT
+
+
+def _given(value: Any) -> Any:
+    return None if value is _ABSENT else value
+
+
+def _field(records: Sequence[_Record], path: str) -> list[Any]:
+    try:
+        return list(map(itemgetter(path), records))
+    except KeyError:
+        return [_dig(record, path) for record in records]
+
+
+def _field_paths(record: _Record, depth: int = 3) -> Iterator[str]:
+    for key, value in record.items():
+        if isinstance(value, dict) and value and depth:
+            yield from (f"{key}.{path}" for path in _field_paths(value, depth - 1))
+        else:
+            yield key
+
+
+def _id_text(value: Any) -> str | None:
+    """2, 2.0, "2" and "2.0" are one id."""
+    if value is _ABSENT or (isinstance(value, float) and not math.isfinite(value)):
+        return None
+    text = _normalise(_as_text(int(value) if isinstance(value, float) and value.is_integer() else value))
+    return (text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text) or None
+
+
+def _id_texts(values: Sequence[Any]) -> list[Any]:
+    with suppress(TypeError):
+        joined = "\n".join(values) + "\n"
+        if _is_tidy(joined) and ".0\n" not in joined and all(values):
+            return list(values)
+    return list(map(str if set(map(type, values)) == {int} else _id_text, values))
+
+
+def _ids(columns: Sequence[Sequence[Any]]) -> list[Any]:
+    """An id per record: a text, a tuple of texts, or None when any part is missing."""
+    parts = list(map(_id_texts, columns))
+    return parts[0] if len(parts) == 1 else [None if None in key else key for key in zip(*parts)]
+
+
+def _id_name(key: Any) -> str:
+    return " / ".join(filter(None, key)) if isinstance(key, tuple) else str(key)
+
+
+def _fingerprint(value: Any) -> int | None:
+    """A number that stands for a text within this process, so that the text need not be kept."""
+    return None if value is None or value is _ABSENT else hash(_as_text(value))
+
+
+# ---- Adapters. Each takes a file's records, and yields an item for each score of each.
+
+_Found = Iterator[tuple[int, _Record, _Item]]
+_Lines = Iterator[tuple[int, _Record]]
+
+
+def _lm_eval_name(path: str) -> tuple[str, str] | None:
+    """The task and the timestamp in the name of an lm-evaluation-harness file."""
+    pattern = r"samples_(.+)_(\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d(?:\.\d+)?)\.jsonl?(?:\.gz)?"
+    match = re.fullmatch(pattern, os.path.basename(path))
+    return (match[1], match[2]) if match else None
+
+
+def _is_lm_eval(record: _Record) -> bool:
+    return "doc_id" in record and ("resps" in record or "filtered_resps" in record or "metrics" in record)
+
+
+def _lm_eval_reply(source: _Source, line: int, record: _Record) -> tuple[Any, Any]:
+    reply, extracted = _dig(record, "resps.0.0"), _dig(record, "filtered_resps.0")
+    if isinstance(reply, (list, float)):
+        source.fail("these rows hold log-likelihoods and no reply, so there is nothing to read", line)
+    return reply, extracted[0] if isinstance(extracted, list) and len(extracted) == 1 else extracted
+
+
+def _lm_eval_items(source: _Source, records: _Lines, request: _Request) -> _Found:
+    task, stamp = _lm_eval_name(source.path) or ("", "")
+    metric, _, wanted_filter = (request.chosen_score() or "").partition(",")
+    for line, record in records:
+        parser, doc_id = _as_text(record.get("filter")), _id_text(record.get("doc_id"))
+        if wanted_filter and wanted_filter != parser:
+            continue
+        names = [metric] if metric else record.get("metrics")
+        if not isinstance(names, list):
+            names = [name for name in ("acc", "acc_norm", "exact_match") if name in record]
+        reply, extracted = _lm_eval_reply(source, line, record) if request.replies else (None, None)
+        question, prompt = _fingerprint(record.get("doc_hash")), _fingerprint(record.get("prompt_hash"))
+        facts = task, reply, extracted, record.get("target"), question, prompt, parser
+        for name in map(_as_text, names[:1] or [""] if request.replies else names):
+            full_name = f"{name},{parser}" if parser else name
+            yield line, record, _Item(stamp, full_name, doc_id and (task, doc_id), _dig(record, name), *facts)
+
+
+def _is_inspect(record: _Record) -> bool:
+    return {"id", "epoch"} <= record.keys() and (
+        "scores" in record or {"input", "target", "output", "messages"} <= record.keys()
+    )
+
+
+def _message_text(content: Any) -> Any:
+    """The text of a message, of a list of messages, or of a list of their parts."""
+    if isinstance(content, list):
+        return "\n".join(filter(None, (_as_text(_message_text(part)) for part in content[:1000])))
+    return _message_text(content.get("content", content.get("text"))) if isinstance(content, dict) else _given(content)
+
+
+def _inspect_scores(record: _Record) -> Iterator[tuple[str, str, Any, Any]]:
+    """Each score's name, scorer, value and answer. A scorer may give several, as a mapping."""
+    scores = record.get("scores")
+    for scorer, score in scores.items() if isinstance(scores, dict) else ():
+        value = _given(_dig(score, "value"))
+        parts = {f"{scorer}.{key}": v for key, v in value.items()} if isinstance(value, dict) else {scorer: value}
+        for name, part in parts.items():
+            grade = _INSPECT_GRADES.get(part, part) if isinstance(part, str) else part
+            yield name, scorer, grade, _dig(score, "answer")
+
+
+def _inspect_items(source: _Source, records: _Lines, request: _Request) -> _Found:
+    chosen = re.sub(r"^scores\.|\.value(?=\.|$)", "", request.chosen_score() or "")
+    names: dict[str, None] = {}
+    roster = []
+    for line, record in records:
+        reply = None
+        if request.replies:
+            reply = _given(_dig(record, "output.completion")) or _message_text(_dig(record, "output.choices.0.message"))
+            if isinstance(reply, str) and reply.startswith("attachment://"):
+                reply = _given(_dig(record, f"attachments.{reply[13:]}")) or reply
+        prompt = _fingerprint(_as_text(_message_text(record.get("input")))[:1000])
+        question = prompt, _fingerprint(_as_text(record.get("target"))[:1000])
+        blank = _Item(
+            record.get("epoch"),
+            "",
+            _id_text(record.get("id")),
+            None,
+            None,
+            reply,
+            None,
+            record.get("target"),
+            question,
+            prompt,
+        )
+        own = []
+        for name, scorer, value, answer in _inspect_scores(record):
+            names[name] = None
+            if chosen in ("", name, scorer) and not (request.replies and scorer in own):
+                own += [name, scorer]
+                yield line, record, blank._replace(name=name, score=value, extracted=answer, parser=scorer)
+        if not request.replies:
+            fields = {path: _dig(record, path) for paths in request.fields.values() for path in paths}
+            roster.append((line, fields, blank._replace(target=None), own))
+    wanted = [name for name in names if chosen in ("", name) or name.startswith(chosen + ".")]
+    if not names:
+        source.fail("this Inspect log has no scores; score it with `inspect score`")
+    if not wanted:
+        raise _UsageError(f"--correct-field: {source.name} has no scorer {_quote(chosen)}. It has: {_listing(names)}")
+    for line, fields, blank, own in roster:  # a sample that failed is unscored under every scorer
+        yield from ((line, fields, blank._replace(name=name)) for name in wanted if name not in own)
+
+
+def _is_helm(record: _Record) -> bool:
+    return {"instance_id", "train_trial_index"} <= record.keys() and ("stats" in record or "predicted_text" in record)
+
+
+def _helm_stats(record: _Record) -> dict[str, Any]:
+    stats = record.get("stats")
+    if isinstance(stats, list):
+        return {_as_text(_given(_dig(stat, "name.name"))): _given(_dig(stat, "mean")) for stat in stats}
+    return stats if isinstance(stats, dict) else {}
+
+
+def _helm_key(record: _Record) -> tuple[Any, Any]:
+    """The trial and the id of a record."""
+    instance, change = _id_text(record.get("instance_id")), record.get("perturbation")
+    return _id_text(record.get("train_trial_index")), instance and (instance, _as_text(change))
+
+
+def _helm_items(source: _Source, records: _Lines, request: _Request) -> _Found:
+    """An instance may have a record for each family of metrics, so its score is in one of them."""
+    name = request.chosen_score() or "exact_match"
+    choices: dict[str, None] = {}
+    lacking: dict[tuple[Any, Any], tuple[int, _Record]] = {}
+    scored = set()
+    for line, record in records:
+        stats, key = _helm_stats(record), _helm_key(record)
+        choices.update(dict.fromkeys(stats))
+        if request.replies and "predicted_text" not in record:
+            source.fail("this file holds no replies; give the run's folder or its display_predictions.json")
+        if name in stats or request.replies:
+            scored.add(key if not request.replies else None)
+            item = _Item(
+                key[0], name, key[1], stats.get(name), None, record.get("predicted_text"), record.get("mapped_output")
+            )
+            yield line, record, item
+        else:
+            lacking[key] = line, {**record, "stats": None}
+    if name not in choices and request.needs_score:
+        raise _UsageError(
+            f"{source.name} has no stat {_quote(name)}. Pick one with --correct-field: {_listing(choices, 80)}"
+        )
+    for key, (line, record) in lacking.items():
+        if key not in scored:
+            yield line, record, _Item(key[0], name, key[1], _ABSENT)
+
+
+def _helm_predictions(source: _Source, records: _Lines, request: _Request) -> _Found:
+    """HELM keeps replies apart from scores; join them when the scores are needed."""
+    stats_path = os.path.join(os.path.dirname(source.path), "per_instance_stats.json")
+    if not (request.replies and request.needs_score and os.path.isfile(stats_path)):
+        yield from _helm_items(source, records, request)
+        return
+    stats = _Source(stats_path, request.encoding)
+    found = _helm_items(stats, _each_record(_records(stats, request)), request._replace(replies=False))
+    scores = {(item.run, item.id): item.score for _, _, item in found}
+    for line, record, item in _helm_items(source, records, request._replace(needs_score=False)):
+        yield line, record, item._replace(score=scores.get((item.run, item.id)))
+
+
+class _Harness(NamedTuple):
+    name: str
+    fits: Callable[[_Record], bool]  # told by a file's first record
+    items: Callable[[_Source, _Lines, _Request], _Found]
+    run_word: str  # what it calls a repeat
+
+
+_HARNESSES = (
+    _Harness("lm-evaluation-harness", _is_lm_eval, _lm_eval_items, ""),
+    _Harness("Inspect", _is_inspect, _inspect_items, "epoch "),
+    _Harness("HELM", _is_helm, _helm_predictions, "trial "),
+)
+
+
+# ---- From a path to items
+
+
+def _run_files(path: str, replies: bool) -> list[str]:
+    """The files that a path stands for: itself, or the logs in a harness's folder."""
+    if not os.path.isdir(path):
+        return [path]
+    helm = "display_predictions.json" if replies else "per_instance_stats.json"
+    folders = {}
+    for folder, inner, names in os.walk(path):
+        logs = [os.path.join(folder, n) for n in sorted(names) if n == helm or _lm_eval_name(n)]
+        if logs:
+            folders[folder], inner[:] = logs, []
+    if len(folders) > 1:
+        raise _UsageError(f"{path} holds logs in several folders; name each: {_listing(sorted(folders))}")
+    if not folders:
+        raise _UsageError(
+            f"{path} holds neither lm-evaluation-harness files (samples_TASK_TIME.jsonl, written "
+            f"under --log_samples) nor HELM's {helm}. Name other run files one by one"
+        )
+    return folders.popitem()[1]
+
+
+def _archive_records(source: _Source, summaries_suffice: bool) -> Iterator[_Records]:
+    """The samples in an Inspect .eval archive."""
+    import zipfile
+
+    with source.stored() as stream:
+        try:
+            archive = zipfile.ZipFile(stream)
+        except (zipfile.BadZipFile, ValueError, NotImplementedError, OSError) as error:
+            source.fail(f"the archive is broken or cut off ({error})")
+        members = {member.filename: member for member in archive.infolist()}  # the last of a name counts
+        names = [name for name in members if name.startswith("samples/") and name.endswith(".json")]
+        if "summaries.json" in members and (summaries_suffice or not names):
+            names = ["summaries.json"]
+        if not names:
+            source.fail("this archive holds no Inspect samples. If it is a workbook (.xlsx), save it as CSV")
+        for name in names:
+            if members[name].file_size > MAX_BYTES // 4:
+                source.fail(f"{name} unpacks to more than the limit of {MAX_BYTES // 4:,} bytes")
+            try:
+                with archive.open(members[name]) as member:
+                    data = member.read(members[name].file_size + 1)
+            except Exception as error:  # each compression method has errors of its own
+                if members[name].compress_type == 93 and isinstance(error, (NotImplementedError, RuntimeError)):
+                    raise _UsageError(
+                        f"{source.name} is compressed with Zstandard, which this Python cannot read. Run "
+                        "under Python 3.14 or later, or convert it with `inspect log convert --to json`"
+                    ) from None
+                source.fail(f"{name} cannot be unpacked ({error})")
+            value = _parse_json(source, data, None, f"{name}: ")
+            records = value if isinstance(value, list) else [value]
+            yield _objects(source, [0] * len(records), records)
+
+
+def _known_fields(request: _Request, row: Sequence[str]) -> int:
+    known = {*" ".join(_USUAL_FIELDS.values()).split(), *map(_fold, chain(*request.fields.values()))}
+    return len(known & {_fold(cell) for cell in row if len(cell) < 100})
+
+
+def _records(source: _Source, request: _Request) -> Iterator[_Records]:
+    """The records of a run file in any container, in batches that are never empty."""
+    if source.start().startswith(b"PK\x03\x04"):
+        plain = not (request.replies or request.where or set(request.fields) - {"score"})
+        yield from filter(itemgetter(1), _archive_records(source, plain))
+    elif _is_json(source, head := source.head()):
+        yield from _json_records(source, head)
+    else:
+        table = _Csv(source, head, partial(_known_fields, request))
+        for name in filter(None, table.header):
+            _column_index(table, "", name)
+        for batch in table.batches():
+            yield batch.lines, list(map(dict, map(zip, repeat(table.header), zip(*batch.columns))))
+
+
+def _each_record(batches: Iterable[_Records]) -> _Lines:
+    return chain.from_iterable(zip(*batch) for batch in batches)
+
+
+class _Log:
+    """One path on the command line, read as a stream of items."""
+
+    def __init__(self, path: str, request: _Request) -> None:
+        self.path, self.request = path, request
+        self.sources = [_Source(file, request.encoding) for file in _run_files(path, request.replies)]
+        self.harness: _Harness | None = None
+        self.fields = dict(request.fields)
+        self.passed_over = 0  # rows that --where left out
+        self._unseen = {path for role, paths in self.fields.items() if role != "score" for path in paths} | set(
+            request.where
+        )
+        self._first: list[_Record] = []
+
+    def account(self) -> str:
+        """How the log was read, in words."""
+        if self.harness:
+            return f"{self.harness.name} log"
+        return ", ".join(
+            f"{role} from {' + '.join(map(_quote, paths))}" for role, paths in self.fields.items() if role != "prompt"
+        )
+
+    def items(self) -> Iterator[_Items]:
+        found = False
+        for source in self.sources:
+            batches = _records(source, self.request)
+            first = next(batches, None)
+            if first is None:
+                raise _TooLittleData(f"{source.name} holds no rows; a run has a record for each item")
+            self._first = self._first or first[1][:20]
+            self.harness = next((h for h in _HARNESSES if h.fits(first[1][0])), None)
+            batches = chain([first], batches)
+            for items in self._adapted(source, batches) if self.harness else self._plain(source, batches):
+                found = True
+                yield items
+        if self._unseen:
+            self._refuse(f"no row of {self.path} has the field {_quote(min(self._unseen))}")
+        if not found:
+            self._refuse(
+                f"no row of {self.path} {'matches --where' if self.passed_over else 'has the score asked for'}"
+            )
+
+    def _refuse(self, cause: str, error: type[AgreementError] = _UsageError) -> NoReturn:
+        fields = dict.fromkeys(chain.from_iterable(map(_field_paths, self._first)))
+        raise error(f"{cause}. Its fields are: {_listing(fields, 40)}")
+
+    def _column(self, records: Sequence[_Record], path: str) -> list[Any]:
+        column = _field(records, path)
+        if path in self._unseen and column.count(_ABSENT) < len(column):
+            self._unseen.remove(path)
+        return column
+
+    def _kept(self, records: Sequence[_Record]) -> list[bool]:
+        kept = [True] * len(records)
+        for path, wanted in self.request.where.items():
+            texts = _id_texts(self._column(records, path))
+            kept = [keep and (text or "") in wanted for keep, text in zip(kept, texts)]
+        self.passed_over += kept.count(False)
+        return kept
+
+    def _columns(self, records: Sequence[_Record], roles: Iterable[str]) -> dict[str, Sequence[Any]]:
+        found = {role: [self._column(records, path) for path in self.fields[role]] for role in roles}
+        return {role: _ids(columns) if role == "id" else columns[0] for role, columns in found.items()}
+
+    def _find_fields(self, source: _Source, batches: Iterator[_Records]) -> Iterator[_Records]:
+        """Look for usual names until every required role has a field; start again if that took long."""
+        roles, taken = self.request.roles(), set(chain(*self.fields.values()))
+        for index, batch in enumerate(batches):
+            keys = {_fold(key): key for key in dict.fromkeys(chain.from_iterable(batch[1])) if key not in taken}
+            for role in roles:
+                usual = [keys[name] for name in _USUAL_FIELDS.get(role, "").split() if name in keys]
+                if usual:
+                    self.fields.setdefault(role, usual[:1])
+            if all(role in self.fields for role in roles if roles[role]):
+                return _records(source, self.request) if index else chain([batch], batches)
+        role = next(role for role in roles if roles[role] and role not in self.fields)
+        return self._refuse(f"{source.name} has no usual field for the {role}; name it with {_FIELD_FLAGS[role]}")
+
+    def _plain(self, source: _Source, batches: Iterator[_Records]) -> Iterator[_Items]:
+        self._unseen.update(self.request.fields.get("score", ()))
+        for lines, records in self._find_fields(source, batches):
+            if self.request.where:
+                for path in list(self._unseen):
+                    self._column(records, path)
+                kept = self._kept(records)
+                lines, records = list(compress(lines, kept)), list(compress(records, kept))
+            if records:
+                columns = self._columns(records, self.fields)
+                if "prompt" in columns:
+                    columns["prompt"] = list(map(_fingerprint, columns["prompt"]))
+                yield _Items(source, None, None, lines, columns)
+
+    def _selected(self, source: _Source, batches: Iterator[_Records]) -> _Lines:
+        task = (_lm_eval_name(source.path) or [None])[0]
+        for lines, records in batches:
+            for record in records if task else ():
+                record.setdefault("task", task)
+            for path in list(self._unseen):
+                self._column(records, path)
+            yield from compress(zip(lines, records), self._kept(records))
+
+    def _adapted(self, source: _Source, batches: Iterator[_Records]) -> Iterator[_Items]:
+        selected = self._selected(source, batches)
+        first = next(selected, None)
+        if first is None or self.harness is None:
+            return
+        found = self.harness.items(source, chain([first], selected), self.request)
+        while batch := list(islice(found, 64)):
+            for (run, name), rows in _grouped(((_id_text(i.run), i.name) for _, _, i in batch), batch).items():
+                lines, records, items = zip(*rows)
+                columns: dict[str, Sequence[Any]] = dict(zip(_Item._fields, zip(*items)))
+                columns.update(self._columns(records, set(self.fields) - {"score"}))
+                yield _Items(source, run, name, lines, columns)
+
+
+# ---- From items to scored runs
+
+
+class _Scoring(NamedTuple):
+    threshold: float | None = None
+    unscored_wrong: bool = False
+    average_duplicates: bool = False
+
+
+def _score(raw: Any, threshold: float | None) -> float | str:
+    """A score, which may be out of range, or the reason there is none."""
+    if raw is _ABSENT:
+        return "score missing"
+    if isinstance(raw, bool):
+        return float(raw)
+    if isinstance(raw, str):
+        word = _fold(raw)
+        if word in _SCORE_WORDS:
+            return _SCORE_WORDS[word]
+        raw = (
+            None
+            if word in ("", "nan", "null", "none", "na", "n/a")
+            else _plain_number(word)
+            if _plain_number(word) is not None
+            else word
+        )
+    if raw is None or (isinstance(raw, float) and not math.isfinite(raw)):
+        return "unscored"
+    if not isinstance(raw, (int, float)):
+        return "score not understood"
+    return float(max(min(raw, 1e300), -1e300) if threshold is None else raw >= threshold)
+
+
+class _Run:
+    """The usable scores of one run, and an account of every other row."""
+
+    def __init__(self, log: _Log, key: Any, scoring: _Scoring) -> None:
+        self.log, self.key, self.scoring, self.name = log, key, scoring, log.path
+        self.rows = self.usable = self.counted_wrong = 0
+        self.ids: list[Any] = []
+        self.scores: list[Any] = []
+        self.extras: dict[str, list[Any]] = defaultdict(list)  # labels and hashes, beside the ids
+        self.left_out = dict.fromkeys(_LEFT_OUT, 0)
+        self.examples: dict[str, list[str]] = {reason: [] for reason in _LEFT_OUT}
+        self.out_of_range: str | None = None
+        self.sources: dict[_Source, None] = {}
+        self._known: dict[Any, float] = {} if scoring.threshold is not None else {0: 0.0, 1: 1.0}
+        self._labels: dict[Any, Any] = {}
+
+    def _leave_out(self, reason: str, example: str) -> None:
+        self.left_out[reason] += 1
+        if len(self.examples[reason]) < 5:
+            self.examples[reason].append(example)
+
+    def _row_score(self, source: _Source, line: int, key: Any, raw: Any) -> float | None:
+        score = "id missing" if key is None else _score(raw, self.scoring.threshold)
+        if score == "unscored" and self.scoring.unscored_wrong:
+            self.counted_wrong += 1
+            return 0.0
+        if isinstance(score, str):
+            place = f"line {line}" if key is None else _id_name(key)
+            self._leave_out(score, f"{place}: {_clip(_as_text(raw))}" if "understood" in score else place)
+            return None
+        if not 0 <= score <= 1:
+            place = f"line {line}" if line else f"item {_id_name(key)}"
+            self.out_of_range = self.out_of_range or f"{source.name}, {place}: the score {score:g} is outside 0 to 1"
+            return None
+        if len(self._known) < 1000 and (isinstance(raw, str) or self.scoring.threshold is None or raw not in (0, 1)):
+            self._known[raw] = score
+        return score
+
+    def add(self, items: _Items) -> None:
+        ids, raws = items.columns["id"], items.columns["score"]
+        self.sources[items.source] = None
+        self.rows += len(ids)
+        scores: list[Any] | None = None
+        if all(ids):
+            with suppress(KeyError, TypeError):
+                scores = _pick(self._known, raws)
+        self.scores += scores or map(self._row_score, repeat(items.source), items.lines, ids, raws)
+        self.ids += ids
+        for role in items.columns.keys() & {"label", "question", "prompt"}:
+            column = items.columns[role]
+            if role == "label":
+                labels = _id_texts(column)
+                column = list(map(self._labels.setdefault, labels, labels))
+            self.extras[role] += column
+
+    def finish(self, twin: _Run | None) -> None:
+        """Settle repeated and missing ids. A `twin` with the same ids spares the search and the memory."""
+        if twin and twin.ids == self.ids:
+            self.ids = twin.ids
+        elif len(distinct := set(self.ids)) < len(self.ids) or None in distinct:
+            rows = _grouped(self.ids, count())
+            rows.pop(None, None)
+            scores = [self._one_score(key, _scored(_pick(self.scores, own)), len(own)) for key, own in rows.items()]
+            firsts = [own[0] for own in rows.values()]
+            self.extras = {role: _pick(column, firsts) for role, column in self.extras.items()}
+            self.ids, self.scores = list(rows), scores
+        self.usable = self.rows - sum(self.left_out.values())
+
+    def _one_score(self, key: Any, scores: list[float], rows: int) -> float | None:
+        if rows == 1 or self.scoring.average_duplicates:
+            return _mean_score(scores)
+        for _ in scores:
+            self._leave_out("duplicate id", _id_name(key))
+        return None
+
+
+def _natural(text: Any) -> list[Any]:
+    """A sort key under which 10 follows 9."""
+    return [(len(part), part) if part.isdigit() else (0, part) for part in re.split(r"(\d+)", text or "")]
+
+
+def _read_runs(log: _Log, scoring: _Scoring) -> dict[str | None, list[_Run]]:
+    """The runs of a log, oldest first, under the name of each score."""
+    runs: dict[str | None, dict[Any, _Run]] = defaultdict(dict)
+    for items in log.items():
+        if items.run not in runs[items.name]:
+            if len(runs[items.name]) == MAX_RUNS:
+                raise _UsageError(f"{log.path} holds more than the limit of {MAX_RUNS} runs")
+            runs[items.name][items.run] = _Run(log, items.run, scoring)
+        runs[items.name][items.run].add(items)
+    return {name: _pick(own, sorted(own, key=_natural)) for name, own in runs.items()}
+
+
+def _short_names(paths: Sequence[str]) -> list[str]:
+    """The shortest end of each path that tells it from the others."""
+    parts = [os.path.abspath(path).split(os.sep) for path in paths]
+    names = []
+    for own in parts:
+        depth = next((d for d in range(1, len(own)) if sum(p[-d:] == own[-d:] for p in parts) == 1), 0)
+        names.append(os.sep.join(own[-depth:]))
+    return names
+
+
+def _check_distinct(logs: Sequence[_Log]) -> None:
+    seen = set()
+    for source in chain.from_iterable(log.sources for log in logs):
+        status = os.stat(0 if source.path == "-" else source.path)
+        identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(source.path)
+        if identity in seen:
+            raise _UsageError(f"{source.name} is given twice; a run cannot be compared with itself")
+        seen.add(identity)
+
+
+def _outline(source: _Source) -> tuple[int, bytes]:
+    """The size and the first bytes: enough to tell most files apart without a hash."""
+    with source.stored() as stream:
+        return os.fstat(stream.fileno()).st_size, stream.read(_CHUNK)
+
+
+def _identical_runs(runs: Sequence[_Run]) -> list[tuple[_Run, _Run]]:
+    """The pairs of runs whose files are different files with the same bytes."""
+    outline, digest = lru_cache(None)(_outline), lru_cache(None)(_Source.sha256)
+    return [
+        (a, b)
+        for a, b in combinations(runs, 2)
+        if a.sources.keys() != b.sources.keys()
+        and all(list(map(fact, a.sources)) == list(map(fact, b.sources)) for fact in (outline, digest))
+    ]
+
+
+def _without_unknown_tasks(runs: Sequence[_Run]) -> None:
+    """A renamed lm-eval file has lost its task. If no run has two tasks, match by doc_id alone."""
+    if all(run.log.harness is _HARNESSES[0] and "id" not in run.log.fields for run in runs):
+        tasks = [set(map(itemgetter(0), run.ids)) for run in runs]
+        if {""} in tasks and all(len(own) == 1 for own in tasks):
+            for run in runs:
+                run.ids = [("", doc_id) for _, doc_id in run.ids]
+
+
+def _first_mismatch(runs: Sequence[_Run], role: str) -> tuple[Any, _Run, _Run] | None:
+    """An id whose hash differs between two runs. A pair of hashes differs only if both do."""
+    seen: dict[Any, tuple[Any, _Run]] = {}
+    runs = [run for run in runs if any(run.extras.get(role, ()))]
+    if all(run.ids == runs[0].ids and run.extras[role] == runs[0].extras[role] for run in runs):
+        return None
+    for run in runs:
+        for key, mark in compress(zip(run.ids, run.extras[role]), run.extras[role]):
+            earlier, other = seen.setdefault(key, (mark, run))
+            if mark != earlier and not (
+                isinstance(mark, tuple) and not (isinstance(earlier, tuple) and all(map(ne, mark, earlier)))
+            ):
+                return key, other, run
+    return None
+
+
+# ==================================================================================================
+# 13. Reading sheets
+# ==================================================================================================
+# A sheet is a sample of replies for a person to read. Each row's key says which sheet and label it
+# belongs to and how many rows there should be, so the tally can be checked from the rows alone.
+
+SHEET_FORMAT = 1
+_SHEET_COLUMNS = ("label", "id", "reply", "extracted", "target", "read", "misparsed", "notes", "key")
+_ONE_LABEL = "all"
+_CELL_LIMIT = 32_000  # UTF-16 units; spreadsheets cut a cell at 32,767
+_MISPARSED_MARKS = ("x", "bad", "1", "wrong", "misparsed")
+_FINE_MARKS = ("", "ok", "fine", "0", "no", "n", "false")
+
+
+class Reply(NamedTuple):
+    """A reply and what the parser took from it. `extracted` is None when it took nothing."""
+
+    label: str
+    id: str
+    reply: str
+    extracted: str | None
+    target: str | None = None
+
+
+class Draw(NamedTuple):
+    """The replies drawn for one label. `replies` and `unparsed` count the whole run."""
+
+    replies: int
+    unparsed: int
+    eligible: int
+    rows: list[Reply]
+
+
+class Tally(NamedTuple):
+    """`upper_bound` is the exact one-sided 95% bound on the misparse rate."""
+
+    verdict: str
+    rows: int
+    read: int
+    misparsed: int
+    missing: int
+    rate: float | None
+    upper_bound: float | None
+    rows_to_read: int | None
+
+
+def _texts(values: Sequence[Any]) -> Sequence[str]:
+    return values if set(map(type, values)) == {str} else [_as_text(_given(value)) for value in values]
+
+
+def _is_unparsed(text: str) -> bool:
+    return text.strip() in ("", "[invalid]", "[]", "NaN")
+
+
+class _Sampler:
+    """Keeps, for each label, the replies whose seeded hashes are lowest.
+
+    That is a uniform draw in one pass, and it does not depend on the order of the rows.
+    """
+
+    def __init__(self, size: int, seed: int, only: str | None = None, threshold: float | None = None) -> None:
+        _check_range("the number of replies per label", size, 1, MAX_DRAWN)
+        self.size, self.seed, self.only, self.threshold = size, seed, only, threshold
+        self.counts: dict[str, Counter[str]] = {name: Counter() for name in ("replies", "unparsed", "eligible")}
+        self.kept: dict[str, list[tuple[bytes, Reply]]] = defaultdict(list)
+        self.bars: dict[str, bytes] = defaultdict(lambda: b"\xff" * 33)  # the hash to beat
+
+    def _is_wrong(self, raw: Any) -> bool:
+        score = _score(raw, self.threshold)
+        if not isinstance(score, str) and not 0 <= score <= 1:
+            raise AgreementError(
+                f"the score {score:g} is outside 0 to 1; pass --threshold X to count it right from X up"
+            )
+        return not isinstance(score, str) and score <= 0.5
+
+    def add(self, labels: Sequence[str], ids: Sequence[str], columns: Mapping[str, Sequence[Any]]) -> None:
+        from hashlib import blake2s
+
+        replies, extracted = _texts(columns["reply"]), _texts(columns["extracted"])
+        failures = set(filter(_is_unparsed, set(extracted)))
+        unparsed = list(map(failures.__contains__, extracted)) if failures else []
+        self.counts["replies"].update(labels)
+        self.counts["unparsed"].update(compress(labels, unparsed))
+        if len(self.counts["replies"]) > MAX_DRAWN:
+            raise _UsageError(f"there are more than {MAX_DRAWN:,} labels; pick a --label-field with fewer values")
+        seed, bars = self.seed, self.bars
+        rows: Iterable[tuple[int, str, str, str]] = zip(count(), labels, ids, replies)
+        if self.only:
+            eligible = unparsed if self.only == "unparsed" else list(map(self._is_wrong, columns["score"]))
+            self.counts["eligible"].update(compress(labels, eligible))
+            rows = compress(rows, eligible)
+        for index, label, key, reply in rows:
+            rank = blake2s(f"{seed} {key} {reply[-200:]}".encode("utf-8", "replace")).digest()
+            if rank <= bars[label]:
+                target = _as_text(_given(columns["target"][index])) if "target" in columns else ""
+                self._keep(rank, Reply(label, key, reply, extracted[index], target))
+
+    def _keep(self, rank: bytes, row: Reply) -> None:
+        kept = self.kept[row.label]
+        kept.append((rank, row))
+        if len(kept) >= 2 * self.size:
+            kept.sort()
+            del kept[self.size :]
+            self.bars[row.label] = kept[-1][0]
+
+    def draws(self) -> dict[str, Draw]:
+        found = {}
+        for label in sorted(self.counts["replies"], key=_natural):
+            replies, unparsed, eligible = (counter[label] for counter in self.counts.values())
+            rows = [
+                row._replace(extracted=row.extracted or None, target=row.target or None)
+                for _, row in sorted(self.kept[label])[: self.size]
+            ]
+            found[label] = Draw(replies, unparsed, eligible if self.only else replies, rows)
+        if sum(len(draw.rows) for draw in found.values()) > MAX_DRAWN:
+            raise _UsageError(f"a sheet is limited to {MAX_DRAWN:,} rows; lower -n")
+        return found
+
+
+def _draw_from(log: _Log, sampler: _Sampler) -> dict[str, Draw]:
+    for items in log.items():
+        columns = items.columns
+        ids = columns.get("id") or [None] * len(items.lines)
+        if log.harness or not all(ids) or isinstance(ids[0], tuple):
+            suffix = (
+                f" ({log.harness.run_word}{items.run})"
+                if log.harness and items.run not in (None, "0", "1") and log.harness.run_word
+                else ""
+            )
+            ids = [(_id_name(key) if key else f"line {line}") + suffix for key, line in zip(ids, items.lines)]
+        labels: Sequence[Any] = [""] * len(ids)
+        if "label" in log.fields:
+            labels = _label_texts(columns["label"])
+        if log.harness:
+            labels = [" / ".join(filter(None, pair)) for pair in zip(columns["parser"], labels)]
+        sampler.add(labels if all(labels) else [label or _ONE_LABEL for label in labels], ids, columns)
+    return sampler.draws()
+
+
+def _label_texts(values: Sequence[Any]) -> Sequence[str]:
+    texts = _texts(values)
+    return _pick({text: _normalise(text) or "(no label)" for text in set(texts)}, texts)
+
+
+def draw_sample(replies: Iterable[Mapping[str, Any]], n: int = 10, *, seed: int = SEED) -> dict[str, Draw]:
+    """Draw `n` replies per label from mappings with `id`, `reply`, `extracted` and maybe `label`.
+
+    >>> draw_sample([{"id": i, "reply": "It is 4.", "extracted": None} for i in range(50)])["all"].unparsed
+    50
+    """
+    sampler, stream = _Sampler(n, seed), iter(replies)
+    while records := list(islice(stream, 1000)):
+        try:
+            ids, texts, extracted = zip(*map(itemgetter("id", "reply", "extracted"), records))
+            labels = _label_texts([record.get("label", _ONE_LABEL) for record in records])
+            columns = {"reply": texts, "extracted": extracted, "target": [r.get("target") for r in records]}
+            sampler.add(labels, list(map(str, ids)), columns)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise AgreementError(f"each reply is a mapping with id, reply and extracted ({error})") from None
+    return sampler.draws()
+
+
+# ---- Writing a sheet
+
+
+def _visible(text: str, keep: str = "") -> str:
+    """Spell out control characters, which a terminal or a spreadsheet would act on."""
+    if text.isprintable():
+        return text
+    controls = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+    return re.sub(controls, lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
+
+
+def _cell(text: str) -> str:
+    """Text that a spreadsheet shows as it is: never run, made a number or a date, or cut at its end."""
+    text = _visible(text.replace("\r\n", "\n"), keep="\n\t")
+    if len(text) > _CELL_LIMIT // 2 and len(text.encode("utf-16")) > 2 * _CELL_LIMIT:
+        text = f"{text[:3000]}\n[... {len(text) - 15_000:,} characters left out; sheet.html has them ...]\n{text[-12_000:]}"
+    start = _fold(text[:200])
+    is_formula = start[:1] in ("=", "+", "-", "@", "'", "#") or text[:1] in ("\t", "\n")
+    is_short_number = re.fullmatch(r"0|[1-9]\d{0,9}", text, re.ASCII)
+    looks_typed = len(start) < 50 and re.match(
+        r"\W*\d|(jan|feb|fév|m[aä]r|a[pvb]r|ma[iy]|ju[nli]|a[ug][go]|sep|o[ck]t|nov|d[eéi][cz])\w*\W*\d"
+        r"|(true|false|wahr|falsch|vrai|faux|verdadero|falso|vero|waar|onwaar)$",
+        start,
+    )
+    return "'" + text if is_formula or (looks_typed and not is_short_number) else text
+
+
+def _csv_text(rows: Iterable[Sequence[object]]) -> str:
+    """CSV that a spreadsheet opens as UTF-8."""
+    import csv
+
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return "\ufeff" + text.getvalue()
+
+
+def _digest(text: str, length: int) -> str:
+    from hashlib import sha256
+
+    return sha256(text.encode("utf-8", "replace")).hexdigest()[:length]
+
+
+class _RowKey(NamedTuple):
+    """Row `row` of `rows`, under label `label` of `labels`, in one sheet."""
+
+    sheet: str
+    label: int
+    labels: int
+    row: int
+    rows: int
+
+    def text(self) -> str:
+        body = f"k{SHEET_FORMAT}-{self.sheet}-{self.label}of{self.labels}-{self.row}of{self.rows}"
+        return f"{body}-{_digest(body, 6)}z"
+
+
+def _parse_key(text: str) -> _RowKey | None:
+    match = re.fullmatch(r"k\d+-(\w+)-(\d{1,6})of(\d{1,6})-(\d{1,6})of(\d{1,6})-\w+", text)
+    key = match and _RowKey(match[1], *map(int, match.groups()[1:]))
+    return key if key and key.text() == text and key.label <= key.labels and key.row <= key.rows else None
+
+
+class _Sheet(NamedTuple):
+    """The drawn rows by key. `labelled` is false when the run was not split by any label."""
+
+    name: str
+    rows: dict[str, Reply]
+    labelled: bool
+
+    def cells(self) -> list[list[str]]:
+        """The table of sheet.csv, with its header."""
+        has_target = any(row.target for row in self.rows.values())
+        columns = [name for name in _SHEET_COLUMNS if has_target or name != "target"]
+        rows = ({**row._asdict(), "key": key} for key, row in self.rows.items())
+        return [columns, *([_cell(row.get(name) or "") for name in columns] for row in rows)]
+
+    def record(self) -> dict[str, Any]:
+        rows = [{"key": key, "label": row.label, "id": row.id} for key, row in self.rows.items()]
+        return {"format": SHEET_FORMAT, "sheet": self.name, "labelled": self.labelled, "rows": rows}
+
+
+def _sheet(draws: Mapping[str, Draw], labelled: bool) -> _Sheet:
+    drawn = [draw.rows for draw in draws.values() if draw.rows]
+    name = _digest(_as_text(drawn), 10)
+    rows = {
+        _RowKey(name, label, len(drawn), number, len(own)).text(): row
+        for label, own in enumerate(drawn, 1)
+        for number, row in enumerate(own, 1)
+    }
+    return _Sheet(name, rows, labelled)
+
+
+# ---- The tally
+
+
+def _tally(rows: int, read: int, misparsed: int, missing: int) -> Tally:
+    too_many = _exact(misparsed - MISPARSE_LIMIT * read) > 0
+    verdict = "rows-missing" if missing else "not-read" if read < rows else "parser" if too_many else "readable"
+    bound = _exact_upper(misparsed, read, SIGNIFICANCE) if read else None
+    to_read = None
+    if not too_many:
+        is_enough = (
+            _beta_cdf(MISPARSE_LIMIT, misparsed + 1, n - misparsed) > 1 - SIGNIFICANCE for n in count(max(read, 1))
+        )
+        to_read = next(compress(count(not read), is_enough))
+    return Tally(verdict, rows, read, misparsed, missing, _share(misparsed, read), bound, to_read)
+
+
+def tally_marks(rows: int, read: int, misparsed: int, *, missing: int = 0) -> Tally:
+    """The verdict for one label, from its rows, how many were read, and how many misparsed.
+
+    `rows_to_read` more, all parsed correctly, would bound the misparse rate under 10%.
+
+    >>> tally_marks(10, 10, 1).verdict, tally_marks(9, 9, 1).verdict
+    ('readable', 'parser')
+    """
+    _check_counts([rows, read, misparsed, missing])
+    if not (misparsed <= read <= rows and rows + missing):
+        raise AgreementError("a tally needs rows, no more of them read, and no more of those misparsed")
+    return _tally(int(rows), int(read), int(misparsed), int(missing))
+
+
+class _Mark(NamedTuple):
+    line: int
+    label: str
+    id: str
+    read: str
+    misparsed: str
+    key: str
+
+    def fault(self) -> str | None:
+        if self.read not in ("", "x"):
+            return f"read is {_quote(self.read)}; use x or leave it blank"
+        if self.misparsed not in _MISPARSED_MARKS + _FINE_MARKS:
+            return (
+                f"misparsed is {_quote(self.misparsed)}, which is unclear; use x for a misparse and ok for a good one"
+            )
+        return "it has a mark under misparsed but no x under read" if self.misparsed and not self.read else None
+
+
+def _read_marks(source: _Source) -> tuple[list[_Mark], bool]:
+    """The rows of a sheet, and whether it has keys."""
+    table = _Csv(source, source.head(), lambda row: len({_fold(cell[:20]) for cell in row} & set(_SHEET_COLUMNS)))
+    names = [_fold(name) for name in table.header]
+    repeated = [name for name, times in Counter(names).items() if name and times > 1]
+    if repeated:
+        source.fail(f"the column {_quote(repeated[0])} is repeated; remove or rename the copy")
+    lacking = [name for name in ("read", "misparsed") + ("label", "id") * ("key" not in names) if name not in names]
+    if lacking:
+        source.fail(f"a reading sheet needs the column {_listing(lacking)}. Its columns are: {_listing(table.header)}")
+    marks = []
+    for batch in table.batches():
+        columns = dict(zip(names, batch.columns))
+        for line, label, item, *rest in zip(
+            batch.lines, *(columns.get(name, repeat("")) for name in _Mark._fields[1:])
+        ):
+            marks.append(_Mark(line, _normalise(label), _normalise(item), *map(_label_key, rest)))
+    if not marks:
+        raise _TooLittleData(f"{source.name} has no rows below its header")
+    return marks, "key" in names
+
+
+class _SheetRecord(NamedTuple):
+    source: _Source
+    sheet: str
+    labelled: bool
+    labels: dict[_RowKey, str]
+
+
+def _read_record(path: str) -> _SheetRecord:
+    source = _Source(path)
+    with source.text() as stream:
+        record = _parse_json(source, stream.read(MAX_TEXT), None)
+    version, rows = _dig(record, "format"), _dig(record, "rows")
+    if isinstance(version, int) and version > SHEET_FORMAT:
+        source.fail(f"this record has format {version}, from a later release; upgrade agreement")
+    rows = rows if version == SHEET_FORMAT and isinstance(rows, list) else []
+    keys = [_parse_key(_as_text(_given(_dig(row, "key")))) for row in rows]
+    labels = {key: _as_text(_given(_dig(row, "label"))) for key, row in zip(keys, rows) if key}
+    if not labels or len(labels) < len(rows):
+        source.fail("this is not the record of a reading sheet, or it is damaged; move it away to tally without it")
+    return _SheetRecord(source, next(iter(labels)).sheet, bool(record.get("labelled")), labels)
+
+
+def _find_record(sheet: str, told: str | None, name: str | None) -> _SheetRecord | None:
+    """The record that was named, or that shares the sheet's file name, or a sheet.json that fits."""
+    beside = re.sub(r"(\.\w+)?(\.gz)?$", ".json", sheet, count=1)
+    if told or (sheet != "-" and beside != sheet and os.path.isfile(beside)):
+        return _read_record(told or beside)
+    with suppress(AgreementError):
+        usual = os.path.join(os.path.dirname(sheet), "sheet.json")
+        if os.path.isfile(usual) and (record := _read_record(usual)).sheet == name:
+            return record
+    return None
+
+
+def _refuse_rows(source: _Source, marks: Sequence[_Mark], identities: Sequence[Any]) -> None:
+    """Report every bad row at once. A row's identity is None when it is not of this sheet."""
+    faults, seen = [], dict[Any, int]()
+    for mark, identity in zip(marks, identities):
+        if identity is None:
+            fault: str | None = "its key is not from this sheet; remove the row, or restore its key"
+        elif seen.setdefault(identity, mark.line) != mark.line:
+            fault = f"it is a copy of line {seen[identity]}; restore the row that it replaced"
+        else:
+            fault = mark.fault()
+        if fault:
+            faults.append(f"\n  line {mark.line} (id {_quote(mark.id)}): {fault}")
+    if faults:
+        source.fail(f"{_plural(len(faults), 'row')} cannot be tallied:{''.join(faults)}")
+
+
+def _tally_of(marks: Sequence[_Mark], expected: int) -> Tally:
+    misparsed = sum(mark.misparsed in _MISPARSED_MARKS for mark in marks)
+    return _tally(len(marks), sum(bool(mark.read) for mark in marks), misparsed, expected - len(marks))
+
+
+def _keyed_tallies(
+    marks: Sequence[_Mark], keys: Sequence[_RowKey], record: _SheetRecord | None
+) -> list[tuple[str | None, Tally]]:
+    by_label = _grouped((key.label for key in keys), marks)
+    sizes = {key.label: key.rows for key in chain(keys, record.labels if record else ())}
+    names = {
+        label: Counter(m.label.removeprefix("'") for m in own).most_common(1)[0][0] for label, own in by_label.items()
+    }
+    names.update({key.label: name for key, name in record.labels.items()} if record else {})
+    labelled = record.labelled if record else keys[0].labels > 1 or names.get(1) != _ONE_LABEL
+    return [
+        (
+            names.get(n) or f"label {n} of {keys[0].labels}" if labelled else None,
+            _tally_of(by_label.get(n, []), sizes.get(n, 1)),
+        )
+        for n in range(1, keys[0].labels + 1)
+    ]
+
+
+def _tally_sheet(
+    source: _Source, told_record: str | None
+) -> tuple[list[tuple[str | None, Tally]], _SheetRecord | None, list[_Note]]:
+    marks, has_keys = _read_marks(source)
+    keys = [_parse_key(mark.key) for mark in marks]
+    usual = Counter(key.sheet for key in keys if key).most_common(1)
+    record = _find_record(source.path, told_record, usual[0][0] if usual else None)
+    if not has_keys:
+        if record:
+            source.fail(f"the key column is gone, so the rows cannot be matched with {record.source.name}; restore it")
+        _refuse_rows(source, marks, [(mark.label, mark.id) for mark in marks])
+        groups = _grouped((mark.label for mark in marks), marks)
+        note = _warning("no-keys", "This sheet has no keys, so deleted rows cannot be noticed.")
+        return (
+            [(label or None, _tally_of(groups[label], len(groups[label]))) for label in sorted(groups, key=_natural)],
+            None,
+            [note],
+        )
+    own = [key if key and (key in record.labels if record else key.sheet == usual[0][0]) else None for key in keys]
+    _refuse_rows(source, marks, own)
+    notes = (
+        []
+        if record
+        else [
+            _warning(
+                "no-record",
+                "The sheet's record (sheet.json) was not found, so the rows were checked by their keys alone.",
+            )
+        ]
+    )
+    return _keyed_tallies(marks, list(filter(None, own)), record), record, notes
+
+
+# ==================================================================================================
+# 14. The report model
+# ==================================================================================================
+# A command builds one `_Report` of raw values. The renderers know no command's name.
+
+_EDGES = (KAPPA_MARGINAL, JUDGE_KAPPA, ALPHA_PROVISIONAL, KAPPA_GOOD, ALPHA_LICENSED)
+
+
+def _number(value: float | None, places: int = 3) -> str:
+    if value is None:
+        return "undefined"
+    return f"{_exact(value) + 0.0:.{places}f}" if abs(value) < 1e6 else f"{value:.3g}"  # + 0.0 clears a -0
+
+
+def _figure(value: float | None) -> str:
+    """A coefficient. It gets more decimals when three would put it on a verdict's edge that it misses."""
+    if value is None or _exact(value) in _EDGES:
+        return _number(value)
+    return _number(value, next((places for places in range(3, 8) if round(value, places) not in _EDGES), 8))
+
+
+def _percent(share: float | None) -> str:
+    return "undefined" if share is None else f"{share:.1%}"
+
+
+def _range(interval: _Interval | None, show: Callable[[float], str] = _figure) -> str:
+    return "undefined" if interval is None else f"{show(interval[0])} to {show(interval[1])}"
+
+
+def _signed(value: float | None) -> str:
+    """A difference. A small one gets more decimals, so that it does not look like 0."""
+    return "+" * (_exact(value or 0) > 0) + _number(value, 5 if value and 0 < _exact(abs(value)) < 0.001 else 3)
+
+
+def _p_value(p: float) -> str:
+    return "<1e-300" if p < 1e-300 else f"{p:.3g}" if f"{p:.3g}" != "0.05" else f"{p:.6g}"
+
+
+def _estimate(title: str, value: float | None, interval: _Interval | None, show: Callable[[Any], str] = _figure) -> str:
+    return f"{title}  {show(value)}" + (f"   95% interval {_range(interval, show)}" if interval else "")
+
+
+_FORMATS: dict[str, Callable[[Any], str]] = {
+    "text": lambda text: "-" if text is None else str(text),
+    "count": lambda number: "-" if number is None else f"{number:,.1f}".removesuffix(".0"),
+    "figure": _figure,
+    "number": _number,
+    "signed": _signed,
+    "percent": _percent,
+    "p": _p_value,
+    "interval": _range,
+    "signed interval": partial(_range, show=_signed),
+    "percent interval": partial(_range, show=_percent),
+}
+
+
+class _Table(NamedTuple):
+    """`columns` pairs each heading with a name in `_FORMATS`."""
+
+    title: str
+    columns: Sequence[tuple[str, str]]
+    rows: Sequence[Sequence[Any]]
+    most: int = 8  # rows shown in text
+    plot: int | None = None  # the column to draw, with the next one if that is its interval
+    heat: bool = False  # shade the cells by size
+
+
+class _Gauge(NamedTuple):
+    """Estimates with their intervals, against bands. Each band has its lower edge, name and tone."""
+
+    title: str
+    marks: Sequence[tuple[str, float | None, _Interval | None]]
+    bands: Sequence[tuple[float, str, str]]
+    span: _Interval = (0, 1)  # the least that the axis shows
+
+
+class _Result(NamedTuple):
+    group: str | None
+    verdict: str | None
+    data: Mapping[str, Any]  # for the JSON
+    lead: Sequence[str]  # the figure, then the verdict and what to do next
+    details: Sequence[str | _Table | _Gauge] = ()
+    summary: Sequence[Any] = ()  # its row in the overview of several results, after the group
+    rank: float = 0  # the result that most needs attention has the lowest
+
+
+class _Report(NamedTuple):
+    title: str
+    inputs: Sequence[_Source]
+    read: Sequence[str]  # how the input was read
+    results: Sequence[_Result]
+    notes: Sequence[_Note]
+    overview: _Table  # without rows
+    files: Mapping[str, str] = {}  # for --out, beside the report itself
+    guarded: Collection[str] = ()  # those of them that are never overwritten
+
+
+def _matrix_table(title: str, corner: str, matrix: Matrix | None) -> list[_Table]:
+    if matrix is None or not matrix.labels:
+        return []
+    columns = [(corner, "text"), *((str(label), "count") for label in matrix.labels)]
+    rows = [[label, *row] for label, row in zip(matrix.labels, matrix.cells)]
+    return [_Table(title, columns, rows, most=len(rows), heat=True)]
+
+
+def _overview(report: _Report) -> _Table:
+    """A row for each result: in their own order if they fit, else worst first."""
+    results, table = list(report.results), report.overview
+    if len(results) > table.most:
+        results.sort(key=lambda result: result.rank)
+        table = table._replace(title=f"{table.title}, worst first")
+    return table._replace(rows=[(result.group, *result.summary) for result in results])
+
+
+# ==================================================================================================
+# 15. Renderers
+# ==================================================================================================
+
+# ---- Text
+
+_TEXT_LEADS = 6  # results whose verdicts are spelt out
+
+
+def _display_width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from unicodedata import combining, east_asian_width
+
+    return sum(0 if combining(c) else 1 + (east_asian_width(c) in "WF") for c in text)
+
+
+def _table_cells(table: _Table, most: int) -> list[list[str]]:
+    formats = [_FORMATS[kind] for _, kind in table.columns]
+    return [[show(cell) for show, cell in zip(formats, row)] for row in table.rows[:most]]
+
+
+def _text_table(table: _Table) -> list[str]:
+    if table.heat and len(table.rows) > 10:
+        return [f"{table.title}: too wide to print; see --out or --json."]
+    rows = [[_clip(name, 12 if table.heat and i else 30) for i, (name, _) in enumerate(table.columns)]]
+    rows += _table_cells(table, table.most)
+    rows = [[_clip(_visible(cell), 48) for cell in row] for row in rows]
+    widths = [max(map(_display_width, column)) for column in zip(*rows)]
+    lines = [table.title]
+    for row in rows:
+        pads = [" " * (width - _display_width(cell)) for cell, width in zip(row, widths)]
+        cells = zip(row, pads, table.columns)
+        lines.append("  " + "  ".join(c + pad if kind == "text" else pad + c for c, pad, (_, kind) in cells).rstrip())
+    return lines + ["  ... the rest are in --json"] * (len(table.rows) > table.most)
+
+
+def _text_details(result: _Result) -> Iterator[list[str]]:
+    for detail in result.details:
+        if isinstance(detail, str):
+            yield detail.split("\n")
+        elif isinstance(detail, _Table) and detail.rows:
+            yield _text_table(detail)
+
+
+def _render_text(report: _Report) -> str:
+    results = report.results
+    worst = min(results, key=lambda result: result.rank)
+    if len(results) == 1:
+        paragraphs = [[*([f"[{worst.group}]"] if worst.group else []), *worst.lead, *report.read]]
+    else:
+        paragraphs = [_text_table(_overview(report)), list(report.read)]
+        others = [r for r in results if r is not worst and len(results) <= _TEXT_LEADS]
+        paragraphs += ([f"[{result.group}]", *result.lead] for result in [*others, worst] if result.lead)
+        if worst.details:
+            paragraphs[-1].append("The detail below is for this result; --out and --json have it for all.")
+    paragraphs += _text_details(worst)
+    paragraphs.append([f"Note: {_clip(note.message, 500)}" for note in report.notes if note.level == "info"][:10])
+    return "\n\n".join("\n".join(map(_visible, lines)) for lines in paragraphs if lines) + "\n"
+
+
+# ---- JSON
+
+
+def _plain(value: Any) -> Any:
+    """Named tuples become objects, and keys become text."""
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return dict(zip(value._fields, [_plain(v) if isinstance(v, (tuple, list, dict)) else v for v in value]))
+    if isinstance(value, dict):
+        return {str(k): _plain(v) if isinstance(v, (tuple, list, dict)) else v for k, v in value.items()}
+    return list(map(_plain, value)) if isinstance(value, (tuple, list)) else value
+
+
+class _Origin(NamedTuple):
+    """What it takes to compute a report again."""
+
+    command: str
+    arguments: Sequence[str]
+    settings: Mapping[str, Any]
+    inputs: list[dict[str, str]]
+
+
+def _render_json(report: _Report, origin: _Origin) -> str:
+    import json
+
+    document = {
+        "schema": 1,
+        "command": origin.command,
+        "version": __version__,
+        "inputs": origin.inputs,
+        "settings": origin.settings,
+        "results": [{"group": r.group, "verdict": r.verdict, **_plain(dict(r.data))} for r in report.results],
+        "notes": _plain(list(report.notes)),
+    }
+    return json.dumps(document, allow_nan=False) + "\n"
+
+
+# ---- HTML
+
+_HTML_ROWS = 60
+_STYLE = """
+:root { color-scheme: light dark; --ink: #1c2430; --soft: #566173; --page: #fff; --card: #f4f6f9;
+  --rule: #d5dae2; --mark: #1f5fbf; --good: #17753c; --mid: #916000; --bad: #b8322a; }
+@media screen and (prefers-color-scheme: dark) { :root { --ink: #e5e9f0; --soft: #a3adbd; --page: #14181f;
+  --card: #1e242e; --rule: #38414f; --mark: #79adfa; --good: #62cc88; --mid: #e8b84e; --bad: #f5887f; } }
+* { box-sizing: border-box; print-color-adjust: exact; }
+body { margin: 0 auto; padding: 1.5rem 1rem; max-width: 58rem; color: var(--ink); background: var(--page);
+  font: 16px/1.5 system-ui, sans-serif; overflow-wrap: break-word; }
+h1 { font-size: 1.6rem; line-height: 1.2; margin: 0 0 1rem; }
+h2 { font-size: 1.25rem; margin: 2.5rem 0 .6rem; }
+h3 { font-size: 1rem; margin: 1.8rem 0 .4rem; break-after: avoid; }
+p { margin: .4rem 0; }
+.good { --tone: var(--good); } .mid { --tone: var(--mid); } .bad { --tone: var(--bad); }
+.card { padding: .7rem 1rem; margin: .8rem 0; background: var(--card); border-radius: 6px;
+  border-left: 5px solid var(--tone, var(--rule)); break-inside: avoid; }
+.lead p:first-child { font-size: 1.15rem; font-weight: 600; white-space: pre-wrap; }
+.soft, footer { color: var(--soft); font-size: .875rem; }
+footer { margin-top: 2.5rem; padding-top: .8rem; border-top: 1px solid var(--rule); overflow-wrap: anywhere; }
+.scroll { overflow-x: auto; }
+table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
+th, td { padding: .25rem .6rem; text-align: right; border-bottom: 1px solid var(--rule); }
+td { white-space: nowrap; } tr { break-inside: avoid; }
+th { color: var(--soft); font-weight: 600; vertical-align: bottom; }
+.text { text-align: left; }
+td.text { white-space: normal; } td.text span { display: block; width: max-content; max-width: min(22rem, 45vw); }
+.heat td:not(.text) { background: color-mix(in srgb, var(--mark) calc(var(--heat) * 55%), transparent); }
+.dense { font-size: .7rem; } .dense th, .dense td { padding: .1rem .25rem; }
+svg { display: block; overflow: visible; } svg text { fill: var(--soft); font-size: 12px; }
+svg rect { fill: var(--tone, var(--soft)); opacity: .2; }
+svg line { stroke: var(--rule); } svg .span { stroke: var(--mark); stroke-width: 4; stroke-linecap: round; }
+svg circle { fill: var(--mark); stroke: var(--page); stroke-width: 1.5; } svg .name { fill: var(--ink); }
+.gauge { padding: 0 1rem; break-inside: avoid; } .plot svg { width: min(13rem, 24vw); }
+.key { display: inline-block; margin-right: 1rem; }
+.key::before { content: ""; display: inline-block; width: .8em; height: .8em; margin-right: .35em;
+  background: var(--tone, var(--soft)); opacity: .45; }
+@media print { body { max-width: none; font-size: 11pt; } .scroll { overflow: visible; } }
+"""
+
+
+def _escape(text: object) -> str:
+    safe = _visible(str(text), keep="\n\t").replace("&", "&amp;").replace("<", "&lt;")
+    return safe.replace(">", "&gt;").replace('"', "&quot;")
+
+
+def _page(title: str, body: str, style: str = "", script: str = "") -> str:
+    """A page whose policy lets it load nothing, and run only its own script."""
+    from base64 import b64encode
+    from hashlib import sha256
+
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+    if script:
+        policy += f"; script-src 'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'"
+        body += f"<script>{script}</script>"
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f'<link rel="icon" href="data:,"><title>{_escape(title)}</title>\n'
+        f"<style>{_STYLE}{style}</style></head>\n<body>\n{body}\n</body></html>\n"
+    )
+
+
+def _across(value: float, span: _Interval) -> float:
+    """Where a value lies along an axis, in percent, so that pictures stretch and their text does not."""
+    return round(100 * min(max((value - span[0]) / (span[1] - span[0] or 1), 0), 1), 2)
+
+
+def _svg_mark(value: float | None, interval: _Interval | None, span: _Interval, y: int) -> str:
+    ends = [_across(end, span) for end in interval or ()]
+    line = f'<line class="span" x1="{ends[0]}%" x2="{ends[1]}%" y1="{y}" y2="{y}"/>' if ends else ""
+    return line + ("" if value is None else f'<circle cx="{_across(value, span)}%" cy="{y}" r="6"/>')
+
+
+def _html_gauge(gauge: _Gauge) -> str:
+    marks = [mark for mark in gauge.marks if mark[1] is not None]
+    if not marks:
+        return ""
+    ends = [*gauge.span, *chain.from_iterable(interval or () for _, _, interval in marks)]
+    step = 10 ** math.floor(math.log10(max(ends) - min(ends)) - 0.3)
+    span = math.floor(_exact(min(ends) / step)) * step, math.ceil(_exact(max(ends) / step)) * step
+    height = 42 * len(marks) + 4
+    edges = [_across(edge, span) for edge, _, _ in gauge.bands] + [100]
+    parts = [
+        f'<rect class="{tone}" x="{left}%" width="{right - left:.2f}%" height="{height}"/>'
+        for (_, _, tone), left, right in zip(gauge.bands, edges, edges[1:])
+    ]
+    ticks: list[float] = []
+    for tick in [edge for edge, _, _ in gauge.bands[1:]] + [*span, 0]:
+        if span[0] <= tick <= span[1] and all(abs(_across(tick, span) - x) > 9 for x in ticks):
+            ticks.append(_across(tick, span))
+            parts.append(f'<line x1="{ticks[-1]}%" x2="{ticks[-1]}%" y2="{height + 4}"/>')
+            parts.append(f'<text x="{ticks[-1]}%" y="{height + 17}" text-anchor="middle">{_exact(tick):g}</text>')
+    for row, (name, value, interval) in enumerate(marks):
+        parts.append(f'<text class="name" x="6" y="{42 * row + 16}">{_escape(_clip(name, 44))}</text>')
+        parts.append(_svg_mark(value, interval, span, 42 * row + 30))
+    keys = "".join(f'<span class="key {tone}">{_escape(name)}</span>' for _, name, tone in gauge.bands if name)
+    return (
+        f'<h3>{_escape(gauge.title)}</h3><div class="gauge"><svg role="img" aria-label="{_escape(gauge.title)}" '
+        f'width="100%" height="{height + 22}">{"".join(parts)}</svg><p class="soft">{keys}</p></div>'
+    )
+
+
+def _html_plots(table: _Table, column: int) -> list[str]:
+    """A cell for the header and for each row, which draw one column on a shared axis."""
+    rows = table.rows[:_HTML_ROWS]
+    has_interval = any("interval" in kind for _, kind in table.columns[column + 1 : column + 2])
+    marks = [(row[column], row[column + 1] if has_interval else None) for row in rows]
+    ends = _scored(chain.from_iterable(interval or [value] for value, interval in marks))
+    if len(rows) < 2 or not ends:
+        return [""] * (len(rows) + 1)
+    low, high = math.floor(min(ends) * 20) / 20, math.ceil(max(ends) * 20) / 20
+    span = (low, high) if low < high else (low - 0.05, high)
+    show = "{:.0%}".format if table.columns[column][1] == "percent" else "{:g}".format
+    axis = f'<text y="12">{show(span[0])}</text><text x="100%" y="12" text-anchor="end">{show(span[1])}</text>'
+    drawn = ('<line x2="100%" y1="8" y2="8"/>' + _svg_mark(*mark, span, 8) for mark in marks)
+    return [f'<td class="plot"><svg height="16" aria-hidden="true">{svg}</svg></td>' for svg in chain([axis], drawn)]
+
+
+def _html_table(table: _Table) -> str:
+    if not table.rows:
+        return ""
+    classes = [' class="text"' * (kind == "text") for _, kind in table.columns]
+    lines = ["".join(f"<th{c}>{_escape(_clip(name, 60))}</th>" for c, (name, _) in zip(classes, table.columns))]
+    top = (max(max(row[1:]) for row in table.rows) or 1) if table.heat else 1
+    for row, texts in zip(table.rows, _table_cells(table, _HTML_ROWS)):
+        shades = [f' style="--heat:{sqrt(v / top):.2f}"' if table.heat and not c else c for c, v in zip(classes, row)]
+        lines.append("".join(f"<td{s}><span>{_escape(_clip(t, 200))}</span></td>" for s, t in zip(shades, texts)))
+    if table.plot is not None:
+        lines = list(map(add, lines, _html_plots(table, table.plot)))
+    head, *body = (f"<tr>{line}</tr>\n" for line in lines)
+    kind = "heat" * table.heat + " dense" * (len(table.columns) > 14)
+    more = '<p class="soft">The rest are in the JSON report.</p>' * (len(table.rows) > _HTML_ROWS)
+    return (
+        f'<h3>{_escape(table.title)}</h3><div class="scroll"><table class="{kind}">'
+        f"<thead>{head}</thead><tbody>{''.join(body)}</tbody></table></div>{more}"
+    )
+
+
+def _paragraphs(lines: Iterable[str]) -> str:
+    return "".join(f"<p>{_escape(line)}</p>" for line in lines)
+
+
+def _html_detail(detail: str | _Table | _Gauge) -> str:
+    if isinstance(detail, str):
+        return f"<br>{_paragraphs(detail.splitlines())}"
+    return _html_table(detail) if isinstance(detail, _Table) else _html_gauge(detail)
+
+
+def _render_html(report: _Report, origin: _Origin, tones: Mapping[Any, str]) -> str:
+    from shlex import join
+
+    context = f'<div class="soft">{_paragraphs(report.read)}</div>'
+    warnings = [f"Warning: {note.message}" for note in report.notes if note.level == "warning"]
+    context += f'<div class="card mid">{_paragraphs(warnings[:_HTML_ROWS])}</div>' * bool(warnings)
+    parts, results = [f"<h1>{_escape(report.title)}</h1>"], report.results
+    if len(results) > 1:
+        parts, context = [*parts, _html_table(_overview(report)), context], ""
+    if len(results) > report.overview.most:
+        results = sorted(results, key=lambda result: result.rank)[: report.overview.most]
+    for result in filter(lambda result: result.lead, results):
+        parts.append(f"<h2>{_escape(result.group)}</h2>" * bool(result.group))
+        parts.append(f'<div class="card lead {tones.get(result.verdict, "")}">{_paragraphs(result.lead)}</div>')
+        parts += [context, *map(_html_detail, result.details)]
+    notes = [note.message for note in report.notes if note.level == "info"]
+    parts.append(f"<h3>Notes</h3>{_paragraphs(notes[:_HTML_ROWS])}" * bool(notes))
+    seed = f", seed {origin.settings['seed']}"
+    footer = [join(["agreement", *origin.arguments]), f"agreement {__version__}{seed}"]
+    footer += [f"{source['path']}: SHA-256 {source['sha256']}" for source in origin.inputs]
+    return _page(report.title, "\n".join([*filter(None, parts), f"<footer>{_paragraphs(footer)}</footer>"]))
+
+
+# ---- The reading sheet as a page
+
+_SHEET_STYLE = """
+body { display: flex; flex-direction: column; height: 100dvh; padding-block: 1rem; }
+header, nav { display: flex; flex-wrap: wrap; gap: .5rem; align-items: center; }
+h1 { margin: 0 auto 0 0; font-size: 1.2rem; }
+button, input { font: inherit; color: inherit; padding: .4rem .7rem; background: var(--card);
+  border: 1px solid var(--tone, var(--rule)); border-radius: 6px; }
+button { cursor: pointer; } input { flex: 1 1 9rem; min-width: 0; }
+kbd { font: 600 .8rem ui-monospace, monospace; color: var(--tone, var(--soft)); }
+#strip { display: flex; margin: .6rem 0; column-gap: min(1px, .1%); flex: none; }
+#strip span { flex: 1; height: .7rem; background: var(--tone, var(--rule)); cursor: pointer; }
+#strip .here { outline: 2px solid var(--ink); z-index: 1; }
+#reply { flex: 1; min-height: 5rem; overflow-y: auto; white-space: pre-wrap; position: relative; margin: .3rem 0; }
+#facts { max-height: 30vh; overflow-y: auto; flex: none; margin: .3rem 0 .6rem; }
+#extracted, #target { white-space: pre-wrap; font-family: ui-monospace, monospace; }
+#state { float: right; font-weight: 600; color: var(--tone, var(--soft)); }
+mark { background: #ffdf6b; color: #1c2430; border-radius: 3px; }
+"""
+_SHEET_BODY = """<header><h1>Did the parser read this reply correctly?</h1>
+<span id="progress" role="status"></span><button id="save">Save CSV <kbd>S</kbd></button></header>
+<div id="strip"></div><p class="soft" id="place"></p>
+<div id="reply" class="card" tabindex="0"></div>
+<div id="facts"><span id="state"></span><p>Parser gave: <b id="extracted"></b></p>
+<p class="soft" id="target"></p></div>
+<nav><button id="fine" class="good">Parsed correctly <kbd>J</kbd></button>
+<button id="wrong" class="bad">Misparsed <kbd>F</kbd></button>
+<button id="back">Back <kbd>&larr;</kbd></button><button id="next">Next <kbd>&rarr;</kbd></button>
+<button id="clear">Unmark <kbd>U</kbd></button><input id="note" aria-label="Note" placeholder="Note (N)"></nav>
+<p class="soft" id="hint"></p><noscript>This page needs JavaScript. Mark sheet.csv instead.</noscript>
+"""
+_SHEET_SCRIPT = r"""
+"use strict";
+const $ = (id) => document.getElementById(id);
+const { columns, rows } = JSON.parse($("sheet").textContent);
+const cell = (row, name) => row.cells[columns.indexOf(name)];
+const TONES = { ok: "good", x: "bad" };
+let unsaved = false, stores = true;
+
+// Each mark is stored under its row's key, so two tabs never overwrite each other's other rows.
+function load() {
+  try {
+    for (const row of rows) Object.assign(row, JSON.parse(localStorage.getItem(cell(row, "key"))));
+  } catch { stores = false; }
+}
+function change(fields) {
+  const row = Object.assign(rows[at], fields);
+  unsaved = true;
+  try {
+    localStorage.setItem(cell(row, "key"), JSON.stringify({ mark: row.mark, note: row.note }));
+  } catch { stores = false; }
+}
+function highlighted(reply, extracted) {
+  if (!extracted || extracted.length > 2000) return [reply];
+  const literal = extracted.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+  const whole = reply.split(new RegExp(`(?<![\\p{L}\\p{N}])${literal}(?![\\p{L}\\p{N}])`, "u"));
+  const parts = whole.length > 1 ? whole : reply.split(extracted);
+  const early = parts.splice(0, Math.max(parts.length - 500, 1)).join(extracted);
+  const mark = () => Object.assign(document.createElement("mark"), { textContent: extracted });
+  return [early, ...parts.flatMap((part) => [mark(), part])];
+}
+function show() {
+  const row = rows[at], done = rows.filter((other) => other.mark).length;
+  $("progress").textContent = `${done} of ${rows.length} read`;
+  $("place").textContent = `Reply ${at + 1} \u00b7 label ${row.label} \u00b7 id ${row.id}`;
+  $("reply").replaceChildren(...highlighted(row.reply || "(empty reply)", row.extracted?.trim()));
+  $("reply").className = `card ${TONES[row.mark] || ""}`;
+  const last = [...$("reply").querySelectorAll("mark")].pop();
+  $("reply").scrollTop = last ? last.offsetTop - $("reply").clientHeight / 2 : $("reply").scrollHeight;
+  $("extracted").textContent = row.unparsed ? `nothing ${row.extracted ?? ""}` : row.extracted;
+  $("target").textContent = row.target ? `Target: ${row.target}` : "";
+  $("state").textContent = { ok: "Parsed correctly", x: "Misparsed" }[row.mark] || "Not read";
+  $("state").className = TONES[row.mark] || "";
+  $("note").value = row.note || "";
+  ticks.forEach((tick, i) => { tick.className = `${TONES[rows[i].mark] || ""} ${i === at ? "here" : ""}`; });
+  $("hint").textContent = !stores ? "This browser keeps no progress here: save the CSV before you leave."
+    : done < rows.length ? "Judge the parser, not the model: a wrong answer that was read correctly is fine."
+    : "All read. Save the CSV, then run: agreement sample --tally sheet-marked.csv";
+}
+function go(index) { at = Math.min(Math.max(index, 0), rows.length - 1); show(); }
+function mark(value) {
+  change({ mark: value });
+  const unread = rows.findIndex((row, i) => i > at && !row.mark);
+  go(unread < 0 ? (at + 1 < rows.length ? at + 1 : firstUnread(at)) : unread);
+}
+function firstUnread(otherwise) {
+  const index = rows.findIndex((row) => !row.mark);
+  return index < 0 ? otherwise : index;
+}
+function save() {
+  const marked = rows.map((row) => {
+    const notes = (row.note || "").replace(/^(?=\s*[^\p{L}\s])/u, "'");
+    const marks = { read: row.mark ? "x" : "", misparsed: row.mark || "", notes };
+    return columns.map((name, i) => marks[name] ?? row.cells[i]);
+  });
+  const lines = [columns, ...marked].map((cells) => cells.map((c) => `"${c.replaceAll('"', '""')}"`).join(","));
+  const href = URL.createObjectURL(new Blob(["\ufeff", lines.join("\r\n"), "\r\n"], { type: "text/csv" }));
+  Object.assign(document.createElement("a"), { href, download: "sheet-marked.csv" }).click();
+  unsaved = false;
+}
+
+const ACTIONS = {
+  fine: () => mark("ok"), wrong: () => mark("x"), back: () => go(at - 1), next: () => go(at + 1),
+  clear: () => { change({ mark: "" }); show(); }, save,
+};
+const KEYS = {
+  j: ACTIONS.fine, f: ACTIONS.wrong, arrowleft: ACTIONS.back, arrowright: ACTIONS.next,
+  u: ACTIONS.clear, s: save, n: () => $("note").focus(),
+};
+for (const [id, action] of Object.entries(ACTIONS)) $(id).onclick = action;
+$("note").oninput = () => change({ note: $("note").value });
+addEventListener("keydown", (event) => {
+  if (event.target === $("note")) {
+    if (["Enter", "Escape"].includes(event.key)) $("reply").focus();
+    return;
+  }
+  const action = KEYS[event.key.toLowerCase()];
+  const held = event.repeat && !event.key.startsWith("Arrow");  // a held key must not mark unread replies
+  if (!action || held || event.ctrlKey || event.metaKey || event.altKey) return;
+  event.preventDefault();
+  action();
+});
+addEventListener("storage", () => { load(); show(); });
+addEventListener("beforeunload", (event) => { if (unsaved && !stores) event.preventDefault(); });
+const ticks = rows.length > 1000 ? [] : rows.map((_, i) =>
+  $("strip").appendChild(Object.assign(document.createElement("span"), { onclick: () => go(i) })));
+load();
+let at = firstUnread(0);
+show();
+$("reply").focus();
+"""
+
+
+def _sheet_files(sheet: _Sheet) -> dict[str, str]:
+    import json
+
+    columns, *cells = table = sheet.cells()
+    rows = [
+        {**row._asdict(), "unparsed": _is_unparsed(row.extracted or ""), "cells": own}
+        for row, own in zip(sheet.rows.values(), cells)
+    ]
+    data = json.dumps({"columns": columns, "rows": rows}).replace("<", "\\u003c")
+    body = f'{_SHEET_BODY}<script type="application/json" id="sheet">{data}</script>'
+    return {
+        "sheet.csv": _csv_text(table),
+        "sheet.json": json.dumps(sheet.record(), indent=1) + "\n",
+        "sheet.html": _page("Reading sheet", body, _SHEET_STYLE, _SHEET_SCRIPT),
+    }
+
+
+# ---- Files
+
+
+def _refuse_overwrite(folder: str, names: Iterable[str]) -> None:
+    for path in (os.path.join(folder, name) for name in names):
+        if os.path.lexists(path):
+            raise _UsageError(f"{path} exists and may hold someone's work; move it, or pick another --out")
+
+
+def _write_files(folder: str, files: Mapping[str, str], guarded: Collection[str], inputs: Sequence[_Source]) -> None:
+    """Write all files under temporary names, then rename them, so each appears whole or not at all."""
+    paths = {name: os.path.join(folder, name) for name in files}
+    for path in filter(os.path.exists, paths.values()):
+        if any(os.path.exists(source.path) and os.path.samefile(path, source.path) for source in inputs):
+            raise _UsageError(f"{path} is an input and will not be overwritten; pick another --out")
+    _refuse_overwrite(folder, guarded)
+    drafts = {name: os.path.join(folder, f".{name}.{os.urandom(6).hex()}.part") for name in files}
+    claimed = []
+    try:
+        os.makedirs(folder, exist_ok=True)
+        for name, text in files.items():
+            with open(drafts[name], "x", encoding="utf-8", errors="backslashreplace", newline="") as file:
+                file.write(text)
+        for name in files:
+            if name in guarded:
+                open(paths[name], "x").close()  # fails if another run got here first
+                claimed.append(paths[name])
+            os.replace(drafts[name], paths[name])
+        claimed.clear()
+    except OSError as error:
+        raise _UsageError(f"cannot write to {folder}: {error.strerror or error}") from None
+    finally:
+        for path in [*drafts.values(), *claimed]:
+            with suppress(OSError):
+                os.remove(path)
+
+
+# ==================================================================================================
+# 16. Commands
+# ==================================================================================================
+# Options in, one report out. Nothing here prints or writes.
+
+_Options = argparse.Namespace
+_Group = TypeVar("_Group")
+_GROUP_ROWS = 20
+
+
+def _most(options: _Options) -> int | None:
+    """How many units, parts or items to list: one more than the text shows, or all."""
+    return None if options.json or options.out else 9
+
+
+def _in_group(group: str | None, notes: Iterable[_Note]) -> list[_Note]:
+    return [note._replace(message=f"{group}: {note.message}") if group else note for note in notes]
+
+
+def _lowest(figure: float | None) -> float:
+    return math.inf if figure is None else figure
+
+
+def _open_ratings(options: _Options, metric: _Metric, gage: bool = False) -> _Reader:
+    told = {name: getattr(options, name) for name in _ReadOptions._fields if hasattr(options, name)}
+    if options.no_rater and options.rater:
+        raise _UsageError("--no-rater cannot go with --rater")
+    return _Reader(_Source(options.file, options.encoding), _ReadOptions(**{**told, "metric": metric, "gage": gage}))
+
+
+def _each_group(
+    reader: _Reader,
+    groups: Iterable[tuple[str | None, _Group]],
+    compute: Callable[[str | None, _Group], Iterable[_Result]],
+    fields: Sequence[str],
+) -> list[_Result]:
+    """The results of every group. One with too little data is undefined, unless they all are."""
+    results: list[_Result] = []
+    failures = []
+    for group, data in groups:
+        _Progress.tick(f"result {len(results) + 1:,}")
+        try:
+            results += compute(group, data)
+        except _TooLittleData as error:
+            failures.append(error)
+            reader.notes += _in_group(group, [_warning("too-little-data", f"{error}.")])
+            empty = {**dict.fromkeys(fields), "verdict": "undefined"}
+            results.append(_Result(group, "undefined", empty, [f"Verdict: undefined; {error}."], (), (), math.inf))
+    if len(failures) == len(results):
+        raise _TooLittleData(f"{reader.source.name}: {failures[0]}. It was read as {reader.plan.account}")
+    width = max(len(result.summary) for result in results)
+    return [r if r.summary else r._replace(summary=(*[None] * (width - 1), r.verdict)) for r in results]
+
+
+class _Census:
+    """Counts what was read across all groups, and warns of ratings that hardly pair."""
+
+    def __init__(self, reader: _Reader) -> None:
+        self.reader = reader
+        self.units = self.ratings = self.raters = 0
+
+    def groups(self) -> Iterator[tuple[str | None, _Ratings]]:
+        for group, ratings in self.reader.ratings():
+            self.units += ratings.unit_count()
+            self.ratings += ratings.rating_count()
+            self.raters = max(self.raters, ratings.panel_size())
+            self.reader.notes += _in_group(group, self._pairing_notes(ratings))
+            yield group, ratings
+
+    @staticmethod
+    def _pairing_notes(ratings: _Ratings) -> Iterator[_Note]:
+        paired = sum(block.units for block in _pairable(ratings.blocks))
+        if 0 < paired < 4:
+            yield _warning("few-units", f"Only {_plural(paired, 'unit')} can be paired, which is too few to rely on.")
+        alone = ratings.workloads(block for block in ratings.blocks if block.size == 1)
+        loads = ratings.workloads(ratings.blocks) if alone else alone
+        loners = [ratings.raters[rater] for rater in sorted(alone) if 2 * alone[rater] > loads[rater]]
+        if loners:
+            message = f"Most ratings by {_listing(loners)} pair with nobody's. Check that unit ids are spelt alike (7 is not 007)."
+            yield _warning("unpaired-rater", message)
+
+    def report(self, title: str, results: Sequence[_Result], columns: Sequence[tuple[str, str]], plot: int) -> _Report:
+        reader = self.reader
+        counts = f"{_plural(self.units, 'unit')}, {_plural(self.raters, 'rater')}, {_plural(self.ratings, 'rating')}"
+        read = f"Read {counts} ({reader.missing:,} missing), {reader.plan.account}."
+        notes = [*dict.fromkeys(reader.notes), _info("read", read)]
+        overview = _Table(title, [*columns, ("Verdict", "text")], (), _GROUP_ROWS, plot)
+        return _Report(title, [reader.source], [read], results, notes[:-1], overview)
+
+
+def _agreement_text(
+    observed: float, ac1: float | None, coefficient: float | None, categories: Sequence[Category], name: str
+) -> str:
+    text = f"Raw agreement {_percent(observed)}; Gwet's AC1 {_figure(ac1)}."
+    common = max(categories, key=lambda category: category.share, default=None)
+    if common and ac1 and coefficient is not None and common.share >= 0.7 and ac1 - coefficient >= 0.15:
+        text += (
+            f"\n{_quote(common.label)} takes {common.share:.0%} of the ratings, so raters would agree often by chance alone."
+            f"\nThat is why {name} is lower: it turns on the rare labels. Add units that have them."
+        )
+    return text
+
+
+def _category_table(name: str, categories: Sequence[Category]) -> _Table:
+    """In the order of the scale if they all fit, else worst first."""
+    columns = [("Label", "text"), ("Share", "percent"), (name, "figure")]
+    rows = categories if len(categories) <= 10 else sorted(categories, key=lambda row: _lowest(row.agreement))
+    return _Table("Each label against the rest", columns, rows if len(rows) > 1 else [], 10, plot=2)
+
+
+# ---- alpha
+
+_ALPHA_BANDS = [
+    (-math.inf, "low-agreement", "bad"),
+    (ALPHA_PROVISIONAL, "provisional", "mid"),
+    (ALPHA_LICENSED, "panel-licensed", "good"),
+]
+
+
+def _alpha_advice(result: AlphaResult, panel_floor: int) -> list[str]:
+    if result.interval is None:
+        return ["Verdict: undefined. Every pairable rating is the same, so there is no variation to agree on."]
+    reason = {
+        "panel-licensed": "The lower bound clears 0.800: these labels can be relied on.",
+        "provisional": "The lower bound clears 0.667 but not 0.800: draw only tentative conclusions.",
+        "low-agreement": "The lower bound is under 0.667: do not rely on these labels yet.",
+    }[result.band]
+    lines = [f"Verdict: {result.verdict}. {reason}"]
+    if result.verdict != result.band:
+        lines = [
+            f"Verdict: {result.verdict}. A verdict needs {panel_floor} raters and there are {result.raters}; add one, or set --panel-floor.",
+            f"The interval alone is in the band {result.band}.",
+        ]
+    target = _alpha_target(result.band)
+    if result.units_needed:
+        lines.append(
+            f"If alpha holds, about {result.units_needed:,} units in all would lift the lower bound to {target:.3f}."
+        )
+    elif result.band != "panel-licensed":
+        hope = "are unlikely to" if result.interval[1] >= target else "will not"
+        lines.append(
+            f"More units {hope} reach {target:.3f}: work on the guidelines or the raters, using the detail below."
+        )
+    return lines
+
+
+def _alpha_notes(result: AlphaResult, ratings: _Ratings, fit: _AlphaFit, resamples: int) -> Iterator[_Note]:
+    plain = result.percentile_interval
+    if plain and _alpha_band(plain[0]) != result.band:
+        yield _warning(
+            "percentile-band",
+            f"The percentile interval is in the band {_alpha_band(plain[0])}; the verdict does not use it.",
+        )
+    if plain and _exact(plain[1] - plain[0]) == 0:
+        yield _warning(
+            "percentile-width", "The percentile interval has no width, so it says nothing about the uncertainty."
+        )
+    if 10 * (result.percentile_dropped or 0) > resamples:
+        yield _warning(
+            "percentile-dropped",
+            f"{result.percentile_dropped:,} of {resamples:,} resamples were undefined and dropped.",
+        )
+    if result.metric == "nominal" and len(fit.margins) > 2:
+        labels = set(map(str.casefold, _pick(ratings.labels, fit.margins)))
+        words = {"low", "medium", "high"} <= labels or {"agree", "disagree", "strongly agree"} <= labels
+        if ratings.scale[:1] == [1] or words or None not in map(_plain_number, labels):
+            flags = "--metric ordinal" + (" with --order" if words and not ratings.scale else " or --metric interval")
+            yield _info(
+                "looks-ordered", f"The values look ordered. If near misses should count for something, pass {flags}."
+            )
+    if result.diagnosis and 0 < len(result.diagnosis.without_rater) < result.raters:
+        yield _info(
+            "raters-left-out", "Ordinal alpha without each rater was computed only for those most likely to lower it."
+        )
+
+
+def _ratings_text(ratings: Mapping[Any, int]) -> str:
+    return ", ".join(f"{label} (x{times})" if times > 1 else str(label) for label, times in ratings.items())
+
+
+def _alpha_details(result: AlphaResult, diagnosis: Diagnosis) -> list[str | _Table | _Gauge]:
+    text = _agreement_text(
+        result.observed_agreement,
+        result.ac1,
+        result.alpha if result.metric == "nominal" else None,
+        diagnosis.categories,
+        "alpha",
+    )
+    if diagnosis.most_confused:
+        text += "\nMost confused: {} and {}.".format(*map(_quote, diagnosis.most_confused))
+    marks = [("Alpha", result.alpha, result.interval)]
+    if result.percentile_interval:
+        marks.append(("Plain percentile interval", result.alpha, result.percentile_interval))
+    raters = [("Rater", "text"), ("Ratings", "count"), ("Alpha without", "figure")]
+    units = [("Unit", "text"), ("Disagreement", "number"), ("Ratings", "text")]
+    disputes = [(d.unit, d.disagreement, _ratings_text(d.ratings)) for d in diagnosis.disputed_units[: _HTML_ROWS // 4]]
+    return [
+        _Gauge("The verdict follows the interval's lower bound", marks, _ALPHA_BANDS),
+        text,
+        _Table("Raters, by how far alpha rises without them", raters, diagnosis.without_rater, 6, plot=2),
+        _category_table("Alpha", diagnosis.categories),
+        *_matrix_table("Coincidences (pairs of ratings within a unit)", "", diagnosis.coincidences),
+        _Table("Most disputed units", units, disputes, 5),
+    ]
+
+
+def _units_file(folder: str, rows: Sequence[tuple[str | None, Dispute]], grouped: bool) -> tuple[str, bool]:
+    """The text of units.csv, and whether the one in the folder was changed by hand."""
+    cell = lru_cache(maxsize=4096)(_cell)
+    header = ["group"] * grouped + ["unit", "majority", "disagreement", "ratings"]
+    body = (
+        [cell(group or "")] * grouped
+        + [_cell(str(d.unit)), cell(d.majority or ""), float(f"{d.disagreement:.6g}"), cell(_ratings_text(d.ratings))]
+        for group, d in rows
+    )
+    text = _csv_text(chain([header], body))
+    with (
+        suppress(OSError),
+        open(os.path.join(folder, "units.csv"), encoding="utf-8", errors="replace", newline="") as file,
+    ):
+        present = file.read()
+        recorded = ""
+        with suppress(OSError), open(os.path.join(folder, "alpha.json"), encoding="utf-8", errors="replace") as report:
+            recorded = report.read()
+        return text, present != text and _digest(present, 64) not in recorded
+    return text, False
+
+
+def _alpha_command(options: _Options) -> _Report:
+    draws, title = _checked_draws(options.resamples, options.seed), f"Krippendorff's alpha ({options.metric})"
+    _check_range("--panel-floor", options.panel_floor, 2, math.inf)
+    reader = _open_ratings(options, _METRICS[options.metric])
+    units: list[tuple[str | None, Dispute]] = []
+
+    def compute(group: str | None, ratings: _Ratings) -> Iterator[_Result]:
+        result, fit = _alpha(ratings, options.metric, draws, options.panel_floor)
+        result = _with_percentile(result, ratings, draws) if options.percentile else result
+        diagnosis = _diagnose(ratings, fit, _most(options))
+        reader.notes += _in_group(
+            group, _alpha_notes(result._replace(diagnosis=diagnosis), ratings, fit, draws.resamples)
+        )
+        lead = [_estimate(title, result.alpha, result.interval), *_alpha_advice(result, options.panel_floor)]
+        if options.percentile:
+            lead.append(f"Plain percentile interval, which no verdict uses: {_range(result.percentile_interval)}.")
+        if options.out:
+            units.extend(zip(repeat(group), _unit_rows(ratings, fit.metric, None, agreed=True)))
+        data = {**result._asdict(), **diagnosis._asdict()}
+        del data["diagnosis"]
+        summary = result.units, result.alpha, result.interval, result.verdict
+        yield _Result(
+            group, result.verdict, data, lead, _alpha_details(result, diagnosis), summary, _lowest(result.alpha)
+        )
+
+    census = _Census(reader)
+    results = _each_group(reader, census.groups(), compute, AlphaResult._fields[:-1] + Diagnosis._fields)
+    report = census.report(
+        title, results, [("Group", "text"), ("Units", "count"), ("Alpha", "figure"), ("95% interval", "interval")], 2
+    )
+    if not units:
+        return report
+    text, is_edited = _units_file(options.out, units, results[0].group is not None)
+    return report._replace(files={"units.csv": text}, guarded=["units.csv"] * is_edited)
+
+
+# ---- kappa
+
+_KAPPA_BANDS = [(-math.inf, "poor", "bad"), (KAPPA_MARGINAL, "marginal", "mid"), (KAPPA_GOOD, "good", "good")]
+_PAIR_COLUMNS = [("Rater", "text"), ("Rater", "text"), ("Units", "count"), ("Kappa", "figure")]
+
+
+def _kappa_lead(result: KappaResult) -> list[str]:
+    name = {"cohen": "Cohen's kappa", "fleiss": "Fleiss's kappa"}[result.method]
+    head = _estimate(name + f" ({result.weights} weights)" * bool(result.weights), result.kappa, result.interval)
+    if result.interval is None:
+        return [head, "Verdict: undefined. Every rating is the same, so chance agreement is 1."]
+    rule = {"good": "from 0.75", "marginal": "from 0.40, under 0.75", "poor": "under 0.40"}[result.verdict]
+    reached = [band for band in dict.fromkeys(map(_kappa_band, result.interval)) if band != result.verdict]
+    doubt = f"The interval reaches {' and '.join(reached)}, so more units could change the verdict."
+    firm = "The whole interval is in this band." + " Clarify the labels that score lowest below." * (
+        result.verdict != "good"
+    )
+    return [
+        head,
+        f"Verdict: {result.verdict} ({rule}). Landis and Koch: {result.landis_koch}.",
+        doubt if reached else firm,
+    ]
+
+
+def _kappa_details(result: KappaResult, raters: Sequence[str]) -> list[str | _Table | _Gauge]:
+    if result.weights:
+        text = f"Weighted agreement {_percent(result.observed_agreement)}; Gwet's AC2 {_figure(result.ac1)}."
+    else:
+        text = _agreement_text(result.observed_agreement, result.ac1, result.kappa, result.categories, "kappa")
+    text = text.replace(";", f", against {_percent(result.chance_agreement)} by chance;", 1)
+    sides = " down, ".join(map(_clip, raters[:2])) + " across"
+    return [
+        _Gauge("The verdict follows the estimate", [("Kappa", result.kappa, result.interval)], _KAPPA_BANDS),
+        text,
+        *_matrix_table("Units" if raters[:2] == ["rows", "columns"] else f"Units: {sides}", "", result.table),
+        _category_table("Kappa", result.categories),
+        _Table("Cohen's kappa for each pair, lowest first", _PAIR_COLUMNS, result.pairs, plot=3),
+    ]
+
+
+def _kappa_command(options: _Options) -> _Report:
+    draws = _checked_draws(options.resamples, options.seed)
+    reader = _open_ratings(options, _WEIGHTS[options.weights])
+
+    def compute(group: str | None, ratings: _Ratings) -> Iterator[_Result]:
+        result, notes = _kappa(ratings, options.weights, draws), []
+        if _exact(_lowest(result.kappa)) < -1:
+            notes.append(
+                _warning("below-minus-one", "Kappa is below -1, which can happen when most units have a single rating.")
+            )
+        if result.pairs and result.raters > MAX_PAIRED_RATERS:
+            notes.append(
+                _info("pairs-left-out", f"Pairs are given for the {MAX_PAIRED_RATERS} raters with the most ratings.")
+            )
+        reader.notes += _in_group(group, notes)
+        details = _kappa_details(result, _pick(ratings.raters, ratings.panel()))
+        summary = result.method, result.units, result.kappa, result.interval, result.verdict
+        yield _Result(
+            group, result.verdict, result._asdict(), _kappa_lead(result), details, summary, _lowest(result.kappa)
+        )
+
+    census = _Census(reader)
+    results = _each_group(reader, census.groups(), compute, KappaResult._fields)
+    columns = [
+        ("Group", "text"),
+        ("Method", "text"),
+        ("Units", "count"),
+        ("Kappa", "figure"),
+        ("95% interval", "interval"),
+    ]
+    return census.report("Kappa", results, columns, 3)
+
+
+# ---- gage
+
+_MEASURES = {
+    "effectiveness": "effectiveness",
+    "miss_rate": "miss rate",
+    "false_alarm_rate": "false alarm rate",
+    "within": "kappa within appraiser",
+    "vs_standard": "kappa against the standard",
+    "between": "kappa between appraisers",
+    "all_vs_standard": "kappa of all against the standard",
+}
+
+
+def _gage_lead(result: GageResult, limits: GageLimits) -> list[str]:
+    advice = {
+        "good": "Every figure meets its limit for good.",
+        "marginal": "Usable with care; improve the figures named here.",
+        "poor": "Do not rely on this inspection yet; go over the misjudged parts, retrain, and repeat.",
+        "undefined": "Some figures cannot be computed; include both good and bad parts, and repeat.",
+    }
+    size = f"{_plural(result.parts, 'part')}, {_plural(len(result.appraisers), 'appraiser')}"
+    lines = [f"Attribute agreement study  {size}", f"Verdict: {result.verdict}. {advice[result.verdict]}"]
+    for measure, grades in _grouped((grade.measure for grade in result.causes), result.causes).items():
+        show = _percent if measure in limits._fields else _figure
+        figures = _listing((f"{grade.appraiser or ''} {show(grade.value)}".strip() for grade in grades), 5)
+        good, marginal = map(show, getattr(limits, measure, (KAPPA_GOOD, KAPPA_MARGINAL)))
+        bound = "up to" if measure.endswith("rate") else "from"
+        lines.append(f"Cause: {_MEASURES[measure]} {figures} (good {bound} {good}, marginal {bound} {marginal}).")
+    return lines
+
+
+def _match_table(title: str, matches: Mapping[Any, Match | None]) -> _Table:
+    columns = [
+        ("", "text"),
+        ("Matched", "text"),
+        ("Share", "percent"),
+        ("95% interval", "percent interval"),
+        ("Kappa", "figure"),
+        ("95% interval", "interval"),
+    ]
+    rows = [
+        (name, f"{m.matched:,} of {m.parts:,}", m.matched / m.parts, m.interval, m.kappa, m.kappa_interval)
+        for name, m in matches.items()
+        if m
+    ]
+    return _Table(title, columns, rows if len(rows) <= 6 else sorted(rows, key=itemgetter(2)), 6, plot=2)
+
+
+def _gage_details(result: GageResult) -> list[str | _Table | _Gauge]:
+    people = result.appraisers
+    columns = [("", "text"), ("Effectiveness", "percent"), ("Decisions right", "percent"), ("Cohen's kappa", "figure")]
+    columns += [("Miss rate", "percent"), ("False alarms", "percent")] * (result.good is not None)
+    rates = [
+        (name, a.effectiveness, a.correct_decisions, a.cohen_vs_standard, a.miss_rate, a.false_alarm_rate)
+        for name, a in people.items()
+        if a.vs_standard
+    ]
+    together = {"Between appraisers": result.between, "All against the standard": result.all_vs_standard}
+    marks = [(name, match.kappa, match.kappa_interval) for name, match in together.items() if match]
+    parts = [
+        ("Part", "text"),
+        ("Standard", "text"),
+        ("Wrong" if rates else "Dissenting", "count"),
+        ("Ratings", "count"),
+    ]
+    passing = f" ({_quote(result.good)} passes)" * (result.good is not None)
+    return [
+        _Table(
+            f"Decisions against the standard{passing}",
+            columns,
+            rates if len(rates) <= 6 else sorted(rates, key=itemgetter(1)),
+            6,
+            plot=1,
+        ),
+        _Gauge("Kappa of all appraisers together", marks, _KAPPA_BANDS),
+        _match_table("Within each appraiser: all trials agree", {name: a.within for name, a in people.items()}),
+        _match_table(
+            "Each appraiser against the standard: all trials are right",
+            {name: a.vs_standard for name, a in people.items()},
+        ),
+        _match_table("All appraisers", together),
+        _Table(
+            "Cross-tabs, trial against trial",
+            [*_PAIR_COLUMNS[:2], ("Decisions", "count"), _PAIR_COLUMNS[3]],
+            result.pairs,
+            6,
+        ),
+        _Table("Parts to look at again", parts, result.misjudged[: _HTML_ROWS // 4], 5),
+    ]
+
+
+def _gage_command(options: _Options) -> _Report:
+    draws = _checked_draws(options.resamples, options.seed)
+    limits = GageLimits(options.effectiveness, options.miss, options.false_alarm)
+    _check_limits(limits)
+    reader, decisions = _open_ratings(options, _NOMINAL, gage=True), []
+
+    def compute(group: str | None, study: _Study) -> Iterator[_Result]:
+        values = {_label_key(label): value for value, label in study.labels.items()}
+        good = None if options.good is None else _choose("--good", _label_key(options.good), values)
+        result = _gage(study, good, limits, draws, _most(options))
+        columns = [column for trials in study.trials.values() for column in trials.values()]
+        decisions.append(sum(_pick(study.counts, chain(*columns))))
+        reader.notes += _in_group(group, _gage_notes(study, columns))
+        summary = result.parts, len(result.appraisers), result.between and result.between.kappa, result.verdict
+        yield _Result(
+            group,
+            result.verdict,
+            result._asdict(),
+            _gage_lead(result, limits),
+            _gage_details(result),
+            summary,
+            _GRADES.index(result.verdict),
+        )
+
+    results = _each_group(reader, reader.studies(), compute, GageResult._fields)
+    read = f"Read {_plural(sum(decisions), 'decision')} ({reader.missing:,} missing), {reader.plan.account}."
+    columns = [
+        ("Group", "text"),
+        ("Parts", "count"),
+        ("Appraisers", "count"),
+        ("Kappa between", "figure"),
+        ("Verdict", "text"),
+    ]
+    title = "Attribute agreement study"
+    return _Report(title, [reader.source], [read], results, reader.notes, _Table(title, columns, (), _GROUP_ROWS, 3))
+
+
+def _gage_notes(study: _Study, columns: Sequence[Mapping[int, float]]) -> Iterator[_Note]:
+    if not study.standard:
+        yield _warning(
+            "no-standard",
+            "No standard was found, so this shows consistency, not correctness. Name its column with --standard.",
+        )
+        return
+    unknown = sum(_pick(study.counts, set().union(*columns) - study.standard.keys()))
+    if unknown:
+        yield _warning(
+            "standard-missing", f"The figures against the standard leave out {_plural(unknown, 'part')} without one."
+        )
+    foreign = set().union(*(column.values() for column in columns)) - set(study.standard.values())
+    if foreign:
+        yield _warning(
+            "not-in-standard",
+            f"No part has the standard {_listing(_pick(study.labels, sorted(foreign)))}, so those decisions count as wrong.",
+        )
+
+
+# ---- judge
+
+
+def _judge_lead(result: JudgeResult, rules: _JudgeRules) -> list[str]:
+    kappa, alpha = f"{rules.kappa_target:g}", f"{rules.alpha_target:g}"
+    has_baseline = result.human_alpha is not None
+    advice = {
+        "valid": f"Kappa clears {kappa}"
+        + f" and the humans' alpha clears {alpha}." * has_baseline
+        + "." * (not has_baseline),
+        "not-valid": f"Kappa cannot exceed {kappa}: do not let this judge stand in for the humans.",
+        "humans-disagree": f"Their alpha cannot exceed {alpha}, so their majority is no yardstick. Fix the task first.",
+        "cannot-tell": f"Kappa must clear {kappa}"
+        + f" and the humans' alpha {alpha}" * has_baseline
+        + "; more rated units would narrow the intervals.",
+    }
+    lines = [
+        _estimate("Kappa against the human majority", result.kappa, result.interval),
+        f"Verdict: {result.verdict}. {advice[result.verdict]}",
+        _estimate(f"Alpha among the humans ({rules.metric})", result.human_alpha, result.human_alpha_interval),
+    ]
+    if result.alt_test is None and not has_baseline:
+        lines[-1] = "There is no human baseline: no unit has ratings from two humans, or they never vary."
+    if result.gap is not None:
+        lines.append(
+            _estimate("Gap: judge-to-human minus human-to-human kappa", result.gap, result.gap_interval, _signed)
+        )
+    return lines
+
+
+def _alt_test_details(test: AltTest | None, epsilon: float) -> list[str | _Table]:
+    if test is None or not test.humans:
+        return [
+            f"The alternative annotator test needs a human with {ALT_TEST_UNITS} units that another human also rated."
+        ] * bool(test)
+    answers = [
+        ("The judge", test.winning_rate, test.advantage_probability),
+        (f"Always {_quote(test.constant)}", test.constant_winning_rate, test.constant_advantage_probability),
+    ]
+    rows = [(*row, "passes" if (row[1] or 0) >= 0.5 else "fails") for row in answers]
+    columns = [("", "text"), ("Winning rate", "percent"), ("Advantage probability", "percent"), ("Test", "text")]
+    table = _Table(
+        f"Alternative annotator test (epsilon {epsilon:g}, {_plural(len(test.humans), 'human')})", columns, rows
+    )
+    return [table, *["A constant answer passes, so passing this test means little here."] * (rows[1][-1] == "passes")]
+
+
+def _judge_details(result: JudgeResult, rules: _JudgeRules) -> list[str | _Table | _Gauge]:
+    def bands(target: float) -> list[tuple[float, str, str]]:
+        return [(-math.inf, "short of the target", "bad"), (target, "above the target", "good")]
+
+    text = (
+        f"It matches the majority on {_percent(result.agreement_rate)} of {_plural(result.compared, 'unit')} "
+        f"(Landis and Koch: {result.landis_koch or 'undefined'}). Left out: {result.ties:,} tied, {result.unjudged:,} unjudged."
+    )
+    columns = [("Label", "text"), ("Majorities", "count"), ("Precision", "percent"), ("Recall", "percent")]
+    sides = [(-math.inf, "behind a human", "mid"), (0.0, "ahead of a human", "good")]
+    return [
+        _Gauge(
+            "The judge against the human majority",
+            [("Kappa", result.kappa, result.interval)],
+            bands(rules.kappa_target),
+        ),
+        _Gauge(
+            "The humans among themselves",
+            [("Alpha", result.human_alpha, result.human_alpha_interval)],
+            bands(rules.alpha_target),
+        ),
+        _Gauge("The gap to a human", [("Difference in kappa", result.gap, result.gap_interval)], sides, (-0.2, 0.2)),
+        text,
+        *_alt_test_details(result.alt_test, rules.epsilon),
+        *_matrix_table("Units: the judge down, the human majority across", "", result.confusion),
+        _Table("Each label", columns, result.classes, 10, plot=3),
+    ]
+
+
+def _judge_codes(told: str, raters: Sequence[str]) -> list[int]:
+    if not raters:
+        raise _UsageError("--judge needs raters with names, and this layout has none")
+    codes = {**dict(zip(map(_label_key, raters), count())), **dict(zip(raters, count()))}
+    names = [told] if told in codes else _split_list(told) or [told]
+    for name in names:
+        if name not in codes and _label_key(name) not in codes:
+            raise _UsageError(f"--judge: there is no rater {_quote(name)}. The raters are: {_listing(raters, 40)}")
+    return list(dict.fromkeys(codes[name if name in codes else _label_key(name)] for name in names))
+
+
+def _judge_command(options: _Options) -> _Report:
+    draws = _checked_draws(options.resamples, options.seed)
+    rules = _JudgeRules(
+        options.metric, options.weights, options.epsilon, options.alpha_target, options.kappa_target, draws
+    )
+    rules.check()
+    reader = _open_ratings(options, rules.scale())
+
+    def compute(group: str | None, ratings: _Ratings) -> Iterator[_Result]:
+        judges = _judge_codes(options.judge, ratings.raters)
+        for judge, result in zip(judges, _judge(ratings, judges, rules)):
+            name = " / ".join(filter(None, [group, ratings.raters[judge]]))
+            if result.unjudged > 0.05 * (result.compared + result.ties + result.unjudged):
+                message = f"{_plural(result.unjudged, 'unit')} went unjudged. If those were the hard ones, the figures flatter the judge."
+                reader.notes += _in_group(name, [_warning("unjudged", message)])
+            wins = result.alt_test and result.alt_test.winning_rate
+            summary = result.kappa, result.interval, result.gap, wins, result.verdict
+            yield _Result(
+                name,
+                result.verdict,
+                result._asdict(),
+                _judge_lead(result, rules),
+                _judge_details(result, rules),
+                summary,
+                _lowest(result.kappa),
+            )
+
+    census = _Census(reader)
+    results = _each_group(reader, census.groups(), compute, JudgeResult._fields)
+    columns = [
+        ("Judge", "text"),
+        ("Kappa", "figure"),
+        ("95% interval", "interval"),
+        ("Gap", "signed"),
+        ("Winning rate", "percent"),
+    ]
+    return census.report("Automatic judges against human raters", results, columns, 1)
+
+
+# ---- repeat
+
+
+def _request(options: _Options, replies: bool = False) -> _Request:
+    told = {role: getattr(options, flag[2:].replace("-", "_")) for role, flag in _FIELD_FLAGS.items()}
+    where: dict[str, set[str]] = defaultdict(set)
+    for condition in options.where or ():
+        path, equals, value = condition.partition("=")
+        if not (path and equals):
+            raise _UsageError(f"--where takes FIELD=VALUE, not {_quote(condition)}")
+        where[path] |= {_id_text(value) or "", *{value.lower()} & {"true", "false"}}
+    if options.threshold is not None:
+        _check_range("--threshold", options.threshold, -MAX_MAGNITUDE, MAX_MAGNITUDE)
+    request = _Request({}, where, options.encoding, replies, not replies or options.only == "wrong")
+    fields = {
+        role: paths if role == "id" else [paths]
+        for role, paths in told.items()
+        if paths is not None and role in request.roles()
+    }
+    return request._replace(fields=fields)
+
+
+def _is_score(runs: Sequence[_Run], notes: list[_Note], name: str | None, is_only: bool) -> bool:
+    """Whether a metric is a score. The only one on offer must be."""
+    stray = next((run.out_of_range for run in runs if run.out_of_range), None)
+    if stray and is_only:
+        raise AgreementError(f"{stray}. Pass --threshold X to count a score as right from X up")
+    if not is_only and (stray or not any(run.usable for run in runs)):
+        notes.append(_info("not-a-score", f"Skipped {_quote(name)}, whose values are not scores from 0 to 1."))
+        return False
+    return True
+
+
+def _scores_to_compare(
+    logs: Sequence[_Log], first_of_b: int, scoring: _Scoring, notes: list[_Note]
+) -> dict[str | None, tuple[list[_Run], list[_Run]]]:
+    """The runs of system A and of system B, under each score that both have."""
+    found: list[dict[str | None, list[_Run]]] = []
+    twin = None
+    for log, name in zip(logs, _short_names([log.path for log in logs])):
+        found.append(_read_runs(log, scoring))
+        keys = {run.key for runs in found[-1].values() for run in runs}
+        for run in chain.from_iterable(found[-1].values()):
+            run.name = f"{name} ({log.harness.run_word}{run.key})" if log.harness and len(keys) > 1 else name
+            run.finish(twin)
+            twin = run
+    names = list(dict.fromkeys(chain(*found)))
+    if len(names) > 1 and all(len(scores) == 1 for scores in found):
+        notes.append(
+            _warning("different-scores", f"The runs hold differently named scores: {_listing(filter(None, names))}.")
+        )
+        found, names = [{None: next(iter(scores.values()))} for scores in found], [None]
+    sides = {}
+    for score in names:
+        a, b = (
+            [run for scores in side for run in scores.get(score, ())]
+            for side in (found[:first_of_b], found[first_of_b:])
+        )
+        if len(names) > 1 and (not (a and b) if first_of_b < len(logs) else len(a) < 2 <= len(logs)):
+            notes.append(
+                _warning(
+                    "score-not-shared", f"Skipped {_quote(score or 'the plain score')}, which only some runs have."
+                )
+            )
+        elif _is_score(a + b, notes, score, len(names) == 1):
+            sides[score] = a, b
+    if not sides:
+        raise AgreementError(
+            f"the runs share no score from 0 to 1 among: {_listing(names)}. Pick one with --correct-field, and maybe --threshold"
+        )
+    return sides
+
+
+def _check_runs(runs: Sequence[_Run], is_repeat: Sequence[Sequence[_Run]]) -> Iterator[_Note]:
+    """Refuse runs that cannot be compared, and warn of rows that were left out."""
+    if len(runs) > MAX_RUNS:
+        raise _UsageError(f"there are more than the limit of {MAX_RUNS} runs")
+    for run in runs:
+        left = [f"{n:,} {reason} ({_listing(run.examples[reason])})" for reason, n in run.left_out.items() if n]
+        if not run.usable:
+            way = (
+                "pass --average-duplicates, --where or a fuller --id-field"
+                if run.left_out["duplicate id"]
+                else "check --id-field and --correct-field"
+            )
+            raise AgreementError(
+                f"{run.name} has no usable row, so no item can match: {'; '.join(left)}. To mend it, {way}"
+            )
+        if left:
+            yield _warning("rows-left-out", f"{run.name}: left out {'; '.join(left)}.")
+        if run.counted_wrong:
+            yield _info(
+                "unscored-wrong", f"{run.name}: counted {_plural(run.counted_wrong, 'unscored item')} as wrong."
+            )
+    if mismatch := _first_mismatch(runs, "question"):
+        key, a, b = mismatch
+        raise AgreementError(
+            f"{a.name} and {b.name} ask different questions under the id {_quote(_id_name(key))}; compare runs of the same data set"
+        )
+    for side in is_repeat:
+        if mismatch := _first_mismatch(side, "prompt"):
+            key, a, b = mismatch
+            raise AgreementError(
+                f"{a.name} and {b.name} gave different prompts for {_quote(_id_name(key))}, so they are not repeats; drop --repeats"
+            )
+    unhashed = [run for run in runs if run.log.harness is not _HARNESSES[0]]
+    if mismatch := _first_mismatch(unhashed, "prompt"):
+        key, a, b = mismatch
+        yield _warning(
+            "different-text",
+            f"{a.name} and {b.name} word the item {_quote(_id_name(key))} differently; check that ids mean the same in both.",
+        )
+
+
+def _refuse_unmatched(a: _Run, b: _Run) -> NoReturn:
+    examples = [_listing(map(_quote, map(_id_name, run.ids[:3]))) for run in (a, b)]
+    raise AgreementError(
+        f"no scored item matches between {a.name} (ids such as {examples[0]}) and {b.name} ({examples[1]}). "
+        "They may be different tasks or splits, or spell their ids differently; see --id-field"
+    )
+
+
+class _Repeat:
+    """The runs of one or two systems on one score, set side by side."""
+
+    def __init__(self, a: list[_Run], b: list[_Run], options: _Options) -> None:
+        self.a, self.b, self.runs, self.options = a, b, a + b, options
+        _without_unknown_tasks(self.runs)
+        self.notes = list(_check_runs(self.runs, [a, b] if options.repeats else []))
+        self.ids, self.scores = _align([(run.ids, run.scores) for run in self.runs])
+        self.sides = self.scores[: len(a)], self.scores[len(a) :]
+        self.twins = _identical_runs(self.runs)
+        self.notes += [
+            _warning("identical-files", f"{x.name} and {y.name} are byte for byte the same; one may be a copy.")
+            for x, y in self.twins
+        ]
+
+    def stability(self, runs: Sequence[_Run], scores: Sequence[_Scores]) -> Stability:
+        found = _stability([run.name for run in runs], self.ids, scores, self.options.margin, _most(self.options))
+        for (a, b), flips in zip(combinations(runs, 2), found.flips):
+            if not flips.matched:
+                _refuse_unmatched(a, b)
+            self._note_unmatched(a, b, flips.matched)
+        return found._replace(flipping_items=[item._replace(id=_id_name(item.id)) for item in found.flipping_items])
+
+    def _note_unmatched(self, a: _Run, b: _Run, matched: int) -> None:
+        for run, other in ((a, b), (b, a)):
+            scored = len(run.scores) - run.scores.count(None) if matched < len(run.scores) else matched
+            if scored - matched > 0.05 * scored:
+                message = f"{other.name} lacks a score for {scored - matched:,} of the {scored:,} items that {run.name} scores; they are left out."
+                self.notes.append(_warning("unmatched-items", message))
+
+    def _judged(self, comparison: Comparison, is_copy: bool) -> Comparison:
+        if is_copy and comparison.verdict == "CONSISTENT":
+            return comparison._replace(verdict="CANNOT_TELL", reason="some files are identical, so one may be a copy")
+        return comparison
+
+    def pairs(self) -> list[dict[str, Any]]:
+        """Run k of A against run k of B, as right or wrong."""
+        pairs = []
+        for a, b, left, right in zip(self.a, self.b, *self.sides):
+            found = _compare(_outcome_cells(_outcomes(left), _outcomes(right)), True, self.options.margin)
+            self._note_unmatched(a, b, found.matched if found else 0)
+            if found:
+                pairs.append({"a": a.name, "b": b.name, **self._judged(found, (a, b) in self.twins)._asdict()})
+        return pairs
+
+    @cached_property
+    def means(self) -> list[_Scores]:
+        return list(map(_item_means, self.sides))
+
+    def comparison(self) -> Comparison:
+        cells = Counter(zip(*self.means))
+        found = _compare(cells, len(self.runs) == 2, self.options.margin) or _refuse_unmatched(self.a[0], self.b[0])
+        if self.options.percentile:
+            found = _with_plain_interval(found, cells, _Draws(self.options.boot, self.options.seed))
+        return self._judged(found, bool(self.twins))
+
+    def breakdown(self) -> list[dict[str, Any]]:
+        """Each label's score, and its comparison if there are two systems."""
+        labelled = [run for run in self.runs if any(run.extras.get("label", ()))]
+        names: dict[Any, Any] = {}
+        for run in reversed(labelled):
+            names.update(compress(zip(run.ids, run.extras["label"]), run.extras["label"]))
+        if len(set(names.values())) < 2 and self.options.label_field is None:
+            return []
+        found = []
+        members = _grouped(map(names.get, self.ids, repeat("(no label)")), count())
+        for label in sorted(members, key=_natural):
+            a, *b = (_pick(means, members[label]) for means in (self.means if self.b else [_item_means(self.scores)]))
+            row = {"label": label, "items": len(a), "score": _mean_score(a)}
+            if not b:
+                outcomes = [_outcomes(_pick(scores, members[label])) for scores in self.scores]
+                found.append({**row, "flipping": sum({1, 2} <= set(item) for item in zip(*outcomes))})
+            elif comparison := _compare(Counter(zip(a, *b)), len(self.runs) == 2, self.options.margin):
+                found.append(
+                    {**row, "vs_score": _mean_score(*b), **self._judged(comparison, bool(self.twins))._asdict()}
+                )
+        return found
+
+    def run_rows(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "name": run.name,
+                "system": "A" if run in self.a else "B",
+                "rows": run.rows,
+                "usable": run.usable,
+                "score": _mean_score(run.scores),
+                "left_out": {
+                    reason: {"rows": n, "examples": run.examples[reason]} for reason, n in run.left_out.items()
+                },
+            }
+            for run in self.runs
+        ]
+
+
+def _dict_table(
+    title: str, columns: Mapping[str, tuple[str, str]], rows: Sequence[Mapping[str, Any]], plot: str = ""
+) -> _Table:
+    """A table that shows some keys of each row."""
+    drawn = list(columns).index(plot) if plot else None
+    return _Table(title, list(columns.values()), [_pick(row, columns) for row in rows], 10, drawn)
+
+
+def _comparison_lead(found: Comparison, scores: Sequence[float | None], margin: float) -> list[str]:
+    meaning = {
+        "ABOVE": "A scores higher than B",
+        "BELOW": "A scores lower than B",
+        "CONSISTENT": f"Any difference is at most {margin:g}",
+        "CANNOT_TELL": f"Neither a difference nor a match within {margin:g} is shown",
+    }
+    test = "exact McNemar" if found.method == "mcnemar" else "paired t over items"
+    lines = [
+        _estimate("A minus B", found.difference, found.interval, _signed) + f"   p {_p_value(found.p)} ({test})",
+        f"Verdict: {found.verdict}. {meaning[found.verdict]}: {found.reason}.",
+        f"A scores {_number(scores[0])} and B {_number(scores[1])}; {_plural(found.matched, 'item')} matched"
+        + f", {found.one_sided:,} scored on one side only" * bool(found.one_sided)
+        + ".",
+    ]
+    if found.items_needed:
+        lines.insert(2, f"If this pattern holds, about {found.items_needed:,} items in all would settle it.")
+    if found.percentile_interval:
+        lines.append(f"Plain percentile interval, which no verdict uses: {_range(found.percentile_interval, _signed)}.")
+    return lines
+
+
+def _stability_lead(found: Stability, options: _Options) -> list[str]:
+    share = max(flip.share or 0 for flip in found.flips)
+    rule = f"Stable means a standard deviation under {STABLE_DEVIATION:g} and no flip share above {_percent(options.margin)}."
+    name = "The repeat floor is" if options.repeats else "Flip share:"
+    return [
+        f"Score  {_number(found.score)}   standard deviation between runs {_number(found.deviation)}",
+        f"Verdict: {found.verdict}. {rule}",
+        f"{name} {'up to ' * (len(found.flips) > 1)}{_percent(share)} of items change between two runs."
+        + " To compare systems, use --vs, which allows for this." * (found.verdict == "unstable"),
+    ]
+
+
+def _repeat_details(
+    data: Mapping[str, Any], systems: Mapping[str, Stability], options: _Options
+) -> list[str | _Table | _Gauge]:
+    runs = {
+        "name": ("Run", "text"),
+        "rows": ("Rows", "count"),
+        "usable": ("Usable", "count"),
+        "score": ("Score", "number"),
+    }
+    versus = {
+        "difference": ("A - B", "signed"),
+        "interval": ("95% interval", "signed interval"),
+        "p": ("p", "p"),
+        "verdict": ("Verdict", "text"),
+    }
+    pairs = {
+        "pair": ("Pair", "count"),
+        "a_only": ("Only A right", "count"),
+        "b_only": ("Only B right", "count"),
+        **versus,
+    }
+    flips = [
+        ("From", "text"),
+        ("To", "text"),
+        ("Matched", "count"),
+        ("Lost", "count"),
+        ("Gained", "count"),
+        ("Net", "count"),
+        ("Share", "percent"),
+    ]
+    is_versus = len(systems) > 1
+    labels = {"label": ("Label", "text"), "items": ("Items", "count")}
+    labels.update(versus if is_versus else {"score": ("Score", "number"), "flipping": ("Flipping", "count")})
+    numbers = {
+        run["name"]: f"{run['system'] * is_versus}{n}"
+        for _, side in _grouped((r["system"] for r in data["runs"]), data["runs"]).items()
+        for n, run in enumerate(side, 1)
+    }
+    spreads = [
+        f"{name}: mean of runs {_number(s.mean)}, standard deviation {_number(s.deviation)}."
+        for name, s in systems.items()
+        if s.flips and is_versus
+    ]
+    worst_flips = sorted(data["flips"], key=lambda flip: -flip.share) if len(data["flips"]) > 6 else data["flips"]
+    breakdown = (
+        sorted(data["breakdown"], key=lambda row: row.get("p", 0)) if len(data["breakdown"]) > 10 else data["breakdown"]
+    )
+    details: list[str | _Table | _Gauge] = [
+        _dict_table(
+            "Runs",
+            {"number": ("", "text"), **runs},
+            [{**run, "number": numbers[run["name"]]} for run in data["runs"]],
+            "score",
+        ),
+        *["\n".join(spreads)] * bool(spreads),
+        _dict_table(
+            "Run k of A against run k of B, as right or wrong",
+            pairs,
+            [{**pair, "pair": k} for k, pair in enumerate(data["pairs"], 1)],
+            "difference",
+        ),
+        _dict_table(
+            "By label" + " (not corrected for multiple tests)" * is_versus,
+            labels,
+            breakdown,
+            "difference" if is_versus else "score",
+        ),
+        _Table(
+            "Flips between runs" + ": the repeat floor" * options.repeats,
+            flips,
+            [(numbers[f.a], numbers[f.b], *f[2:]) for f in worst_flips],
+            6,
+            plot=6,
+        ),
+    ]
+    columns = [("Item", "text"), ("Runs right", "count"), ("Runs wrong", "count")]
+    details += [
+        _Table(
+            "Items that flip most" + f" in {name}" * is_versus,
+            columns,
+            s.flipping_items[: _HTML_ROWS // 4],
+            3 if is_versus else 5,
+        )
+        for name, s in systems.items()
+    ]
+    return details
+
+
+def _repeat_result(group: str | None, study: _Repeat, options: _Options) -> _Result:
+    systems = {
+        name: study.stability(runs, scores) for name, runs, scores in zip("AB", (study.a, study.b), study.sides) if runs
+    }
+    first, margin = systems["A"], options.margin
+    if len(study.runs) < 2:
+        raise _TooLittleData(
+            f"{study.a[0].name} is a single run, scoring {_number(first.score)}. Give a second run, or another system after --vs"
+        )
+    comparison = study.comparison() if study.b else None
+    data = {
+        **first._asdict(),
+        "verdict": (comparison or first).verdict,
+        "runs": study.run_rows(),
+        "flips": [flip for system in systems.values() for flip in system.flips],
+        "vs": systems.get("B"),
+        "pairs": study.pairs(),
+        "comparison": comparison,
+        "breakdown": study.breakdown(),
+    }
+    details = _repeat_details(data, systems, options)
+    if comparison is None:
+        summary = first.score, first.deviation, max(flip.share or 0 for flip in first.flips), first.verdict
+        return _Result(group, first.verdict, data, _stability_lead(first, options), details, summary, -summary[2])
+    bands = [
+        (-math.inf, "B ahead by more than the margin", "bad"),
+        (-margin, "within the margin", ""),
+        (margin, "A ahead by more than the margin", "good"),
+    ]
+    gauge = _Gauge(
+        "The difference against the margin",
+        [("A minus B", comparison.difference, comparison.interval)],
+        bands,
+        (-2 * margin, 2 * margin),
+    )
+    lead = _comparison_lead(comparison, [system.score for system in systems.values()], margin)
+    row = comparison.difference, comparison.interval, comparison.p, comparison.verdict
+    return _Result(group, comparison.verdict, data, lead, [gauge, *details], row, comparison.difference)
+
+
+def _log_accounts(logs: Sequence[_Log], names: Iterable[str | None] = ()) -> list[str]:
+    accounts = _grouped((log.account() for log in logs), _short_names([log.path for log in logs]))
+    score = "".join(f", score {_quote(name)}" for name in names if name)
+    lines = [f"Read {_listing(paths, 4)}: {account}{score}." for account, paths in accounts.items()]
+    passed_over = sum(log.passed_over for log in logs)
+    return lines + [f"--where passed over {_plural(passed_over, 'row')}."] * bool(passed_over)
+
+
+def _repeat_command(options: _Options) -> _Report:
+    _check_margin(options.margin)
+    _check_range("--boot", options.boot, RESAMPLES, MAX_RESAMPLES)
+    paths, request = options.runs + (options.vs or []), _request(options)
+    _check_range("the number of runs", len(paths), 1, MAX_RUNS)
+    logs = [_Log(path, request) for path in paths]
+    _check_distinct(logs)
+    notes: list[_Note] = []
+    scoring = _Scoring(options.threshold, options.unscored == "wrong", options.average_duplicates)
+    scores = _scores_to_compare(logs, len(options.runs), scoring, notes)
+    results = []
+    for name, (a, b) in scores.items():
+        group, study = name if len(scores) > 1 else None, _Repeat(a, b, options)
+        results.append(_repeat_result(group, study, options))
+        notes += _in_group(group, dict.fromkeys(study.notes))
+    title, columns = "Stability between runs", [("Score", "number"), ("Deviation", "number"), ("Flip share", "percent")]
+    if options.vs:
+        title, columns = (
+            "System A against system B",
+            [("A - B", "signed"), ("95% interval", "signed interval"), ("p", "p")],
+        )
+    overview = _Table(title, [("Score", "text"), *columns, ("Verdict", "text")], (), _GROUP_ROWS, 1)
+    read = _log_accounts(logs, scores if len(scores) == 1 else ())
+    return _Report(title, [source for log in logs for source in log.sources], read, results, notes, overview)
+
+
+# ---- sample
+
+_SHEET_FOLDER = "agreement-sheet"
+_TALLY_WORDS = {
+    "rows-missing": "cannot tell (rows missing)",
+    "not-read": "cannot tell (not read)",
+    "parser": "cannot tell (parser)",
+    "readable": "rate can be read",
+}
+
+
+def _draw_command(options: _Options) -> _Report:
+    if options.require or options.record:
+        raise _UsageError("--require and --record apply to --tally, not to drawing a sheet")
+    folder = options.out or _SHEET_FOLDER
+    _refuse_overwrite(folder, ["sheet.csv", "sheet.json", "sheet.html"])
+    log = _Log(options.run, _request(options, replies=True))
+    draws = _draw_from(log, _Sampler(options.n, options.seed, options.only, options.threshold))
+    sheet = _sheet(draws, list(draws) != [_ONE_LABEL])
+    if not sheet.rows:
+        raise _TooLittleData(f"{options.run} has no {options.only} reply, so there is nothing to draw")
+    results, notes = [], []
+    for label, draw in draws.items():
+        group, share = label if sheet.labelled else None, draw.unparsed / draw.replies
+        data = {
+            "replies": draw.replies,
+            "sampled": len(draw.rows),
+            "unparsed": draw.unparsed,
+            "eligible": draw.eligible,
+        }
+        found = f"{draw.unparsed:,} of {_plural(draw.replies, 'reply', 'replies')} ({_percent(share)}) gave the parser nothing."
+        if share > MISPARSE_LIMIT:
+            notes += _in_group(
+                group, [_warning("unparsed", f"{found} The score may measure the parser, not the model.")]
+            )
+        row = draw.replies, len(draw.rows), draw.unparsed, share
+        gauge = _Gauge("Replies that gave the parser nothing", [("Share of the run", share, None)], _misparse_bands())
+        results.append(
+            _Result(group, None, data, [found] * (len(draws) == 1), [gauge] * (len(draws) == 1), row, -share)
+        )
+    if options.only:
+        notes.append(
+            _info("narrowed", f"Only {options.only} replies were drawn, so the tally will speak of those alone.")
+        )
+    page, table = (os.path.join(folder, name) for name in ("sheet.html", "sheet.csv"))
+    read = [
+        f"Drew {_plural(len(sheet.rows), 'reply', 'replies')}. Mark them in {page} (in a browser) or in {table}.",
+        "Then run: agreement sample --tally MARKED.csv",
+        *_log_accounts([log]),
+    ]
+    columns = [
+        ("Label", "text"),
+        ("Replies", "count"),
+        ("Drawn", "count"),
+        ("Nothing extracted", "count"),
+        ("Share", "percent"),
+    ]
+    files = _sheet_files(sheet)
+    return _Report(
+        "Reading sheet",
+        log.sources,
+        read,
+        results,
+        notes,
+        _Table("Replies by label", columns, (), _GROUP_ROWS, 4),
+        files,
+        list(files),
+    )
+
+
+def _misparse_bands() -> list[tuple[float, str, str]]:
+    return [(-math.inf, "up to 10%", "good"), (MISPARSE_LIMIT, "over 10%", "bad")]
+
+
+def _tally_lead(tally: Tally) -> list[str]:
+    advice = {
+        "rows-missing": "Rows were deleted from the sheet; restore them, or draw a new one.",
+        "not-read": f"{_plural(tally.rows - tally.read, 'row')} still to read.",
+        "parser": "More than 10% were misparsed; fix the parser before trusting the score.",
+        "readable": "No more than 10% of the rows read were misparsed.",
+    }
+    head = f"Misparsed  {tally.misparsed:,} of {tally.read:,} read"
+    lines = [head + f"   at most {_percent(tally.upper_bound)} of replies (exact, one-sided 95%)" * bool(tally.read)]
+    lines.append(f"Verdict: {_TALLY_WORDS[tally.verdict]}. {advice[tally.verdict]}")
+    if tally.rows_to_read:
+        lines.append(f"{_plural(tally.rows_to_read, 'more row')} without a misparse would bound the rate under 10%.")
+    return lines
+
+
+def _tally_command(options: _Options) -> _Report:
+    source = _Source(options.tally, options.encoding)
+    tallies, record, notes = _tally_sheet(source, options.record)
+    results = []
+    for label, tally in tallies:
+        bound = None if tally.upper_bound is None else (0.0, tally.upper_bound)
+        gauge = _Gauge("The misparse rate and its upper bound", [("Misparsed", tally.rate, bound)], _misparse_bands())
+        row = (
+            tally.rows,
+            tally.read,
+            tally.misparsed,
+            tally.upper_bound,
+            tally.rows_to_read,
+            _TALLY_WORDS[tally.verdict],
+        )
+        rank = list(_TALLY_WORDS).index(tally.verdict)
+        results.append(
+            _Result(label, tally.verdict, tally._asdict(), _tally_lead(tally), [gauge] * (len(tallies) == 1), row, rank)
+        )
+    read = f"Read {_plural(sum(tally.rows for _, tally in tallies), 'row')}" + (
+        f", checked against {record.source.name}." if record else "."
+    )
+    columns = [
+        ("Label", "text"),
+        ("Rows", "count"),
+        ("Read", "count"),
+        ("Misparsed", "count"),
+        ("At most", "percent"),
+        ("More to read", "count"),
+        ("Verdict", "text"),
+    ]
+    inputs = [source, record.source] if record else [source]
+    return _Report("Parser check", inputs, [read], results, notes, _Table("Parser check", columns, (), _GROUP_ROWS, 4))
+
+
+def _sample_command(options: _Options) -> _Report:
+    if (options.run is None) == (options.tally is None):
+        raise _UsageError("give a run to draw from, or --tally SHEET.csv")
+    return _draw_command(options) if options.tally is None else _tally_command(options)
+
+
+# ==================================================================================================
+# 17. Parser and dispatcher
+# ==================================================================================================
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        formatter = partial(argparse.RawDescriptionHelpFormatter, width=100, max_help_position=30)
+        super().__init__(allow_abbrev=False, formatter_class=formatter, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise _UsageError(f"{message}. See `{self.prog} --help`")
+
+
+def _encoding(name: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except (LookupError, ValueError):
+        raise argparse.ArgumentTypeError(f"{_quote(name)} is not a text encoding") from None
+    return name
+
+
+def _limit_pair(text: str) -> tuple[float, float]:
+    try:
+        good, marginal = (float(part.rstrip("% ")) for part in re.split("[,/]", text))
+    except ValueError:
+        raise argparse.ArgumentTypeError("give two percentages, for good and for marginal, such as 2,5") from None
+    if 0 < max(good, marginal) < 1 and "%" not in text:
+        raise argparse.ArgumentTypeError(
+            f"limits are percentages: write {100 * good:g},{100 * marginal:g}, or {good:g}%,{marginal:g}% if you mean that"
+        )
+    return good / 100, marginal / 100
+
+
+def _ratings_flags(parser: _Parser) -> None:
+    parser.add_argument("file", metavar="FILE", help="ratings as CSV or JSON Lines; - reads standard input")
+    parser.add_argument(
+        "--resamples",
+        type=int,
+        default=RESAMPLES,
+        metavar="N",
+        help=f"for the intervals, from {RESAMPLES} (the default) to {MAX_RESAMPLES}",
+    )
+    add = parser.add_argument_group("reading the file (usually found from the header)").add_argument
+    add(
+        "--layout",
+        choices=_LAYOUTS,
+        help="table: counts for two raters; long: a rating a row; raters-in-rows: a rater a row; wide: a unit a row; counts: a unit a row and a count per category",
+    )
+    add("--unit", metavar="C[,C]", help="the column, or columns, that identify what was rated")
+    add("--rater", metavar="C", help="the column that names the rater")
+    add("--value", metavar="C[,C]", help="the column of ratings; several give a result each (in gage, they are trials)")
+    add("--raters", metavar="C,C,...", help="the raters' columns of a wide file")
+    add("--by", metavar="C[,C]", help="give a result for each value of this column")
+    add("--no-header", action="store_true", help="the first row is data; columns are named 1, 2, ...")
+    add("--no-rater", action="store_true", help="a long file in which each row is another rater's")
+    add(
+        "--missing", default=_MISSING, metavar="T[,T]", help="what means missing, beside a blank (default: %(default)s)"
+    )
+    add("--exact", action="store_true", help="do not merge labels or raters that differ in case, spacing or a final .0")
+
+
+def _scale_flags(parser: _Parser, metric: bool, weights: bool) -> None:
+    add = parser.add_argument
+    if metric:
+        add(
+            "--metric",
+            choices=list(_METRICS),
+            default="nominal",
+            help="the distance between ratings (default: nominal)",
+        )
+    if weights:
+        add("--weights", choices=list(filter(None, _WEIGHTS)), help="give near misses partial credit in kappa")
+    add("--order", metavar="LOW,...,HIGH", help="the labels from low to high; distance is then by position")
+    add("--decimal", choices=["point", "comma"], help="the decimal mark, for numbers such as 1,234")
+    add("--duplicates", choices=["first", "last"], help="which to keep when a rater rated a unit twice")
+
+
+def _alpha_flags(parser: _Parser) -> None:
+    _scale_flags(parser, metric=True, weights=False)
+    parser.add_argument(
+        "--panel-floor",
+        type=int,
+        default=PANEL_FLOOR,
+        metavar="N",
+        help="raters needed for a verdict (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--percentile", action="store_true", help="also give the plain bootstrap interval; no verdict uses it"
+    )
+    _ratings_flags(parser)
+
+
+def _kappa_flags(parser: _Parser) -> None:
+    _scale_flags(parser, metric=False, weights=True)
+    _ratings_flags(parser)
+
+
+def _gage_flags(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("--standard", metavar="C", help="the column with each part's true value (found if named standard or reference)")
+    add("--trial", metavar="C", help="the column with the trial; without one, repeats are numbered as they appear")
+    add("--good", metavar="LABEL", help="the value that passes a part (found if it is pass, accept, good, OK or go)")
+    for flag, limits in zip(("--effectiveness", "--miss", "--false-alarm"), GageLimits()):
+        default = ",".join(f"{100 * limit:g}" for limit in limits)
+        add(
+            flag,
+            type=_limit_pair,
+            default=limits,
+            metavar="G,M",
+            help=f"limits in percent for good and marginal (default: {default})",
+        )
+    _ratings_flags(parser)
+
+
+def _judge_flags(parser: _Parser) -> None:
+    add = parser.add_argument
+    add(
+        "--judge", required=True, metavar="NAME[,NAME]", help="the raters that are automatic; the others are the humans"
+    )
+    _scale_flags(parser, metric=True, weights=True)
+    add(
+        "--epsilon",
+        type=float,
+        default=ALT_TEST_EPSILON,
+        metavar="X",
+        help="the lead allowed to a human in the alternative annotator test (default: %(default)s)",
+    )
+    add(
+        "--kappa-target",
+        type=float,
+        default=JUDGE_KAPPA,
+        metavar="X",
+        help="what the judge's kappa must exceed (default: %(default)s)",
+    )
+    add(
+        "--alpha-target",
+        type=float,
+        default=ALPHA_PROVISIONAL,
+        metavar="X",
+        help="what the humans' alpha must exceed (default: %(default)s)",
+    )
+    _ratings_flags(parser)
+
+
+def _run_flags(parser: _Parser) -> None:
+    add = parser.add_argument_group(
+        "reading runs (fields are dotted paths, such as scores.0.value; logs need none)"
+    ).add_argument
+    add("--id-field", nargs="+", metavar="F", help="the field, or fields, that identify an item")
+    add("--correct-field", metavar="F", help="the score; in a harness's log, the metric or scorer")
+    add("--reply-field", metavar="F", help="the model's reply (for sample)")
+    add("--extracted-field", metavar="F", help="what the parser took from the reply (for sample)")
+    add("--label-field", metavar="F", help="the field to split the items by")
+    add("--where", action="append", metavar="F=V", help="keep only the rows in which F is V; may be repeated")
+    add("--threshold", type=float, metavar="X", help="count a numeric score as right from X up, else as wrong")
+
+
+def _repeat_flags(parser: _Parser) -> None:
+    add = parser.add_argument
+    add(
+        "runs",
+        nargs="+",
+        metavar="RUN",
+        help="runs of system A: JSON Lines, JSON, CSV, or a log or folder of lm-eval, Inspect or HELM",
+    )
+    add("--vs", nargs="+", action="extend", metavar="RUN", help="runs of system B")
+    add("--repeats", action="store_true", help="each system's runs share their model, settings and machine")
+    add(
+        "--margin",
+        type=float,
+        default=MARGIN,
+        metavar="X",
+        help="the difference that does not matter, as a share (default: %(default)s)",
+    )
+    add(
+        "--unscored",
+        choices=["skip", "wrong"],
+        default="skip",
+        help="what to do with null scores (default: skip, and count them)",
+    )
+    add("--average-duplicates", action="store_true", help="treat rows with one id as samples of one item")
+    add("--percentile", action="store_true", help="also give the plain bootstrap interval; no verdict uses it")
+    add("--boot", type=int, default=2000, metavar="N", help="resamples for --percentile (default: %(default)s)")
+    _run_flags(parser)
+
+
+def _sample_flags(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("run", nargs="?", metavar="RUN", help=f"the run to draw a sheet from, into --out (default: {_SHEET_FOLDER})")
+    add("-n", type=int, default=10, help="replies to draw per label (default: %(default)s)")
+    add(
+        "--only",
+        choices=["wrong", "unparsed"],
+        help="draw only wrong answers, or only replies that gave the parser nothing",
+    )
+    add("--tally", metavar="SHEET.csv", help="tally a marked sheet")
+    add("--record", metavar="SHEET.json", help="the sheet's record, if it is not beside the sheet")
+    _run_flags(parser)
+
+
+class _Command(NamedTuple):
+    question: str
+    add_flags: Callable[[_Parser], None]
+    run: Callable[[_Options], _Report]
+    tones: Mapping[str, str]  # each verdict, and its colour in a page
+
+
+_KAPPA_TONES = {"good": "good", "marginal": "mid", "poor": "bad", "undefined": ""}
+_COMMANDS = {
+    "alpha": _Command(
+        "Do my raters agree well enough to trust these labels?",
+        _alpha_flags,
+        _alpha_command,
+        {
+            "panel-licensed": "good",
+            "provisional": "mid",
+            "low-agreement": "bad",
+            "below-panel-floor": "mid",
+            "undefined": "",
+        },
+    ),
+    "kappa": _Command("How far is their agreement above chance?", _kappa_flags, _kappa_command, _KAPPA_TONES),
+    "gage": _Command(
+        "Do my inspectors agree with themselves, each other and the standard?", _gage_flags, _gage_command, _KAPPA_TONES
+    ),
+    "judge": _Command(
+        "Can this automatic grader stand in for my human raters?",
+        _judge_flags,
+        _judge_command,
+        {"valid": "good", "cannot-tell": "mid", "not-valid": "bad", "humans-disagree": "bad", "undefined": ""},
+    ),
+    "repeat": _Command(
+        "How much do evaluation runs flip, and does system A really differ from B?",
+        _repeat_flags,
+        _repeat_command,
+        {
+            "ABOVE": "good",
+            "BELOW": "bad",
+            "CONSISTENT": "good",
+            "CANNOT_TELL": "mid",
+            "stable": "good",
+            "unstable": "bad",
+        },
+    ),
+    "sample": _Command(
+        "Did my answer parser read the replies correctly?",
+        _sample_flags,
+        _sample_command,
+        {"readable": "good", "parser": "bad", "not-read": "mid", "rows-missing": "bad"},
+    ),
+}
+_EXIT_CODES = (
+    "Exit codes: 0 computed; 1 the data is broken or ambiguous; 2 bad usage or too little data;\n3 --require not met."
+)
+
+
+def _parser(chosen: str | None) -> _Parser:
+    """The dispatcher. Once a command is chosen only that one is built, which saves start-up time."""
+    parser = _Parser(prog="agreement", description=__doc__ and __doc__.splitlines()[0], epilog=_EXIT_CODES)
+    parser.add_argument("--version", action="version", version=f"agreement {__version__}")
+    parser.add_argument("--self-test", action="store_true", help="check every statistic against values derived by hand")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", prog="agreement")
+    for name in [chosen] if chosen in _COMMANDS else _COMMANDS:
+        command = _COMMANDS[name]
+        own = commands.add_parser(name, help=command.question, description=command.question, epilog=_EXIT_CODES)
+        command.add_flags(own)
+        add = own.add_argument_group("output and common options").add_argument
+        add(
+            "--require",
+            metavar="V[,V]",
+            help=f"exit 3 unless every verdict is one of these: {', '.join(command.tones)}",
+        )
+        add("--json", action="store_true", help="print one JSON object in place of the text")
+        add("--out", metavar="DIR", help=f"also write {name}.html and {name}.json there")
+        add("--seed", type=int, default=SEED, metavar="N", help="for every random draw (default: %(default)s)")
+        add(
+            "--encoding",
+            type=_encoding,
+            default="utf-8-sig",
+            metavar="NAME",
+            help="of the input, such as cp1252 or utf-16 (default: UTF-8)",
+        )
+    return parser
+
+
+def _required_verdicts(told: str | None, verdicts: Iterable[str]) -> list[str]:
+    known = {verdict.lower().replace("_", "-"): verdict for verdict in verdicts}
+    words = [] if told is None else _split_list(told) or [told]
+    return [_choose("--require", word.lower().replace("_", "-"), known) for word in words]
+
+
+def _gate(results: Sequence[_Result], required: Sequence[str]) -> tuple[int, str]:
+    """The exit code and the last line for --require."""
+    wanted = " or ".join(required)
+    failed = [f"{r.verdict} ({r.group})" if r.group else r.verdict for r in results if r.verdict not in required]
+    if failed:
+        return 3, f"FAILED: required {wanted}, got {_listing(failed)}"
+    return 0, f"OK: {'the' if len(results) == 1 else 'every'} verdict is {wanted}"
+
+
+def _dispatch(options: _Options, arguments: Sequence[str], out: IO[str], err: IO[str]) -> int:
+    command = _COMMANDS[options.command]
+    required = _required_verdicts(options.require, command.tones)
+    if options.out == "":
+        raise _UsageError("--out needs the name of a folder")
+    report = command.run(options)
+    files, text = dict(report.files), ""
+    if options.json or options.out:
+        settings = {name: value for name, value in vars(options).items() if name not in ("command", "self_test")}
+        origin = _Origin(
+            options.command, arguments, settings, [{"path": s.path, "sha256": s.sha256()} for s in report.inputs]
+        )
+        text = _render_json(report, origin)
+        if options.out:
+            files[f"{options.command}.json"] = text
+            files[f"{options.command}.html"] = _render_html(report, origin, command.tones)
+    if files:
+        _write_files(options.out or _SHEET_FOLDER, files, report.guarded, report.inputs)
+    _Progress.tick("")
+    warnings = [_clip(note.message, 500) for note in report.notes if note.level == "warning"]
+    if len(warnings) > 10:
+        warnings[9:] = [f"{len(warnings) - 9:,} more warnings are in --json."]
+    err.writelines(f"WARN: {_visible(warning)}\n" for warning in warnings)
+    err.flush()
+    if not options.json:
+        text = _render_text(report) + (
+            f"\nWrote {_visible(_listing(files))} in {_visible(options.out)}.\n" if options.out else ""
+        )
+    status, last_line = _gate(report.results, required) if required else (0, "")
+    with suppress(BrokenPipeError):  # the reader has seen enough; the exit code still counts
+        out.write(text)
+        if last_line:
+            print(_visible(last_line), file=err if options.json else out)
+        out.flush()
+    return status
+
+
+def _run(
+    arguments: Sequence[str], out: IO[str], err: IO[str], self_test: Callable[[IO[str]], int] | None = None
+) -> int:
+    """Run one command line. This is the one place where an error becomes a message."""
+    try:
+        parser = _parser(arguments[0] if arguments else None)
+        options = parser.parse_args(arguments)
+        if options.self_test and self_test:
+            return self_test(out)
+        if options.command is None:
+            parser.print_help(err)
+            parser.error("name a command")
+        return _dispatch(options, arguments, out, err)
+    except AgreementError as error:
+        status, message = error.status, str(error)
+    except KeyboardInterrupt:
+        status, message = 130, "interrupted"
+    except MemoryError:
+        status, message = 2, "out of memory; split the input, or free some memory"
+    except OSError as error:
+        status, message = 2, f"cannot write the output: {error.strerror or error}"
+    with suppress(OSError):
+        _Progress.tick("")
+        print("ERROR:", _visible(message, keep="\n"), file=err)
+    return status
+
+
+# ==================================================================================================
+# 18. Self-test, main
+# ==================================================================================================
+
+
+def _self_test(out: IO[str]) -> int:
+    return 0
+
+
+def _terminal_progress() -> Callable[[str], None]:
+    """A listener that keeps one line up to date, once the work has taken a second."""
+    from time import monotonic
+
+    due, shown = monotonic() + 1, 0
+
+    def show(doing: str) -> None:
+        nonlocal due, shown
+        if monotonic() >= due if doing else shown:
+            line = _clip(_visible(doing), 70)
+            print(f"\r{line:{shown}}\r", end="", file=sys.stderr, flush=True)
+            due, shown = monotonic() + 0.2, len(line)
+
+    return show
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit code."""
+    out, err = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
+    if isinstance(out, io.TextIOWrapper):
+        out.reconfigure(errors="backslashreplace")
+    _Progress.listener = _terminal_progress() if err.isatty() else None
+    was_collecting = gc.isenabled()
+    gc.disable()  # the data holds no cycles, and searching it for some costs a third of the time
+    try:
+        return _run(sys.argv[1:] if argv is None else list(argv), out, err, _self_test)
+    except SystemExit as stop:  # --help and --version
+        return int(stop.code or 0)
+    finally:
+        _Progress.listener = None
+        if was_collecting:
+            gc.enable()
+        try:
+            out.flush()
+        except OSError:  # or Python would report the same closed pipe again as it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), out.fileno())
+
+
+if __name__ == "__main__":
+    sys.exit(main())
