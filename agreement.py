@@ -31,14 +31,31 @@ import math
 import os
 import re
 import sys
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, namedtuple
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache, partial
 from itertools import accumulate, chain, combinations, compress, count, islice, repeat
 from math import fsum, sqrt
-from operator import add, itemgetter, mul, ne, sub, truediv
-from typing import IO, Any, NamedTuple, NoReturn, TypeVar
+from operator import add, getitem, itemgetter, le, mul, ne, sub, truediv
+from typing import IO, TYPE_CHECKING, Any, NoReturn, TypeVar
+
+if TYPE_CHECKING:
+    from typing import NamedTuple
+else:
+
+    class NamedTuple:
+        """As in `typing`, which compiles every annotation and so would add a fifth to start-up."""
+
+        def __new__(cls, name, _bases, body):
+            fields = body["__annotations__"]
+            made = namedtuple(name, fields, defaults=[body[f] for f in fields if f in body], module=__name__)
+            for key in body.keys() - fields.keys():
+                setattr(made, key, body[key])
+            return made
+
+    NamedTuple = object.__new__(NamedTuple)  # a class statement calls the type of its base
+
 
 __version__ = "0.1.0"
 
@@ -208,6 +225,13 @@ def _dot(left: Iterable[float], right: Iterable[float]) -> float:
     return fsum(map(mul, left, right))
 
 
+def _added(columns: Sequence[Iterable[float]]) -> Iterable[float]:
+    """The columns added row by row. The order of two terms cannot matter, so those need no fsum."""
+    if len(columns) > 2:
+        return map(fsum, zip(*columns))
+    return map(add, *columns) if len(columns) == 2 else columns[0]
+
+
 def _totals(keys: Iterable[_Key], counts: Sequence[int]) -> dict[_Key, int]:
     """The sum of the counts under each key."""
     if counts.count(1) == len(counts):
@@ -242,6 +266,12 @@ def _numbering() -> defaultdict[Any, int]:
 
 def _pick(table: Sequence[_Any] | Mapping[Any, _Any], keys: Iterable[Any]) -> list[_Any]:
     return list(map(table.__getitem__, keys))
+
+
+def _is_among_highest(scores: Sequence[float], most: int | None) -> Iterable[object]:
+    """Marks the positive scores that are among the `most` highest, or tie with one that is."""
+    floor = min(sorted(filter(None, scores))[-most:], default=0) if most else 0
+    return map(le, repeat(floor), scores) if floor > 0 else scores
 
 
 def _quantile(ordered: Sequence[float], share: float) -> float:
@@ -370,7 +400,7 @@ def _pseudo_units(split: float, offsets: Collection[float]) -> tuple[list[float]
 
 
 def _one_minus_ratio(sums: _Columns) -> list[float]:
-    return [1 - top / bottom if bottom > 0 else -1e9 for top, bottom in zip(*sums)]
+    return [1.0 - top / bottom if bottom > 0 else -1e9 for top, bottom in zip(*sums)]
 
 
 @lru_cache(maxsize=1)
@@ -378,7 +408,7 @@ def _normal_quantiles() -> list[float]:
     """The middles of `_BATCH` equally likely slices of the normal, by Newton's method."""
     upper, z = [], 0.0
     for index in range(_BATCH // 2):
-        for _ in range(5):
+        for _ in range(2 if z < 1.5 else 5):
             excess = math.erf(z / sqrt(2)) / 2 - (index + 0.5) / _BATCH
             z -= excess * sqrt(math.tau) * math.exp(z * z / 2)
         upper.append(z)
@@ -389,8 +419,8 @@ def _normal_quantiles() -> list[float]:
 def _gamma_quantiles(shape: float) -> list[int]:
     """The same slices of Gamma(shape) / shape (Wilson and Hilferty, 1931), in fixed point."""
     centre, width = 1 - 1 / (9 * shape), 1 / sqrt(9 * shape)
-    roots = [centre + width * z for z in _normal_quantiles()]
-    return [int(r * r * r * _WEIGHT_STEPS) if r > 0 else 0 for r in roots]
+    steps, floor = float(_WEIGHT_STEPS), math.floor
+    return [floor(r * r * r * steps) if (r := centre + width * z) > 0.0 else 0 for z in _normal_quantiles()]
 
 
 @lru_cache(maxsize=256)
@@ -430,7 +460,7 @@ def _influences(terms: _Terms, statistic: _Statistic) -> list[float]:
     nudged = [[total + step * (i == j) for j in range(-1, len(totals))] for i, total in enumerate(totals)]
     base, *moved = statistic(nudged)
     parts = [map(mul, c, repeat((m - base) / step)) for c, m in zip(terms.columns, moved)]
-    return list(map(fsum, zip(*parts)))
+    return list(_added(parts))
 
 
 def _pools(terms: _Terms, influences: Sequence[float], error: float) -> list[tuple[int, list[float]]]:
@@ -439,10 +469,10 @@ def _pools(terms: _Terms, influences: Sequence[float], error: float) -> list[tup
     Like units always share. When kinds are many, so do units whose influence is within an eighth of
     a standard deviation, which keeps the skew and loses under 1% of the variance.
     """
-    keys: Sequence[Any] = list(zip(*terms.columns))
-    if len(set(keys)) > _UNPOOLED:
+    keys: Iterable[Any] = zip(*terms.columns)
+    if len(set(terms.columns[0][:1000])) > _UNPOOLED or len(set(zip(*terms.columns))) > _UNPOOLED:
         width = error / sqrt(sum(terms.counts)) / 8 or 1.0
-        keys = [round(influence / width) for influence in influences]
+        keys = map(float.__round__, map(truediv, influences, repeat(width)))
     pools = []
     for _, members in sorted(_grouped(keys, count()).items()):
         counts = _pick(terms.counts, members)
@@ -623,6 +653,12 @@ def _weighted_sum(weights: Mapping[_Key, float], figures: Mapping[_Key, float]) 
     return _dot(weights.values(), map(figures.__getitem__, weights))
 
 
+def _pair_sum(metric: _Metric, weights: Mapping[float, float]) -> float:
+    """The weighted distance over all ordered pairs of values."""
+    masses = list(weights.values())
+    return _dot(masses, metric.reach(list(weights), masses)) if len(masses) > 1 else 0.0
+
+
 def _widest(metric: _Metric, values: Collection[float]) -> float:
     return metric.apart([min(values)], [max(values)])[0]
 
@@ -638,6 +674,10 @@ def _split_disagreement(metric: _Metric, values: Collection[float], size: int) -
     each, spare = divmod(size, hands)
     alike = spare * (each + 1) ** 2 + (hands - spare) * each**2
     return (size * size - alike) * _widest(metric, values)
+
+
+def _tally_values(values: Sequence[float]) -> Mapping[float, int]:
+    return {value: values.count(value) for value in values} if len(values) <= 8 else Counter(values)
 
 
 class _Block:
@@ -659,7 +699,10 @@ class _Block:
         self.values, self.raters, self.copies = values, raters, copies
         self.width = len(values) // len(kinds)
         self.units = sum(counts)
-        self._gaps: dict[_Metric, list[float]] = {}
+        self.answers: Sequence[float] = ()  # in a judge study, the judge's value for each kind
+        self._is_merged = False
+        self._is_narrow = 1 < self.width <= 8 and not copies
+        self._known: dict[tuple[str, _Metric], Any] = {}
 
     def rows(self, entries: Iterable[_Any]) -> Iterator[tuple[_Any, ...]]:
         return zip(*[iter(entries)] * self.width)
@@ -674,92 +717,150 @@ class _Block:
 
     def recounted(self, counts: Sequence[int]) -> _Block | None:
         """The block with other counts, less the kinds whose count is 0."""
-        if not any(counts):
-            return None
+        if all(counts) or not any(counts):
+            return _Block(self.size, self.kinds, counts, self.values, self.raters, self.copies) if counts[0] else None
         kept = self.each(counts)
         entries: list[Any] = [list(compress(e, kept)) for e in (self.values, self.raters, self.copies)]
         return _Block(self.size, list(compress(self.kinds, counts)), list(filter(None, counts)), *entries)
 
     def moved(self, places: Mapping[float, float]) -> _Block:
-        values = _pick(places, self.values)
-        return _Block(self.size, self.kinds, self.counts, values, self.raters, self.copies)
+        """The same merged block with each value in another place."""
+        moved = _Block(self.size, self.kinds, self.counts, _pick(places, self.values), (), self.copies)
+        moved._is_merged = True
+        return moved
+
+    @cached_property
+    def _patterns(self) -> tuple[_Block, list[int]] | None:
+        """Kinds that differ only in who gave which value, merged; and the pattern of each kind."""
+        samples = islice(self.values, 20_000), self.values  # the first settles continuous scores early
+        if self.copies or self._is_merged or any(len(set(values)) > 5000 for values in samples):
+            return None
+        numbering = _numbering()
+        rows = map(tuple, map(sorted, self.rows(self.values)))
+        patterns = _pick(numbering, zip(rows, self.answers) if self.answers else rows)
+        distinct, answers = zip(*numbering) if self.answers else (numbering, ())
+        counts = list(_totals(patterns, self.counts).values())
+        merged = _Block(self.size, range(len(counts)), counts, list(chain.from_iterable(distinct)))
+        merged.answers, merged._is_merged = answers, True
+        return merged, patterns
+
+    @property
+    def merged(self) -> _Block:
+        """The same units in fewer kinds, for figures that do not ask who the raters were."""
+        return self._patterns[0] if self._patterns else self
+
+    def by_kind(self, per_pattern: list[_Any]) -> list[_Any]:
+        """From a figure for each kind of `merged` to one for each kind here."""
+        return _pick(per_pattern, self._patterns[1]) if self._patterns else per_pattern
+
+    def by_entry(self, per_entry: list[_Any]) -> list[_Any]:
+        """From a figure for each entry of `merged` to one for each entry here."""
+        if not self._patterns:
+            return per_entry
+        books = list(map(dict, map(zip, self.rows(self.merged.values), self.rows(per_entry))))
+        return list(map(getitem, self.each(self.by_kind(books)), self.values))
 
     @cached_property
     def weights(self) -> list[int]:
         """How many ratings each entry stands for."""
-        counts = self.each(self.counts)
-        return list(map(mul, counts, self.copies)) if self.copies else counts
+        if self.copies:
+            return list(map(mul, self.each(self.counts), self.copies))
+        return [1] * len(self.values) if self.units == len(self.kinds) else self.each(self.counts)
 
     @cached_property
     def margins(self) -> dict[float, int]:
-        return _totals(self.values, self.weights)
+        return _totals(self.merged.values, self.merged.weights)
+
+    @cached_property
+    def loads(self) -> dict[int, int]:
+        """How many ratings each rater has here."""
+        return _totals(self.raters, self.weights) if self.raters else {}
 
     def tally(self, row: int) -> Mapping[float, int]:
         """How often each value occurs in one kind."""
         entries = slice(row * self.width, (row + 1) * self.width)
         if self.copies:
             return dict(zip(self.values[entries], self.copies[entries]))
-        return Counter(self.values[entries])
+        return _tally_values(self.values[entries])
+
+    def _once(self, name: str, metric: _Metric, compute: Callable[[], _Any]) -> _Any:
+        if (name, metric) not in self._known:
+            self._known[name, metric] = compute()
+        known: _Any = self._known[name, metric]
+        return known
+
+    def _distances(self, metric: _Metric) -> dict[tuple[int, int], list[float]]:
+        """For each two places in a narrow unit, the distance between them in every kind."""
+
+        def compute() -> dict[tuple[int, int], list[float]]:
+            columns = [self.values[place :: self.width] for place in range(self.width)]
+            return {(i, j): metric.apart(columns[i], columns[j]) for i, j in combinations(range(self.width), 2)}
+
+        return self._once("pairs", metric, compute)
 
     def gaps(self, metric: _Metric) -> list[float]:
         """Each entry's distance to the other ratings of its unit."""
-        if metric not in self._gaps:
-            narrow = 1 < self.width <= 10 and not self.copies
-            self._gaps[metric] = (self._gaps_by_column if narrow else self._gaps_by_kind)(metric)
-        return self._gaps[metric]
 
-    def _gaps_by_column(self, metric: _Metric) -> list[float]:
-        columns = [self.values[start :: self.width] for start in range(self.width)]
-        distances: list[list[list[float]]] = [[] for _ in columns]
-        for i, j in combinations(range(self.width), 2):
-            distances[i].append(metric.apart(columns[i], columns[j]))
-            distances[j].append(distances[i][-1])
-        gaps = [0.0] * len(self.values)
-        for start, others in enumerate(distances):
-            gaps[start :: self.width] = map(fsum, zip(*others))
-        return gaps
+        def by_column() -> list[float]:
+            gaps = [0.0] * len(self.values)
+            for place in range(self.width):
+                gaps[place :: self.width] = _added([d for pair, d in self._distances(metric).items() if place in pair])
+            return gaps
 
-    def _gaps_by_kind(self, metric: _Metric) -> list[float]:
-        gaps: list[float] = []
-        for row, values in enumerate(self.rows(self.values)):
-            gaps += map(_reach(metric, self.tally(row)).__getitem__, values)
-        return gaps
+        def by_row() -> list[float]:
+            reaches = (_reach(metric, self.tally(row)) for row in range(len(self.kinds)))
+            return list(chain.from_iterable(map(_pick, reaches, self.rows(self.values))))
+
+        return self._once("gaps", metric, by_column if self._is_narrow else by_row)
+
+    def totals(self, metric: _Metric) -> list[float]:
+        """Each kind's distance over all ordered pairs of its ratings."""
+
+        def compute() -> list[float]:
+            if not self._is_narrow:
+                return self.sums(self.gaps(metric))
+            return [2 * half for half in _added(list(self._distances(metric).values()))]
+
+        return self._once("totals", metric, compute)
 
     def disagreement(self, metric: _Metric) -> float:
         """The distance over all ordered pairs within all its units."""
-        return _dot(self.weights, self.gaps(metric))
+        return _dot(self.merged.counts, self.merged.totals(metric))
 
     def pairs(self) -> dict[tuple[float, float], int]:
         """How often each ordered pair of values occurs within a unit."""
-        rows = self.rows(self.values)
-        patterns: list[Any] = list(range(len(self.kinds)) if self.copies else map(tuple, map(sorted, rows)))
-        example = dict(zip(patterns, count()))
-        pairs: dict[tuple[float, float], int] = defaultdict(int)
-        for pattern, units in _totals(patterns, self.counts).items():
-            tally = self.tally(example[pattern]).items()
+        partners: dict[float, dict[float, int]] = defaultdict(lambda: defaultdict(int))
+        for row, units in enumerate(self.merged.counts):
+            tally = self.merged.tally(row).items()
             for x, xs in tally:
-                pairs[x, x] -= units * xs
+                own, weight = partners[x], units * xs
+                own[x] -= weight
                 for y, ys in tally:
-                    pairs[x, y] += units * xs * ys
-        return pairs
+                    own[y] += weight * ys
+        return {(x, y): number for x, own in partners.items() for y, number in own.items()}
 
 
 def _blocks(
     rows: Sequence[Sequence[Any]], counts: Sequence[int], values: Sequence[Any] = (), raters: Sequence[int] = ()
 ) -> list[_Block]:
     """Sort kinds into blocks. A row holds values, or indexes into `values` and `raters`."""
-    blocks = []
-    for size, kinds in sorted(_grouped(map(len, rows), count()).items()):
-        if size:
-            flat = list(chain.from_iterable(map(rows.__getitem__, kinds)))
-            given = _pick(values, flat) if values else flat
-            givers = _pick(raters, flat) if raters else ()
-            blocks.append(_Block(size, kinds, _pick(counts, kinds), given, givers))
+    sizes, blocks = list(map(len, rows)), []
+    groups = {sizes[0]: range(len(rows))} if len(set(sizes)) == 1 else _grouped(sizes, count())
+    for size in sorted(filter(None, groups)):
+        kinds = groups[size]
+        own, numbers = (_pick(rows, kinds), _pick(counts, kinds)) if len(groups) > 1 else (rows, counts)
+        flat = list(chain.from_iterable(own))
+        given, givers = _pick(values, flat) if values else flat, _pick(raters, flat) if raters else ()
+        blocks.append(_Block(size, kinds, numbers, given, givers))
     return blocks
 
 
 def _pairable(blocks: Iterable[_Block]) -> list[_Block]:
     return [block for block in blocks if block.size > 1]
+
+
+def _rating_count(blocks: Iterable[_Block]) -> int:
+    return sum(block.size * block.units for block in blocks)
 
 
 def _margins(blocks: Sequence[_Block]) -> Mapping[float, int]:
@@ -795,12 +896,9 @@ class _Ratings(NamedTuple):
     def unit_count(self) -> int:
         return len(self.kinds) or sum(block.units for block in self.blocks)
 
-    def rating_count(self) -> int:
-        return sum(block.size * block.units for block in self.blocks)
-
     def panel(self) -> list[int]:
         """The raters who have a pairable rating."""
-        return sorted(set().union(*(block.raters for block in _pairable(self.blocks))))
+        return sorted(set().union(*(block.loads for block in _pairable(self.blocks))))
 
     def panel_size(self) -> int:
         return len(self.panel()) or max((block.size for block in self.blocks), default=0)
@@ -809,7 +907,7 @@ class _Ratings(NamedTuple):
         """How many ratings each rater has in these blocks."""
         loads: Counter[int] = Counter()
         for block in blocks:
-            loads.update(_totals(block.raters, block.weights))
+            loads.update(block.loads)
         return loads
 
     def by_rater(self, raters: Iterable[int]) -> dict[int, dict[int, float]]:
@@ -826,7 +924,7 @@ class _Ratings(NamedTuple):
 
     def check(self) -> None:
         """Refuse ratings from which no coefficient can be computed."""
-        if self.raters and len(set().union(*(block.raters for block in self.blocks))) < 2:
+        if self.raters and len(self.workloads(self.blocks)) < 2:
             raise _TooLittleData("agreement needs ratings from at least two raters")
         if sum(block.units for block in self.blocks) < 2:
             raise _TooLittleData("agreement needs at least two rated units")
@@ -834,21 +932,43 @@ class _Ratings(NamedTuple):
             raise _TooLittleData("nothing is pairable: no unit has ratings from two raters")
 
 
-def _assemble(
-    rows: Iterable[tuple[int, ...]], values: Sequence[float | None], raters: Sequence[int]
-) -> tuple[list[_Block], list[int]]:
-    """Blocks, and the kind of each unit. A row indexes `values` and `raters`; None is missing."""
-    numbering = _numbering()
-    kinds = _pick(numbering, rows)
-    distinct: list[Sequence[int]] = list(numbering)
-    if None in values:
-        is_given = [value is not None for value in values].__getitem__
-        distinct = [list(filter(is_given, row)) for row in distinct]
-    return _blocks(distinct, list(Counter(kinds).values()), values, raters), kinds
+class _Codebook:
+    """What each cell means: a value, or None if it is missing, and the rater who gave it."""
+
+    def __init__(self, values: Sequence[Any], raters: Sequence[int]) -> None:
+        self.values, self.raters = values, raters
+        self.has_missing = None in values
+        self._is_varied = len(set(values)) * (len(set(raters)) or 1) > 5000  # so units are seldom alike
+        if not self._is_varied:
+            meanings = list(zip(values, raters or repeat(0)))
+            self._stand_ins = _pick(dict(zip(meanings, count())), meanings)  # one cell for all that mean the same
+
+    def _given(self, rows: Iterable[Sequence[int]]) -> list[Sequence[int]]:
+        if not self.has_missing:
+            return list(rows)
+        is_given = self._is_given.__getitem__
+        return [tuple(filter(is_given, row)) for row in rows]
+
+    @cached_property
+    def _is_given(self) -> list[bool]:
+        return [value is not None for value in self.values]
+
+    def assemble(self, rows: Iterable[tuple[int, ...]]) -> tuple[list[_Block], Sequence[int]]:
+        """The blocks, and the kind of each unit, from the cells of each unit in any order."""
+        if self._is_varied:
+            given = self._given(rows)
+            return _blocks(given, [1] * len(given), self.values, self.raters), range(len(given))
+        as_written, numbering = _numbering(), _numbering()
+        kinds = _pick(as_written, rows)
+        alike = map(map, repeat(self._stand_ins.__getitem__), self._given(as_written))
+        regrouped = _pick(numbering, map(tuple, map(sorted, alike)))
+        if len(numbering) < len(as_written):
+            kinds = _pick(regrouped, kinds)
+        return _blocks(list(numbering), list(Counter(kinds).values()), self.values, self.raters), kinds
 
 
 def _counted(rows: Iterable[tuple[int, ...]], values: Sequence[float]) -> tuple[list[_Block], list[int]]:
-    """As `_assemble`, for rows that count the ratings of each value."""
+    """The blocks, and the kind of each unit, from rows that count the ratings of each value."""
     numbering = _numbering()
     kinds = _pick(numbering, rows)
     distinct, counts = list(numbering), list(Counter(kinds).values())
@@ -943,7 +1063,7 @@ def _python_ratings(units: Any, metric: _Metric, order: Sequence[Any] | None) ->
     values = _python_values({label for _, label in cells}, metric, order)
     raters = _numbering()
     givers = [raters[rater] for rater, _ in cells]
-    blocks, kinds = _assemble(coded, [values.get(label) for _, label in cells], givers)
+    blocks, kinds = _Codebook([values.get(label) for _, label in cells], givers).assemble(coded)
     labels = {value: label for label, value in values.items()}
     scale = list(labels) if order is not None else []
     return _Ratings(blocks, labels, list(raters), scale, range(len(rows)), kinds)
@@ -1028,8 +1148,7 @@ def _panel_agreement(blocks: Sequence[_Block], metric: _Metric) -> _Agreement:
     within = fsum(block.disagreement(metric) / (block.size * (block.size - 1)) for block in paired)
     rated = sum(block.units for block in blocks)
     shares = _merged([block.margins for block in blocks], [block.size * rated for block in blocks])
-    expected = _weighted_sum(shares, _reach(metric, shares)) if len(shares) > 1 else 0.0
-    return _Agreement(within / sum(block.units for block in paired), expected, shares)
+    return _Agreement(within / sum(block.units for block in paired), _pair_sum(metric, shares), shares)
 
 
 def _as_share(distance: float, metric: _Metric, scale: Collection[float]) -> float:
@@ -1118,10 +1237,11 @@ class _AlphaFit:
     """The two sums over the coincidence matrix, taken without building it."""
 
     def __init__(self, blocks: Sequence[_Block], metric: _Metric) -> None:
-        self.metric, self.blocks = metric, _pairable(blocks)
-        if metric.ranked:
-            ranks = _mid_ranks(_margins(self.blocks))
-            self.blocks = [block.moved(ranks) for block in self.blocks]
+        self.metric, self.rated = metric, _pairable(blocks)
+        self.blocks = [block.merged for block in self.rated]
+        self.ranks = _mid_ranks(_margins(self.blocks)) if metric.ranked else {}
+        if self.ranks:
+            self.blocks = [block.moved(self.ranks) for block in self.blocks]
         self.margins = _margins(self.blocks)
         self.total = sum(self.margins.values())
         self.reach = _reach(metric, self.margins) if self.margins else {}
@@ -1143,8 +1263,7 @@ class _AlphaFit:
         expected: list[float] = []
         for block in self.blocks:
             counts += block.counts
-            within = block.sums(block.gaps(self.metric))
-            observed += map(truediv, within, repeat((block.size - 1) * unit))
+            observed += map(truediv, block.totals(self.metric), repeat((block.size - 1) * unit))
             expected += block.sums(map(offset.__getitem__, block.values))
         return _Terms(counts, [observed, expected], *guards)
 
@@ -1163,33 +1282,39 @@ class _AlphaFit:
         lifts = zip(ranks, slopes, accumulate(slopes))
         return {r: offset[r] + self.total * (above - own / 2 - centre) for r, own, above in lifts}
 
+    def _changes(self, block: _Block) -> list[float]:
+        """How the observed sum would change if each entry left its unit."""
+        size, totals = block.size, block.totals(self.metric)
+        if size == 2:
+            return block.each([-total for total in totals])
+        gaps = zip(block.each([total / (size - 1) for total in totals]), block.gaps(self.metric))
+        return [(before - 2 * gap) / (size - 2) for before, gap in gaps]  # T / (m - 1) to (T - 2 gap) / (m - 2)
+
     def without_each_rater(self) -> dict[int, float | None]:
         """Alpha less each rater, from what their ratings add to each sum. Distances stay fixed."""
-        changes, removals, partners = [], [], []
-        for block in self.blocks:
-            size, gaps = block.size, block.gaps(self.metric)
-            totals = block.sums(gaps)
-            if size > 2:  # the unit's sum goes from T / (m - 1) to (T - 2 gap) / (m - 2)
-                rises = map(sub, block.each([t / (size - 1) for t in totals]), map(add, gaps, gaps))
-                changes += [*map(truediv, map(mul, rises, block.weights), repeat(size - 2))]
-            else:  # the unit is no longer pairable, so the other rating goes too
-                changes += [-t * weight for t, weight in zip(block.each(totals), block.weights)]
-                other = list(chain.from_iterable(zip(block.values[1::2], block.values[::2])))
-                partners.append((block.raters, other, block.weights))
-            removals.append((block.raters, block.values, block.weights))
-        change = _grouped(chain.from_iterable(block.raters for block in self.blocks), changes)
-        removed: dict[int, dict[float, int]] = {rater: defaultdict(int) for rater in change}
-        for entries in removals + partners:
-            for rater, value, weight in zip(*entries):
-                removed[rater][value] += weight
-        return {rater: self._less(removed[rater], fsum(change[rater])) for rater in change}
+        raters: list[int] = []
+        columns: list[list[Any]] = [[], [], []]  # each rating's value, weight, and change to the observed sum
+        for rated, block in zip(self.rated, self.blocks):
+            values = _pick(self.ranks, rated.values) if self.ranks else rated.values
+            leaving: list[Sequence[Sequence[Any]]] = [(values, rated.weights, rated.by_entry(self._changes(block)))]
+            if block.size == 2:  # the unit is no longer pairable, so the other rating goes too
+                leaving.append((list(chain(*zip(values[1::2], values[::2]))), rated.weights, [0.0] * len(values)))
+            for entries in leaving:
+                raters += rated.raters
+                for column, more in zip(columns, entries):
+                    column += more
+        given, changes = _grouped(raters, columns[0]), _grouped(raters, columns[2])
+        if len(raters) == sum(columns[1]):
+            return {rater: self._less(Counter(given[rater]), fsum(changes[rater])) for rater in given}
+        weights = _grouped(raters, columns[1]).items()
+        return {r: self._less(_totals(given[r], own), _dot(changes[r], own)) for r, own in weights}
 
     def _less(self, removed: Mapping[float, int], change: float) -> float | None:
-        among = _weighted_sum(removed, _reach(self.metric, removed))
+        among = _pair_sum(self.metric, removed)
         expected = self.expected - 2 * _weighted_sum(removed, self.reach) + among
         if expected < 1e-6 * self.expected:  # too little is left to trust the subtraction
             rest = {v: n - removed.get(v, 0) for v, n in self.margins.items() if n > removed.get(v, 0)}
-            expected = _weighted_sum(rest, _reach(self.metric, rest)) if rest else 0
+            expected = _pair_sum(self.metric, rest)
         total = self.total - sum(removed.values())
         return _alpha_of(total, max(self.observed + change, 0), expected)
 
@@ -1209,9 +1334,12 @@ def _alpha_target(band: str) -> float:
     return ALPHA_PROVISIONAL if band == "low-agreement" else ALPHA_LICENSED
 
 
-def _alpha(ratings: _Ratings, metric: str, draws: _Draws, panel_floor: int) -> tuple[AlphaResult, _AlphaFit]:
+def _alpha_fit(ratings: _Ratings, metric: str) -> _AlphaFit:
     ratings.check()
-    fit = _AlphaFit(ratings.blocks, _METRICS[metric])
+    return _AlphaFit(ratings.blocks, _METRICS[metric])
+
+
+def _alpha(ratings: _Ratings, fit: _AlphaFit, metric: str, draws: _Draws, panel_floor: int) -> AlphaResult:
     agreement = _panel_agreement(ratings.blocks, _NOMINAL)
     paired, raters = sum(block.units for block in fit.blocks), ratings.panel_size()
     interval, needed, band, verdict = None, None, "undefined", "undefined"
@@ -1222,7 +1350,7 @@ def _alpha(ratings: _Ratings, metric: str, draws: _Draws, panel_floor: int) -> t
         if band != "panel-licensed":
             room = fit.alpha - _alpha_target(band)
             needed = _size_to_settle(paired, room, fit.alpha - interval[0], error)
-    result = AlphaResult(
+    return AlphaResult(
         alpha=fit.alpha,
         interval=interval,
         verdict=verdict,
@@ -1236,7 +1364,6 @@ def _alpha(ratings: _Ratings, metric: str, draws: _Draws, panel_floor: int) -> t
         ac1=_gwet(agreement, _NOMINAL, ratings.scale or agreement.shares),
         units_needed=needed,
     )
-    return result, fit
 
 
 def _with_percentile(result: AlphaResult, ratings: _Ratings, draws: _Draws) -> AlphaResult:
@@ -1284,7 +1411,7 @@ def _rater_effects(ratings: _Ratings, fit: _AlphaFit) -> list[RaterEffect]:
         return []
     alphas = fit.without_each_rater()
     if fit.metric.ranked:  # ranks move when a rater leaves, so those figures only set the order
-        alphas = _recomputed_without(fit.blocks, fit.metric, worst_first(alphas))
+        alphas = _recomputed_without(fit.rated, fit.metric, worst_first(alphas))
     loads = ratings.workloads(ratings.blocks)
     return [RaterEffect(ratings.raters[r], loads[r], alphas[r]) for r in worst_first(alphas)]
 
@@ -1295,13 +1422,13 @@ def _unit_rows(ratings: _Ratings, metric: _Metric, most: int | None, agreed: boo
     scores: dict[int, float] = defaultdict(float)
     for block in _pairable(ratings.blocks):
         pairs = block.size * (block.size - 1)
-        scores.update(zip(block.kinds, map(truediv, block.sums(block.gaps(metric)), repeat(pairs))))
-    floor = min(sorted(scores.values())[-(most or 0) :])
-    worst = {kind for kind, score in scores.items() if score >= floor and score > 0}
-    listed = [agreed] * len(ratings.kinds) if agreed else list(map(worst.__contains__, ratings.kinds))
-    units = sorted(compress(zip(ratings.units, ratings.kinds), listed), key=itemgetter(0))
-    units.sort(key=lambda unit: scores[unit[1]], reverse=True)
-    wanted = {kind for _, kind in units[:most]}
+        scores.update(zip(block.kinds, block.by_kind([total / pairs for total in block.merged.totals(metric)])))
+    worst = set(compress(scores, _is_among_highest(list(scores.values()), most)))
+    listed = repeat(True) if agreed else map(worst.__contains__, ratings.kinds)
+    indexes = sorted(compress(range(len(ratings.kinds)), listed), key=ratings.units.__getitem__)
+    indexes.sort(key=lambda index: scores[ratings.kinds[index]], reverse=True)
+    units = [(ratings.units[index], ratings.kinds[index]) for index in indexes[:most]]
+    wanted = {kind for _, kind in units}
     facts: dict[int, tuple[Any, dict[Any, int]]] = defaultdict(lambda: (None, {}))
     for block in ratings.blocks:
         for row, kind in compress(enumerate(block.kinds), map(wanted.__contains__, block.kinds)):
@@ -1309,7 +1436,7 @@ def _unit_rows(ratings: _Ratings, metric: _Metric, most: int | None, agreed: boo
             majority = _majority(tally)
             given = {ratings.labels[value]: tally[value] for value in sorted(tally)}
             facts[kind] = None if majority is None else ratings.labels[majority], given
-    return [Dispute(name, scores[kind], *facts[kind]) for name, kind in units[:most]]
+    return [Dispute(name, scores[kind], *facts[kind]) for name, kind in units]
 
 
 def _diagnose(ratings: _Ratings, fit: _AlphaFit, most_units: int | None) -> Diagnosis:
@@ -1349,7 +1476,8 @@ def krippendorff_alpha(
     draws = _checked_draws(resamples, seed)
     _check_range("panel_floor", panel_floor, 2, math.inf)
     ratings = _python_ratings(units, _choose("metric", metric, _METRICS), order)
-    result, fit = _alpha(ratings, metric, draws, panel_floor)
+    fit = _alpha_fit(ratings, metric)
+    result = _alpha(ratings, fit, metric, draws, panel_floor)
     if percentile:
         result = _with_percentile(result, ratings, draws)
     return result._replace(diagnosis=_diagnose(ratings, fit, None)) if diagnose else result
@@ -1363,9 +1491,7 @@ def alpha_estimate(
     >>> alpha_estimate([["a", "b"], ["b", "a"]])
     -0.5
     """
-    ratings = _python_ratings(units, _choose("metric", metric, _METRICS), order)
-    ratings.check()
-    return _AlphaFit(ratings.blocks, _METRICS[metric]).alpha
+    return _alpha_fit(_python_ratings(units, _choose("metric", metric, _METRICS), order), metric).alpha
 
 
 # ==================================================================================================
@@ -1501,10 +1627,10 @@ class _FleissFit:
         offset = {value: 2 * distance / self.expected - 1 for value, distance in reach.items()}
         counts: list[int] = []
         columns: list[list[float]] = [[], [], [], []]
-        for block in self.blocks:
+        for block in (block.merged for block in self.blocks):
             pairs = block.size * (block.size - 1) * self.expected or 1
             counts += block.counts
-            columns[0] += map(truediv, block.sums(block.gaps(self.metric)), repeat(pairs))
+            columns[0] += map(truediv, block.totals(self.metric), repeat(pairs))
             columns[1] += map(truediv, block.sums(_pick(offset, block.values)), repeat(block.size))
             columns[2] += [block.size > 1] * len(block.kinds)
             columns[3] += [1] * len(block.kinds)
@@ -1906,8 +2032,7 @@ def _misjudged(study: _Study, columns: Collection[Mapping[int, float]], most: in
         right = max(map(values.count, set(values))) if truth is None else values.count(truth)
         if right < len(values):
             facts[kind] = None if truth is None else study.labels[truth], len(values) - right, len(values)
-    floor = min(sorted(wrong for _, wrong, _ in facts.values())[-(most or 0) :], default=0)
-    worst = {kind for kind, (_, wrong, _) in facts.items() if wrong >= floor}
+    worst = set(compress(facts, _is_among_highest([wrong for _, wrong, _ in facts.values()], most)))
     parts = compress(zip(study.parts, study.kinds), map(worst.__contains__, study.kinds))
     rows = [Misjudged(part, *facts[kind]) for part, kind in parts]
     return sorted(rows, key=lambda row: (-row.wrong, str(row.part)))[:most]
@@ -2102,9 +2227,8 @@ def _majorities(ratings: _Ratings) -> dict[int, float]:
     """The majority value of each kind that has one."""
     found: dict[int, float | None] = {}
     for block in ratings.blocks:
-        patterns = list(map(tuple, map(sorted, block.rows(block.values))))
-        majority = {pattern: _majority(Counter(pattern)) for pattern in set(patterns)}
-        found.update(zip(block.kinds, _pick(majority, patterns)))
+        tallies = map(block.merged.tally, range(len(block.merged.kinds)))
+        found.update(zip(block.kinds, block.by_kind(list(map(_majority, tallies)))))
     return {kind: value for kind, value in found.items() if value is not None}
 
 
@@ -2112,24 +2236,23 @@ def _kappa_difference(sums: _Columns) -> list[float]:
     return list(map(sub, _one_minus_ratio(sums[:2]), _one_minus_ratio(sums[2:])))
 
 
-def _gap(
-    blocks: Sequence[_Block], answers: Sequence[list[float]], metric: _Metric, draws: _Draws
-) -> tuple[float | None, _Interval | None]:
-    """Judge-to-human kappa minus human-to-human kappa. `answers` has the judge's for each entry."""
-    tables = (_totals(zip(given, b.values), b.weights) for b, given in zip(blocks, answers))
-    judge, humans = _CohenFit(_stacked(tables), metric), _AlphaFit(blocks, metric)
+def _gap(blocks: Sequence[_Block], metric: _Metric, draws: _Draws) -> tuple[float | None, _Interval | None]:
+    """Judge-to-human kappa minus human-to-human kappa."""
+    humans = _AlphaFit(blocks, metric)
+    tables = (_totals(zip(b.each(b.answers), b.values), b.weights) for b in humans.blocks)
+    judge = _CohenFit(_stacked(tables), metric)
     among_humans = _kappa_of(humans.total * humans.observed, humans.expected)
     if judge.kappa is None or among_humans is None:
         return None, None
     columns: list[list[float]] = [[], []]
-    for block, given in zip(blocks, answers):
-        for column, entries in zip(columns, judge.rating_terms(given, block.values)):
+    for block in humans.blocks:
+        for column, entries in zip(columns, judge.rating_terms(block.each(block.answers), block.values)):
             column += block.sums(entries)
     terms, size = humans.terms(), _median_size(blocks)
     (odds, offset), _ = judge.guards()
     minority = size - math.ceil(size / len(_extremes(metric, humans.margins)))
-    opposing = [size * odds, size * offset, 0, terms.worst[1]]
-    siding = [minority * odds, size * offset, *terms.worst]
+    opposing = [size * odds, size * offset, 0, terms.worst[1]]  # the judge against unanimous humans
+    siding = [minority * odds, size * offset, *terms.worst]  # the judge with the majority of split humans
     gap = judge.kappa - among_humans
     terms = _Terms(terms.counts, [*columns, *terms.columns], opposing, siding)
     return gap, _bootstrap(gap, terms, draws, _kappa_difference, limit=2).interval
@@ -2151,20 +2274,25 @@ def _yekutieli_cutoff(p_values: Collection[float]) -> float:
     return max((p for rank, p in enumerate(sorted(p_values), 1) if p <= rank * step), default=-1)
 
 
-def _alt_test(humans: _Ratings, answers: Sequence[list[float]], metric: _Metric, epsilon: float) -> AltTest:
+def _human_leads(block: _Block, answers: Sequence[float], metric: _Metric) -> list[int]:
+    """For each entry: +1, 0 or -1 as that human is nearer to the other humans than the judge, or not."""
+    apart = metric.apart(block.each(answers), block.values)
+    totals = block.each(block.sums(apart))
+    margins = zip(map(sub, map(sub, totals, apart), block.gaps(metric)), totals)
+    return [(lead > 1e-10 * total) - (lead < -1e-10 * total) for lead, total in margins]
+
+
+def _alt_test(humans: _Ratings, metric: _Metric, epsilon: float, constant: float | None = None) -> AltTest:
     """Calderon, Reichart and Dror (2025): is the judge as close to the other humans as each human?"""
-    leads: Counter[int] = Counter()  # by 3 * rater + 0, 1 or 2 as the human is behind, level or ahead
-    for block, given in zip(humans.blocks, answers):
-        apart = metric.apart(given, block.values)
-        judge_gaps = map(sub, block.each(block.sums(apart)), apart)
-        outcomes = [
-            3 * rater + (judge > own * 0.9999999999) + (judge > own * 1.0000000001) + (judge == own == 0)
-            for rater, judge, own in zip(block.raters, judge_gaps, block.gaps(metric))
-        ]
-        leads.update(_totals(outcomes, block.weights))
+    leads: Counter[tuple[int, int]] = Counter()
+    for block in humans.blocks:
+        answers = block.merged.answers if constant is None else [constant] * len(block.merged.kinds)
+        leads.update(
+            _totals(zip(block.raters, block.by_entry(_human_leads(block.merged, answers, metric))), block.weights)
+        )
     tests = []
     for rater, name in enumerate(humans.raters):
-        behind, level, ahead = _pick(leads, range(3 * rater, 3 * rater + 3))
+        behind, level, ahead = (leads[rater, lead] for lead in (-1, 0, 1))
         units = behind + level + ahead
         if units >= ALT_TEST_UNITS:
             tests.append((name, units, 1 - ahead / units, _alt_p(ahead, behind, units, epsilon)))
@@ -2180,7 +2308,7 @@ def _with_constant(test: AltTest, humans: _Ratings, metric: _Metric, epsilon: fl
     reach = _reach(metric, _margins(humans.blocks))
     tries = max(1, _CONSTANT_BUDGET // sum(len(block.values) for block in humans.blocks))
     results = {
-        value: _alt_test(humans, [[value] * len(b.values) for b in humans.blocks], metric, epsilon)[:2]
+        value: _alt_test(humans, metric, epsilon, value)[:2]
         for value in sorted(reach, key=lambda value: (reach[value], value))[: min(tries, MAX_CATEGORIES)]
     }
     best = max(results, key=results.__getitem__)
@@ -2195,18 +2323,19 @@ def _against_panel(
     blocks = list(filter(None, judged))
     if not blocks:
         return None, None, None
-    answers = [block.each(_pick(given, block.kinds)) for block in blocks]
+    for block in blocks:
+        block.answers = _pick(given, block.kinds)
     panel = humans._replace(blocks=blocks)
     metric = _SQUARED if _METRICS[rules.metric].ordered else _NOMINAL
-    test = _alt_test(panel, answers, metric, rules.epsilon)
+    test = _alt_test(panel, metric, rules.epsilon)
     if test.humans:
         test = _with_constant(test, panel, metric, rules.epsilon)
-    return *_gap(blocks, answers, _WEIGHTS[rules.weights], rules.draws), test
+    return *_gap(blocks, _WEIGHTS[rules.weights], rules.draws), test
 
 
 def _judge(ratings: _Ratings, judges: Sequence[int], rules: _JudgeRules) -> list[JudgeResult]:
     humans = _without_raters(ratings, set(judges))
-    panel = set().union(*(block.raters for block in humans.blocks))
+    panel = humans.workloads(humans.blocks)
     if not panel:
         raise _TooLittleData("no human rater is left beside the judges")
     ratings.check()
@@ -2419,9 +2548,11 @@ def _scored(scores: Iterable[float | None]) -> list[float]:
     return [score for score in scores if score is not None]
 
 
-def _mean_score(scores: Iterable[float | None]) -> float | None:
-    scored = _scored(scores)
-    return _mean(scored) if scored else None
+def _mean_score(scores: Sequence[Any]) -> float | None:
+    try:
+        return _share(fsum(scores), len(scores))
+    except TypeError:  # some are None
+        return _mean_score(_scored(scores))
 
 
 def _item_means(runs: Sequence[_Scores]) -> _Scores:
@@ -2461,8 +2592,7 @@ def _flipping_items(ids: Sequence[Any], outcomes: Sequence[bytes], most: int | N
 
     right, wrong = times(2), times(1)
     splits = list(map(mul, right, wrong))
-    floor = max(min(sorted(filter(None, splits))[-(most or 0) :], default=1), 1)
-    found = list(compress(count(), map(floor.__le__, splits)))
+    found = list(compress(count(), _is_among_highest(splits, most)))
     found.sort(key=lambda index: (-splits[index], str(ids[index])))
     return [FlippingItem(ids[index], right[index], wrong[index]) for index in found[:most]]
 
@@ -2576,6 +2706,11 @@ def _fold(text: str) -> str:
     return " ".join(_normalise(text).casefold().split())
 
 
+def _id_name(key: Any) -> str:
+    """A compound key as one text, for display only."""
+    return " / ".join(map(str, filter(None, key))) if isinstance(key, tuple) else str(key)
+
+
 def _is_tidy(text: str) -> bool:
     """Whether `_normalise` would leave every piece of this text alone."""
     return text.isascii() and not any(space in text for space in _SPACES)
@@ -2590,7 +2725,8 @@ class _Source:
         self._copy: IO[bytes] | None = None
         if os.path.isdir(path):
             raise _UsageError(f"{path} is a folder; name a file in it")
-        if path == "-" or not os.path.isfile(path):
+        self.is_pipe = path == "-" or not os.path.isfile(path)
+        if self.is_pipe:
             self._copy = self._spool()
 
     def __del__(self) -> None:
@@ -2641,6 +2777,10 @@ class _Source:
             except (gzip.BadGzipFile, EOFError, zlib.error) as error:
                 self.fail(f"the gzip data is broken or cut off ({error})")
 
+    def size(self) -> int:
+        with self.stored() as stream:
+            return os.fstat(stream.fileno()).st_size
+
     def start(self) -> bytes:
         with self._unzipped() as stream:
             return bytes(stream.read(8))
@@ -2687,10 +2827,10 @@ class _Source:
             self.fail("the text holds zero bytes; if it is UTF-16, pass --encoding utf-16-le", 1)
         return head
 
-    def chunks(self) -> Iterator[str]:
+    def chunks(self, size: int = _CHUNK) -> Iterator[str]:
         """The text in pieces that each end with a line feed."""
         with self.text() as stream:
-            chunk, done = stream.read(_CHUNK).lstrip("\ufeff"), 0
+            chunk, done = stream.read(size).lstrip("\ufeff"), 0
             while chunk:
                 rest = stream.readline(MAX_TEXT)
                 if len(rest) == MAX_TEXT:
@@ -2699,7 +2839,53 @@ class _Source:
                 yield chunk if chunk[-1] == "\n" else chunk + "\n"
                 done += len(chunk)
                 _Progress.tick(f"reading {self.name}: {done >> 20} MB")
-                chunk = stream.read(_CHUNK)
+                chunk = stream.read(size)
+
+
+# ---- A second core
+
+_PARALLEL_BYTES = 2 * 2**20  # below this, a second process costs more than it saves
+
+
+def _worth_two_cores(sources: Sequence[_Source]) -> bool:
+    """Pipes are not shared, since their copy has one position. Nor is a process with threads forked."""
+    threads = sys.modules["threading"].active_count() if "threading" in sys.modules else 1
+    if not hasattr(os, "fork") or (os.cpu_count() or 1) < 2 or threads > 1 or any(s.is_pipe for s in sources):
+        return False
+    return sum(source.size() for source in sources) >= _PARALLEL_BYTES
+
+
+def _both(here: Callable[[], _Any], there: Callable[[], _Any]) -> tuple[_Any, _Any]:
+    """Do one job here, and the other in a forked process.
+
+    If that process fails in any way its job is done here, so every error is raised as usual.
+    """
+    import pickle
+
+    try:
+        reader, writer = os.pipe()
+        child = os.fork()
+    except OSError:
+        return here(), there()
+    if not child:
+        try:
+            os.close(reader)
+            _Progress.listener = None
+            with open(writer, "wb") as pipe:
+                pipe.write(pickle.dumps(there(), pickle.HIGHEST_PROTOCOL))
+        finally:
+            os._exit(0)
+    os.close(writer)
+    try:
+        with open(reader, "rb") as pipe:
+            first = here()
+            with suppress(EOFError, pickle.UnpicklingError):
+                return first, pickle.load(pipe)
+        return first, there()
+    finally:
+        with suppress(OSError):
+            os.kill(child, 9)
+            os.waitpid(child, 0)
 
 
 # ---- JSON
@@ -2765,7 +2951,7 @@ def _long_lines(chunk: str) -> list[Any] | None:
 
 def _json_lines(source: _Source) -> Iterator[_Records]:
     first = 1
-    for chunk in source.chunks():
+    for chunk in source.chunks(3 * _CHUNK):
         values = (_short_lines if chunk.find("\n") < 300 else _long_lines)(chunk)
         if values is not None:
             yield _objects(source, range(first, first + len(values)), values)
@@ -2998,13 +3184,11 @@ class _Csv:
         if not sample:
             raise _TooLittleData(f"{source.name} is empty")
         rows = [row for _, row in sample]
-        if has_header:
-            index = _header_index(rows, known)
-        else:
-            index = next((i for i, row in enumerate(rows) if len(row) > 1), 0)
+        first_wide = next((i for i, row in enumerate(rows) if len(row) > 1), 0)
+        index = _header_index(rows, known) if has_header else first_wide
         self.titles = [before + 1 for before, _ in sample[:index]]
         self._skipped, self._has_header = sample[index][0], has_header
-        first = next(self._rows(self._body(), self._skipped + 1))[1][0] if len(sample) == index + 1 else rows[index]
+        first = self._rows(self._body(), self._skipped + 1)[1][0] if len(sample) == index + 1 else rows[index]
         self.header = list(map(_normalise, first)) if has_header else [str(n + 1) for n in range(len(first))]
         self._least_width = _reach_of(first) if has_header else len(first)
 
@@ -3017,10 +3201,10 @@ class _Csv:
             if rest:
                 yield rest.replace("\0", "")
 
-    def _rows(self, chunks: Iterator[str], first: int) -> Iterator[tuple[list[int], list[list[str]]]]:
+    def _rows(self, chunks: Iterator[str], first: int) -> tuple[list[int], list[list[str]]]:
         """Parse the next chunk, and as many more as a quoted cell runs into.
 
-        Yields the rows with their first lines, and one more line number for what follows.
+        Gives the rows with their first lines, and one more line number for what follows.
         """
         import csv
 
@@ -3039,8 +3223,7 @@ class _Csv:
                     self.source.fail(cause, lines[-1])
                 text += more
             else:
-                yield lines, rows
-                return
+                return lines, rows
 
     def _split(self, chunk: str, first: int) -> _Batch | None:
         """The quick way, for a chunk without quotes in which every row is whole and starts with text."""
@@ -3070,18 +3253,24 @@ class _Csv:
             row[:] = (row + [""] * width)[:width]
         return _Batch(lines, list(zip(*rows)))
 
-    def batches(self) -> Iterator[_Batch]:
+    def batches(self, start: float = 0, stop: float = math.inf) -> Iterator[_Batch]:
+        """The rows below the header, from the chunks numbered `start` up to `stop`."""
         chunks, first, skip = self._body(), self._skipped + 1, int(self._has_header)
-        for chunk in chunks:
+        for number, chunk in enumerate(chunks):
+            if number >= stop:
+                return
+            if number < start and '"' not in chunk:
+                first, skip = first + chunk.count("\n"), 0
+                continue
             batch = self._split(chunk, first)
             if batch:
                 first += len(batch.lines)
             else:
-                lines, rows = next(self._rows(chain([chunk], chunks), first))
+                lines, rows = self._rows(chain([chunk], chunks), first)
                 batch, first = self._fitted(lines, rows), lines[-1]
             if skip:
                 batch, skip = _Batch(batch.lines[1:], [c[1:] for c in batch.columns], batch.tidy), 0
-            if batch.lines:
+            if batch.lines and number >= start:
                 yield batch
 
     def load(self, indexes: Iterable[int] | None = None) -> _Grid:
@@ -3606,39 +3795,87 @@ def _key_column(plan: _Plan, batch: _Batch) -> Sequence[Any]:
     return list(zip(*columns)) if len(columns) > 1 else columns[0]
 
 
+class _UnitRows:
+    """The key of each unit and its cells, in file order. Like rows are stored once."""
+
+    def __init__(self) -> None:
+        self.keys: list[Any] = []
+        self.rows: list[tuple[int, ...]] = []
+
+    def extend(self, keys: Sequence[Any], rows: Iterable[tuple[int, ...]]) -> None:
+        """Add more units, of which the first may go on from the last."""
+        seam = len(self.keys)
+        self.keys += keys
+        self.rows += rows
+        if 0 < seam < len(self.keys) and self.keys[seam] == self.keys[seam - 1]:
+            self.keys.pop(seam)
+            self.rows[seam - 1] += self.rows.pop(seam)
+
+    def join_repeats(self) -> None:
+        if len(set(self.keys)) < len(self.keys):
+            units: dict[Any, list[int]] = defaultdict(list)
+            for key, row in zip(self.keys, self.rows):
+                units[key] += row
+            self.keys, self.rows = list(units), list(map(tuple, units.values()))
+
+
+_Gathered = tuple[_UnitRows, list[Any], list[str]]  # and each cell's tag and text
+
+
 class _Cells:
     """The cells of each unit, in file order. A cell is a code for a pair of tag and value text."""
 
     def __init__(self, plan: _Plan, feeds: Sequence[_Feed]) -> None:
         self.plan, self.feeds, self.source = plan, feeds, plan.table.source
-        self.units: dict[Any, list[int]] = defaultdict(list)
-        next_code = count().__next__
-        codes: dict[Any, dict[str, int]] = defaultdict(lambda: defaultdict(next_code))
-        for batch in plan.table.batches():
-            (self._gather_long if len(feeds) == 1 else self._gather_wide)(batch, codes)
-        if not self.units:
+        if isinstance(plan.table, _Csv) and _worth_two_cores([self.source]):
+            units, self.tags, self.texts = self._gather_halves(plan.table)
+        else:
+            units, self.tags, self.texts = self._gather(plan.table.batches(), count())
+        units.join_repeats()
+        self.keys, self.rows = units.keys, units.rows
+        if not self.keys:
             raise _TooLittleData(f"{self.source.name} has no rows below its header")
-        order = list(chain.from_iterable(texts.values() for texts in codes.values()))
-        places = sorted(range(len(order)), key=order.__getitem__)
-        self.tags = _pick([tag for tag, texts in codes.items() for _ in texts], places)
-        self.texts = _pick(list(chain.from_iterable(codes.values())), places)
         self._check()
 
-    def _gather_long(self, batch: _Batch, codes: Mapping[Any, dict[str, int]]) -> None:
-        units, (feed,), last = self.units, self.feeds, None
-        rows = zip(_key_column(self.plan, batch), _tag_column(batch, feed.tags), batch.columns[feed.value])
-        for key, tag, text in rows:
-            if key != last:
-                cells, last = units[key], key
-            cells.append(codes[tag][text])
+    def _gather(self, batches: Iterable[_Batch], numbers: Iterator[int]) -> _Gathered:
+        units, shared = _UnitRows(), dict[Any, Any]()
+        codes: dict[Any, dict[str, int]] = defaultdict(lambda: defaultdict(numbers.__next__))
+        pending: dict[Any, list[int]] = defaultdict(list)
 
-    def _gather_wide(self, batch: _Batch, codes: Mapping[Any, dict[str, int]]) -> None:
-        coded = []
-        for tags, value in self.feeds:
-            books = map(codes.__getitem__, _tag_column(batch, tags))
-            coded.append(map(dict.__getitem__, books, batch.columns[value]))
-        for key, cells in zip(_key_column(self.plan, batch), zip(*coded)):
-            self.units[key] += cells
+        def settle(keys: Iterable[Any], cells: Iterable[Iterable[int]]) -> None:
+            rows = list(map(tuple, cells))
+            are_few = len(codes) < 100 and sum(map(len, codes.values())) < 100  # so rows will recur
+            units.extend(list(keys), map(shared.setdefault, rows, rows) if are_few else rows)
+            pending.clear()
+
+        for batch in batches:
+            keys, last = _key_column(self.plan, batch), None
+            feeds = [(_tag_column(batch, feed.tags), batch.columns[feed.value]) for feed in self.feeds]
+            if len(feeds) > 1:
+                settle(keys, zip(*(map(getitem, map(codes.__getitem__, tags), texts) for tags, texts in feeds)))
+                continue
+            for key, tag, text in zip(keys, *feeds[0]):
+                if key != last:
+                    cells, last = pending[key], key
+                cells.append(codes[tag][text])
+            if len(pending) < 0.7 * len(keys):  # the file keeps a unit's rows together, so these are done
+                settle(pending, pending.values())
+        settle(pending, pending.values())
+        size = sum(map(len, codes.values()))
+        tags, texts = [None] * size, [""] * size
+        for tag, book in codes.items():
+            for text, code in book.items():
+                tags[code], texts[code] = tag, text
+        return units, tags, texts
+
+    def _gather_halves(self, table: _Csv) -> _Gathered:
+        """The second half counts its codes down from -1, so they index the joined lists from the end."""
+        middle = 0.55 * self.source.size() / _CHUNK  # the other process also has to send its half
+        first = partial(self._gather, table.batches(stop=middle), count())
+        second = partial(self._gather, table.batches(start=middle), count(-1, -1))
+        (units, tags, texts), (later, later_tags, later_texts) = _both(first, second)
+        units.extend(later.keys, later.rows)
+        return units, tags + later_tags, texts + later_texts
 
     def walk(self) -> Iterator[tuple[int, Any, Any, str]]:
         """Read the file again: the line, unit, tag and text of each cell."""
@@ -3653,24 +3890,36 @@ class _Cells:
         self.source.fail(f"{_quote(text.strip())} {cause}", next(lines, None))
 
     @cached_property
-    def uses(self) -> Counter[int]:
-        return Counter(chain.from_iterable(self.units.values()))
+    def uses(self) -> list[int]:
+        """How often each cell occurs."""
+        uses = [0] * len(self.texts)
+        for code, times in Counter(chain.from_iterable(self.rows)).items():
+            uses[code] = times
+        return uses
 
     def _check(self) -> None:
         header = list(map(_fold, self.plan.table.header))
         name = self.plan.table.header[self.feeds[0].value]
-        if name and name.casefold() in set(map(str.casefold, map(str.strip, self.texts))) and self.plan.unit:
+        if name and name.casefold() in "\n".join(self.texts).casefold() and self.plan.unit:
             for batch in self.plan.table.batches():
                 for line, *row in zip(batch.lines, *filter(None, batch.columns)):
                     if list(map(_fold, row)) == list(compress(header, batch.columns)):
                         self.source.fail("the header is repeated here; remove this line", line)
         parts = len(self.plan.by) + (len(self.plan.unit) or 1)
-        if "" in self.units if parts == 1 else "" in chain.from_iterable(self.units):
+        if not all(self.keys if parts == 1 else chain.from_iterable(self.keys)) and self.plan.by + self.plan.unit:
             line = next(line for line, key, _, _ in self.walk() if "" in (key if parts > 1 else [key]))
             self.source.fail(f"the unit{' or its group' * bool(self.plan.by)} is empty; fill it in on every row", line)
 
 
 # ---- From spellings to values
+
+
+class _Units(NamedTuple):
+    """The units of one group."""
+
+    keys: Sequence[Any]
+    names: Sequence[Any]
+    rows: Sequence[tuple[int, ...]]
 
 
 def _commonest(spellings: Sequence[str], uses: Mapping[str, int]) -> str:
@@ -3708,13 +3957,14 @@ class _Reader:
         """The spelling to show for each key. `texts` has the text of each cell."""
         shown = dict(zip(keys.values(), keys))
         if len(shown) < len(keys):
-            uses = Counter(_totals(texts, _pick(cells.uses, range(len(texts)))))
+            uses = Counter(_totals(texts, cells.uses))
             merges = []
             for key, spellings in _grouped(keys.values(), keys).items():
                 shown[key] = _commonest(spellings, uses)
                 merges += [f"'{text}' as '{shown[key].strip()}'" for text in spellings if text != shown[key]]
             self.notes.append(_info(f"merged-{what}", f"Merged {what}: read {_listing(sorted(merges), 100)}."))
-        return shown if self.options.exact else dict(zip(shown, map(str.strip, shown.values())))
+        is_bare = self.options.exact or _is_tidy("".join(keys))
+        return shown if is_bare else dict(zip(shown, map(str.strip, shown.values())))
 
     def _key(self, text: str) -> str:
         return text if self.options.exact else _label_key(text)
@@ -3838,22 +4088,20 @@ class _Reader:
             values = {text: positions[self._key(text)] for text in given}
         else:
             values = (self._numeric_values if self.options.metric.ordered else self._nominal_values)(given, cells)
-        labels: dict[float, str] = dict(zip(count(1), order))
-        labels.update(self._merge("labels", values, texts[: len(cells.texts)], cells))
+        labels = self._merge("labels", values, texts[: len(cells.texts)], cells)
+        for position, label in enumerate(order, 1):
+            labels.setdefault(position, label)
         return list(map(values.get, texts)), labels, list(range(1, len(order) + 1))
 
-    def _groups(
-        self, column: str | None, cells: _Cells
-    ) -> Iterator[tuple[str | None, Sequence[Any], Iterable[list[int]]]]:
-        """The name of each group, the names of its units, and their cells."""
-        depth, keys = len(self.plan.by), list(cells.units)
-        groups = _grouped(map(itemgetter(slice(depth)), keys), keys) if depth else {(): keys}
+    def _groups(self, column: str | None, cells: _Cells) -> Iterator[tuple[str | None, _Units]]:
+        depth = len(self.plan.by)
+        groups = _grouped(map(itemgetter(slice(depth)), cells.keys), count()) if depth else {(): []}
         for group, members in sorted(groups.items()):
-            names: Sequence[Any] = members
+            keys, rows = (_pick(cells.keys, members), _pick(cells.rows, members)) if depth else (cells.keys, cells.rows)
+            names = keys
             if depth or len(self.plan.unit) > 1:
-                names = [" / ".join(key[depth:]) if self.plan.unit else key[-1] for key in members]
-            rows = _pick(cells.units, members) if depth else cells.units.values()
-            yield " / ".join(filter(None, [column, *group])) or None, names, rows
+                names = [" / ".join(key[depth:]) if self.plan.unit else key[-1] for key in keys]
+            yield " / ".join(filter(None, [column, *group])) or None, _Units(keys, names, rows)
 
     def ratings(self) -> Iterator[tuple[str | None, _Ratings]]:
         """The ratings of each group."""
@@ -3869,45 +4117,46 @@ class _Reader:
     def _labels(self, column: str | None, cells: _Cells) -> Iterator[tuple[str | None, _Ratings]]:
         values, labels, scale = self._values(cells.texts, cells)
         raters, names = ([], []) if self.plan.anonymous else self._raters(cells.tags, cells)
-        for group, units, rows in self._groups(column, cells):
-            blocks, kinds = _assemble(map(tuple, map(sorted, rows)), values, raters)
-            ratings = _Ratings(blocks, labels, names, scale, units, kinds)
-            self.missing += sum(map(len, rows)) - ratings.rating_count()
-            if any(min(map(len, map(set, b.rows(b.raters))), default=b.size) < b.size for b in blocks):
-                blocks, kinds = _assemble(self._without_duplicates(cells, rows, values, raters), values, raters)
-                dropped, ratings = ratings.rating_count(), ratings._replace(blocks=blocks, kinds=kinds)
-                message = f"Kept the {self.options.duplicates} of repeated ratings, and dropped {dropped - ratings.rating_count():,}."
+        book = _Codebook(values, raters)
+        for group, units in self._groups(column, cells):
+            blocks, kinds = book.assemble(units.rows)
+            given = _rating_count(blocks)
+            self.missing += sum(map(len, units.rows)) - given if book.has_missing else 0
+            if raters and any(min(map(len, map(set, b.rows(b.raters)))) < b.size for b in blocks):
+                if not self.options.duplicates:
+                    self._refuse_duplicate(cells, values, raters)
+                blocks, kinds = book.assemble(self._without_duplicates(units.rows, values, raters))
+                dropped = given - _rating_count(blocks)
+                message = f"Kept the {self.options.duplicates} of repeated ratings, and dropped {dropped:,}."
                 self.notes.append(_info("duplicates", message))
-            yield group, ratings
+            yield group, _Ratings(blocks, labels, names, scale, units.names, kinds)
+
+    def _refuse_duplicate(self, cells: _Cells, values: Sequence[float | None], raters: Sequence[int]) -> None:
+        given = {cell: r for cell, r, value in zip(zip(cells.tags, cells.texts), raters, values) if value is not None}
+        seen: dict[tuple[Any, int], int] = {}
+        for line, key, tag, text in cells.walk():
+            if (tag, text) not in given:
+                continue
+            if (key, given[tag, text]) in seen:
+                self.source.fail(
+                    f"rater {_quote(tag)} already rated unit {_quote(_id_name(key))} on line "
+                    f"{seen[key, given[tag, text]]}. Keep one with --duplicates first or last. If another column "
+                    "tells the two apart, add it to --unit or --by",
+                    line,
+                )
+            seen[key, given[tag, text]] = line
 
     def _without_duplicates(
-        self, cells: _Cells, rows: Iterable[list[int]], values: Sequence[float | None], raters: Sequence[int]
+        self, rows: Iterable[Sequence[int]], values: Sequence[float | None], raters: Sequence[int]
     ) -> Iterator[tuple[int, ...]]:
-        if not self.options.duplicates:
-            given = {
-                pair: rater
-                for pair, rater, value in zip(zip(cells.tags, cells.texts), raters, values)
-                if value is not None
-            }
-            seen: dict[tuple[Any, int], int] = {}
-            for line, key, tag, text in cells.walk():
-                if (tag, text) in given:
-                    if (key, given[tag, text]) in seen:
-                        self.source.fail(
-                            f"rater {_quote(tag)} already rated unit {_quote(' / '.join(map(str, key)) if isinstance(key, tuple) else key)} on line {seen[key, given[tag, text]]}. "
-                            "Keep one with --duplicates first or last. If another column tells the "
-                            "two apart, add it to --unit or --by",
-                            line,
-                        )
-                    seen[key, given[tag, text]] = line
         for row in rows:
             ordered = reversed(row) if self.options.duplicates == "first" else row
-            yield tuple(sorted({raters[cell]: cell for cell in ordered if values[cell] is not None}.values()))
+            yield tuple({raters[cell]: cell for cell in ordered if values[cell] is not None}.values())
 
     def _count_rows(self, cells: _Cells) -> list[int]:
         """The count that each cell holds."""
-        if max(map(len, cells.units.values())) > len(cells.feeds):
-            key = next(key for key, row in cells.units.items() if len(row) > len(cells.feeds))
+        if max(map(len, cells.rows)) > len(cells.feeds):
+            key = next(key for key, row in zip(cells.keys, cells.rows) if len(row) > len(cells.feeds))
             line = max(line for line, own, _, _ in cells.walk() if own == key)
             self.source.fail(f"{_quote(key)} already has a row of counts", line)
         counts = list(map(_whole_count, cells.texts))
@@ -3933,14 +4182,15 @@ class _Reader:
     def _counts(self, column: str | None, cells: _Cells) -> Iterator[tuple[str | None, _Ratings]]:
         counts = self._count_rows(cells)
         values, labels, scale = self._categories([str(feed.tags[0]) for feed in cells.feeds], cells)
-        for group, units, rows in self._groups(column, cells):
-            blocks, kinds = _counted((tuple(_pick(counts, row)) for row in rows), values)
-            yield group, _Ratings(blocks, labels, (), scale, units, kinds)
+        for group, units in self._groups(column, cells):
+            rows = {row: tuple(_pick(counts, row)) for row in set(units.rows)}
+            blocks, kinds = _counted(_pick(rows, units.rows), values)
+            yield group, _Ratings(blocks, labels, (), scale, units.names, kinds)
 
     def _table(self, cells: _Cells) -> _Ratings:
         counts = self._count_rows(cells)
-        down, across = list(cells.units), [str(feed.tags[0]) for feed in cells.feeds]
-        table = [_pick(counts, row) for row in cells.units.values()]
+        down, across = cells.keys, [str(feed.tags[0]) for feed in cells.feeds]
+        table = [_pick(counts, row) for row in cells.rows]
         down, table = self._without_total(down, table)
         across, turned = self._without_total(across, list(zip(*table)))
         if sorted(map(self._key, down)) != sorted(map(self._key, across)):
@@ -3992,16 +4242,14 @@ class _Reader:
             self.source.fail(
                 f"the standard ({_listing(sorted(set(standards)))}) and the ratings share no label; use the same labels in both"
             )
-        for group, parts, rows in self._groups(None, cells):
+        for group, parts in self._groups(None, cells):
             try:
-                study = _study(map(tuple, rows), decisions, labels, parts)
+                study = _study(parts.rows, decisions, labels, parts.names)
             except _PartError as error:
-                row = next(islice(rows, error.index, None))
-                key = next(key for key, own in cells.units.items() if own is row)
-                lines = sorted({line for line, own, _, _ in cells.walk() if own == key})
+                lines = sorted({line for line, key, _, _ in cells.walk() if key == parts.keys[error.index]})
                 self.source.fail(f"{error}; mend it on line {_listing(lines)}")
             rated = chain.from_iterable(column for trials in study.trials.values() for column in trials.values())
-            self.missing += sum(map(len, rows)) - sum(map(study.counts.__getitem__, rated))
+            self.missing += sum(map(len, parts.rows)) - sum(map(study.counts.__getitem__, rated))
             yield group, study
 
 
@@ -4146,10 +4394,6 @@ def _ids(columns: Sequence[Sequence[Any]]) -> list[Any]:
     """An id per record: a text, a tuple of texts, or None when any part is missing."""
     parts = list(map(_id_texts, columns))
     return parts[0] if len(parts) == 1 else [None if None in key else key for key in zip(*parts)]
-
-
-def _id_name(key: Any) -> str:
-    return " / ".join(filter(None, key)) if isinstance(key, tuple) else str(key)
 
 
 def _fingerprint(value: Any) -> int | None:
@@ -4330,8 +4574,9 @@ class _Harness(NamedTuple):
     run_word: str  # what it calls a repeat
 
 
+_LM_EVAL = _Harness("lm-evaluation-harness", _is_lm_eval, _lm_eval_items, "")
 _HARNESSES = (
-    _Harness("lm-evaluation-harness", _is_lm_eval, _lm_eval_items, ""),
+    _LM_EVAL,
     _Harness("Inspect", _is_inspect, _inspect_items, "epoch "),
     _Harness("HELM", _is_helm, _helm_predictions, "trial "),
 )
@@ -4568,8 +4813,8 @@ def _score(raw: Any, threshold: float | None) -> float | str:
 class _Run:
     """The usable scores of one run, and an account of every other row."""
 
-    def __init__(self, log: _Log, key: Any, scoring: _Scoring) -> None:
-        self.log, self.key, self.scoring, self.name = log, key, scoring, log.path
+    def __init__(self, log: _Log, scoring: _Scoring) -> None:
+        self.log, self.scoring, self.name = log, scoring, log.path
         self.rows = self.usable = self.counted_wrong = 0
         self.ids: list[Any] = []
         self.scores: list[Any] = []
@@ -4620,10 +4865,10 @@ class _Run:
                 column = list(map(self._labels.setdefault, labels, labels))
             self.extras[role] += column
 
-    def finish(self, twin: _Run | None) -> None:
-        """Settle repeated and missing ids. A `twin` with the same ids spares the search and the memory."""
-        if twin and twin.ids == self.ids:
-            self.ids = twin.ids
+    def finish(self, shared_ids: list[list[Any]]) -> None:
+        """Settle repeated and missing ids. Runs with the same ids share one list, checked once."""
+        if self.ids in shared_ids:
+            self.ids = shared_ids[0]
         elif len(distinct := set(self.ids)) < len(self.ids) or None in distinct:
             rows = _grouped(self.ids, count())
             rows.pop(None, None)
@@ -4631,6 +4876,7 @@ class _Run:
             firsts = [own[0] for own in rows.values()]
             self.extras = {role: _pick(column, firsts) for role, column in self.extras.items()}
             self.ids, self.scores = list(rows), scores
+        shared_ids[:] = [self.ids]
         self.usable = self.rows - sum(self.left_out.values())
 
     def _one_score(self, key: Any, scores: list[float], rows: int) -> float | None:
@@ -4646,16 +4892,24 @@ def _natural(text: Any) -> list[Any]:
     return [(len(part), part) if part.isdigit() else (0, part) for part in re.split(r"(\d+)", text or "")]
 
 
-def _read_runs(log: _Log, scoring: _Scoring) -> dict[str | None, list[_Run]]:
-    """The runs of a log, oldest first, under the name of each score."""
+class _ScoredLog(NamedTuple):
+    log: _Log
+    runs: dict[str | None, list[_Run]]  # under the name of each score, oldest first
+
+
+def _read_runs(log: _Log, name: str, scoring: _Scoring, shared_ids: list[list[Any]]) -> _ScoredLog:
     runs: dict[str | None, dict[Any, _Run]] = defaultdict(dict)
     for items in log.items():
         if items.run not in runs[items.name]:
             if len(runs[items.name]) == MAX_RUNS:
                 raise _UsageError(f"{log.path} holds more than the limit of {MAX_RUNS} runs")
-            runs[items.name][items.run] = _Run(log, items.run, scoring)
+            runs[items.name][items.run] = _Run(log, scoring)
         runs[items.name][items.run].add(items)
-    return {name: _pick(own, sorted(own, key=_natural)) for name, own in runs.items()}
+    has_repeats = len(set(chain(*runs.values()))) > 1
+    for key, run in chain.from_iterable(own.items() for own in runs.values()):
+        run.name = f"{name} ({log.harness.run_word}{key})" if log.harness and has_repeats else name
+        run.finish(shared_ids)
+    return _ScoredLog(log, {score: _pick(own, sorted(own, key=_natural)) for score, own in runs.items()})
 
 
 def _short_names(paths: Sequence[str]) -> list[str]:
@@ -4666,6 +4920,17 @@ def _short_names(paths: Sequence[str]) -> list[str]:
         depth = next((d for d in range(1, len(own)) if sum(p[-d:] == own[-d:] for p in parts) == 1), 0)
         names.append(os.sep.join(own[-depth:]))
     return names
+
+
+def _read_logs(logs: Sequence[_Log], scoring: _Scoring) -> list[_ScoredLog]:
+    def read(part: slice) -> list[_ScoredLog]:
+        shared_ids: list[list[Any]] = []
+        return [_read_runs(log, name, scoring, shared_ids) for log, name in zip(logs[part], names[part])]
+
+    names, half = _short_names([log.path for log in logs]), len(logs) // 2
+    if half and _worth_two_cores([source for log in logs for source in log.sources]):
+        return list(chain(*_both(partial(read, slice(half)), partial(read, slice(half, None)))))
+    return read(slice(None))
 
 
 def _check_distinct(logs: Sequence[_Log]) -> None:
@@ -4681,7 +4946,7 @@ def _check_distinct(logs: Sequence[_Log]) -> None:
 def _outline(source: _Source) -> tuple[int, bytes]:
     """The size and the first bytes: enough to tell most files apart without a hash."""
     with source.stored() as stream:
-        return os.fstat(stream.fileno()).st_size, stream.read(_CHUNK)
+        return source.size(), stream.read(_CHUNK)
 
 
 def _identical_runs(runs: Sequence[_Run]) -> list[tuple[_Run, _Run]]:
@@ -4697,7 +4962,7 @@ def _identical_runs(runs: Sequence[_Run]) -> list[tuple[_Run, _Run]]:
 
 def _without_unknown_tasks(runs: Sequence[_Run]) -> None:
     """A renamed lm-eval file has lost its task. If no run has two tasks, match by doc_id alone."""
-    if all(run.log.harness is _HARNESSES[0] and "id" not in run.log.fields for run in runs):
+    if all(run.log.harness == _LM_EVAL and "id" not in run.log.fields for run in runs):
         tasks = [set(map(itemgetter(0), run.ids)) for run in runs]
         if {""} in tasks and all(len(own) == 1 for own in tasks):
             for run in runs:
@@ -5729,7 +5994,6 @@ def _write_files(folder: str, files: Mapping[str, str], guarded: Collection[str]
 # Options in, one report out. Nothing here prints or writes.
 
 _Options = argparse.Namespace
-_Group = TypeVar("_Group")
 _GROUP_ROWS = 20
 
 
@@ -5755,8 +6019,8 @@ def _open_ratings(options: _Options, metric: _Metric, gage: bool = False) -> _Re
 
 def _each_group(
     reader: _Reader,
-    groups: Iterable[tuple[str | None, _Group]],
-    compute: Callable[[str | None, _Group], Iterable[_Result]],
+    groups: Iterable[tuple[str | None, _Any]],
+    compute: Callable[[str | None, _Any], Iterable[_Result]],
     fields: Sequence[str],
 ) -> list[_Result]:
     """The results of every group. One with too little data is undefined, unless they all are."""
@@ -5787,7 +6051,7 @@ class _Census:
     def groups(self) -> Iterator[tuple[str | None, _Ratings]]:
         for group, ratings in self.reader.ratings():
             self.units += ratings.unit_count()
-            self.ratings += ratings.rating_count()
+            self.ratings += _rating_count(ratings.blocks)
             self.raters = max(self.raters, ratings.panel_size())
             self.reader.notes += _in_group(group, self._pairing_notes(ratings))
             yield group, ratings
@@ -5958,7 +6222,8 @@ def _alpha_command(options: _Options) -> _Report:
     units: list[tuple[str | None, Dispute]] = []
 
     def compute(group: str | None, ratings: _Ratings) -> Iterator[_Result]:
-        result, fit = _alpha(ratings, options.metric, draws, options.panel_floor)
+        fit = _alpha_fit(ratings, options.metric)
+        result = _alpha(ratings, fit, options.metric, draws, options.panel_floor)
         result = _with_percentile(result, ratings, draws) if options.percentile else result
         diagnosis = _diagnose(ratings, fit, _most(options))
         reader.notes += _in_group(
@@ -6368,18 +6633,10 @@ def _is_score(runs: Sequence[_Run], notes: list[_Note], name: str | None, is_onl
 
 
 def _scores_to_compare(
-    logs: Sequence[_Log], first_of_b: int, scoring: _Scoring, notes: list[_Note]
+    logs: Sequence[_ScoredLog], first_of_b: int, notes: list[_Note]
 ) -> dict[str | None, tuple[list[_Run], list[_Run]]]:
     """The runs of system A and of system B, under each score that both have."""
-    found: list[dict[str | None, list[_Run]]] = []
-    twin = None
-    for log, name in zip(logs, _short_names([log.path for log in logs])):
-        found.append(_read_runs(log, scoring))
-        keys = {run.key for runs in found[-1].values() for run in runs}
-        for run in chain.from_iterable(found[-1].values()):
-            run.name = f"{name} ({log.harness.run_word}{run.key})" if log.harness and len(keys) > 1 else name
-            run.finish(twin)
-            twin = run
+    found = [log.runs for log in logs]
     names = list(dict.fromkeys(chain(*found)))
     if len(names) > 1 and all(len(scores) == 1 for scores in found):
         notes.append(
@@ -6439,7 +6696,7 @@ def _check_runs(runs: Sequence[_Run], is_repeat: Sequence[Sequence[_Run]]) -> It
             raise AgreementError(
                 f"{a.name} and {b.name} gave different prompts for {_quote(_id_name(key))}, so they are not repeats; drop --repeats"
             )
-    unhashed = [run for run in runs if run.log.harness is not _HARNESSES[0]]
+    unhashed = [run for run in runs if run.log.harness != _LM_EVAL]
     if mismatch := _first_mismatch(unhashed, "prompt"):
         key, a, b = mismatch
         yield _warning(
@@ -6737,7 +6994,8 @@ def _repeat_command(options: _Options) -> _Report:
     _check_distinct(logs)
     notes: list[_Note] = []
     scoring = _Scoring(options.threshold, options.unscored == "wrong", options.average_duplicates)
-    scores = _scores_to_compare(logs, len(options.runs), scoring, notes)
+    scored = _read_logs(logs, scoring)
+    logs, scores = [own.log for own in scored], _scores_to_compare(scored, len(options.runs), notes)
     results = []
     for name, (a, b) in scores.items():
         group, study = name if len(scores) > 1 else None, _Repeat(a, b, options)
@@ -7288,6 +7546,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(stop.code or 0)
     finally:
         _Progress.listener = None
+        if argv is None:
+            gc.freeze()  # the process is about to end; spare it a last search
         if was_collecting:
             gc.enable()
         try:
