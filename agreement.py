@@ -27,6 +27,7 @@ from __future__ import annotations
 import argparse
 import gc
 import io
+import marshal
 import math
 import os
 import re
@@ -272,6 +273,10 @@ def _is_among_highest(scores: Sequence[float], most: int | None) -> Iterable[obj
     """Marks the positive scores that are among the `most` highest, or tie with one that is."""
     floor = min(sorted(filter(None, scores))[-most:], default=0) if most else 0
     return map(le, repeat(floor), scores) if floor > 0 else scores
+
+
+def _has_more_distinct(values: Sequence[Any], limit: float) -> bool:
+    return len(set(values[:20_000])) > limit or len(set(values)) > limit  # the first settles most early
 
 
 def _quantile(ordered: Sequence[float], share: float) -> float:
@@ -649,10 +654,6 @@ def _reach(metric: _Metric, weights: Mapping[float, float]) -> dict[float, float
     return dict(zip(weights, metric.reach(list(weights), list(weights.values()))))
 
 
-def _weighted_sum(weights: Mapping[_Key, float], figures: Mapping[_Key, float]) -> float:
-    return _dot(weights.values(), map(figures.__getitem__, weights))
-
-
 def _pair_sum(metric: _Metric, weights: Mapping[float, float]) -> float:
     """The weighted distance over all ordered pairs of values."""
     masses = list(weights.values())
@@ -732,15 +733,18 @@ class _Block:
     @cached_property
     def _patterns(self) -> tuple[_Block, list[int]] | None:
         """Kinds that differ only in who gave which value, merged; and the pattern of each kind."""
-        samples = islice(self.values, 20_000), self.values  # the first settles continuous scores early
-        if self.copies or self._is_merged or any(len(set(values)) > 5000 for values in samples):
+        if self.copies or self._is_merged or _has_more_distinct(self.values, 5000):
             return None
+        domain = sorted(set(self.values)) if self.width > 8 else []
+        is_counted = 0 < 2 * len(domain) < self.width  # many raters and few values: count each value
+        rows: Iterable[Any] = self.rows(self.values)
+        rows = (tuple(map(row.count, domain)) for row in rows) if is_counted else map(tuple, map(sorted, rows))
         numbering = _numbering()
-        rows = map(tuple, map(sorted, self.rows(self.values)))
         patterns = _pick(numbering, zip(rows, self.answers) if self.answers else rows)
         distinct, answers = zip(*numbering) if self.answers else (numbering, ())
-        counts = list(_totals(patterns, self.counts).values())
-        merged = _Block(self.size, range(len(counts)), counts, list(chain.from_iterable(distinct)))
+        counts, flat = list(_totals(patterns, self.counts).values()), list(chain.from_iterable(distinct))
+        values, copies = (domain * len(counts), flat) if is_counted else (flat, [])
+        merged = _Block(self.size, range(len(counts)), counts, values, (), copies)
         merged.answers, merged._is_merged = answers, True
         return merged, patterns
 
@@ -753,12 +757,12 @@ class _Block:
         """From a figure for each kind of `merged` to one for each kind here."""
         return _pick(per_pattern, self._patterns[1]) if self._patterns else per_pattern
 
-    def by_entry(self, per_entry: list[_Any]) -> list[_Any]:
+    def by_entry(self, per_entry: Iterable[_Any]) -> Iterable[_Any]:
         """From a figure for each entry of `merged` to one for each entry here."""
         if not self._patterns:
             return per_entry
-        books = list(map(dict, map(zip, self.rows(self.merged.values), self.rows(per_entry))))
-        return list(map(getitem, self.each(self.by_kind(books)), self.values))
+        books = list(map(dict, map(zip, self.merged.rows(self.merged.values), self.merged.rows(per_entry))))
+        return map(getitem, chain.from_iterable(zip(*[self.by_kind(books)] * self.width)), self.values)
 
     @cached_property
     def weights(self) -> list[int]:
@@ -780,7 +784,7 @@ class _Block:
         """How often each value occurs in one kind."""
         entries = slice(row * self.width, (row + 1) * self.width)
         if self.copies:
-            return dict(zip(self.values[entries], self.copies[entries]))
+            return dict(compress(zip(self.values[entries], self.copies[entries]), self.copies[entries]))
         return _tally_values(self.values[entries])
 
     def _once(self, name: str, metric: _Metric, compute: Callable[[], _Any]) -> _Any:
@@ -808,6 +812,8 @@ class _Block:
             return gaps
 
         def by_row() -> list[float]:
+            if self.copies:
+                return list(chain.from_iterable(map(metric.reach, self.rows(self.values), self.rows(self.copies))))
             reaches = (_reach(metric, self.tally(row)) for row in range(len(self.kinds)))
             return list(chain.from_iterable(map(_pick, reaches, self.rows(self.values))))
 
@@ -938,7 +944,7 @@ class _Codebook:
     def __init__(self, values: Sequence[Any], raters: Sequence[int]) -> None:
         self.values, self.raters = values, raters
         self.has_missing = None in values
-        self._is_varied = len(set(values)) * (len(set(raters)) or 1) > 5000  # so units are seldom alike
+        self._is_varied = _has_more_distinct(values, 5000 / (len(set(raters)) or 1))  # so units are seldom alike
         if not self._is_varied:
             meanings = list(zip(values, raters or repeat(0)))
             self._stand_ins = _pick(dict(zip(meanings, count())), meanings)  # one cell for all that mean the same
@@ -1121,10 +1127,9 @@ def _python_matrix(ratings_matrix: Any) -> _Ratings:
 
 
 class _Agreement(NamedTuple):
-    """Mean distances within units and by chance, and the class shares behind the second."""
+    """The mean distance within units, and the share of each value."""
 
     observed: float
-    expected: float
     shares: Mapping[float, float]
 
 
@@ -1148,7 +1153,7 @@ def _panel_agreement(blocks: Sequence[_Block], metric: _Metric) -> _Agreement:
     within = fsum(block.disagreement(metric) / (block.size * (block.size - 1)) for block in paired)
     rated = sum(block.units for block in blocks)
     shares = _merged([block.margins for block in blocks], [block.size * rated for block in blocks])
-    return _Agreement(within / sum(block.units for block in paired), _pair_sum(metric, shares), shares)
+    return _Agreement(within / sum(block.units for block in paired), shares)
 
 
 def _as_share(distance: float, metric: _Metric, scale: Collection[float]) -> float:
@@ -1239,40 +1244,46 @@ class _AlphaFit:
     def __init__(self, blocks: Sequence[_Block], metric: _Metric) -> None:
         self.metric, self.rated = metric, _pairable(blocks)
         self.blocks = [block.merged for block in self.rated]
-        self.ranks = _mid_ranks(_margins(self.blocks)) if metric.ranked else {}
-        if self.ranks:
-            self.blocks = [block.moved(self.ranks) for block in self.blocks]
+        if metric.ranked:
+            ranks = _mid_ranks(_margins(self.blocks))
+            self.blocks = [block.moved(ranks) for block in self.blocks]
         self.margins = _margins(self.blocks)
-        self.total = sum(self.margins.values())
-        self.reach = _reach(metric, self.margins) if self.margins else {}
-        self.observed = fsum(b.disagreement(metric) / (b.size - 1) for b in self.blocks)
-        self.expected = _weighted_sum(self.margins, self.reach)
+        self.total = _rating_count(self.blocks)
+        reaches = metric.reach(list(self.margins), list(self.margins.values())) if self.margins else []
+        self.reach = dict(zip(self.margins, reaches))
+        self.observed = fsum(block.disagreement(metric) / (block.size - 1) for block in self.blocks)
+        self.expected = _dot(self.margins.values(), reaches)
         self.alpha = _alpha_of(self.total, self.observed, self.expected)
+
+    @cached_property
+    def _reaches(self) -> list[list[float]]:
+        """The reach of each entry of each block."""
+        return [_pick(self.reach, block.values) for block in self.blocks]
 
     def terms(self) -> _Terms:
         """A rating adds to the expected sum by its distance from the centre of all ratings."""
         unit = self.expected / self.total**2  # the mean distance by chance
-        offset = {v: 2 * r / (self.total * unit) - 1 for v, r in self.reach.items()}
-        size = _median_size(self.blocks)
-        split = _split_disagreement(self.metric, offset, size) / ((size - 1) * unit)
-        guards = _pseudo_units(split, [size * offset[end] for end in _extremes(self.metric, offset)])
-        if self.metric.ranked and self.observed:
-            offset = self._with_rank_effect(offset)
+        slope = 2 / (self.total * unit)
+        lifts = self._rank_effects() if self.metric.ranked and self.observed else {}
         counts: list[int] = []
         observed: list[float] = []
         expected: list[float] = []
-        for block in self.blocks:
+        for block, reaches in zip(self.blocks, self._reaches):
             counts += block.counts
             observed += map(truediv, block.totals(self.metric), repeat((block.size - 1) * unit))
-            expected += block.sums(map(offset.__getitem__, block.values))
+            own = [slope * reach - block.size for reach in block.sums(reaches)]
+            expected += map(add, own, block.sums(_pick(lifts, block.values))) if lifts else own
+        size, ends = _median_size(self.blocks), _extremes(self.metric, self.margins)
+        split = _split_disagreement(self.metric, ends, size) / ((size - 1) * unit)
+        guards = _pseudo_units(split, [size * (slope * self.reach[end] - 1) for end in ends])
         return _Terms(counts, [observed, expected], *guards)
 
-    def _with_rank_effect(self, offset: Mapping[float, float]) -> dict[float, float]:
+    def _rank_effects(self) -> dict[float, float]:
         """One more rating of a value also lifts the ranks above it, which moves both sums."""
         pulls = []
         for block in self.blocks:
-            totals = block.each(block.sums(block.values))  # exact: ranks are halves
-            leads = [int(2 * (block.size * v - t)) for v, t in zip(block.values, totals)]
+            totals = block.each(block.sums(block.values))
+            leads = [int(2 * (block.size * rank - total)) for rank, total in zip(block.values, totals)]  # whole
             pulls.append(_totals(block.values, list(map(mul, leads, block.weights))))
         pull = _merged(pulls, [(block.size - 1) * self.observed for block in self.blocks])
         ranks = sorted(self.margins, reverse=True)
@@ -1280,43 +1291,45 @@ class _AlphaFit:
         slopes = [2 * (spread * self.margins[r] * (r - self.total / 2) - pull[r]) for r in ranks]
         centre = _dot(slopes, ranks) / self.total
         lifts = zip(ranks, slopes, accumulate(slopes))
-        return {r: offset[r] + self.total * (above - own / 2 - centre) for r, own, above in lifts}
+        return {rank: self.total * (above - own / 2 - centre) for rank, own, above in lifts}
 
     def _changes(self, block: _Block) -> list[float]:
         """How the observed sum would change if each entry left its unit."""
         size, totals = block.size, block.totals(self.metric)
         if size == 2:
-            return block.each([-total for total in totals])
+            return block.each([-total / 2 for total in totals])  # both entries leave, and share it
         gaps = zip(block.each([total / (size - 1) for total in totals]), block.gaps(self.metric))
-        return [(before - 2 * gap) / (size - 2) for before, gap in gaps]  # T / (m - 1) to (T - 2 gap) / (m - 2)
+        rest = size - 2.0
+        return [(before - gap - gap) / rest for before, gap in gaps]  # T / (m - 1) to (T - 2 gap) / (m - 2)
 
     def without_each_rater(self) -> dict[int, float | None]:
         """Alpha less each rater, from what their ratings add to each sum. Distances stay fixed."""
-        raters: list[int] = []
-        columns: list[list[Any]] = [[], [], []]  # each rating's value, weight, and change to the observed sum
+        raters, entries, weights, start = [], [], [], 0  # entries are numbered through all merged blocks
         for rated, block in zip(self.rated, self.blocks):
-            values = _pick(self.ranks, rated.values) if self.ranks else rated.values
-            leaving: list[Sequence[Sequence[Any]]] = [(values, rated.weights, rated.by_entry(self._changes(block)))]
+            leaving: list[Iterable[int]] = [range(start, start + len(block.values))]
             if block.size == 2:  # the unit is no longer pairable, so the other rating goes too
-                leaving.append((list(chain(*zip(values[1::2], values[::2]))), rated.weights, [0.0] * len(values)))
-            for entries in leaving:
-                raters += rated.raters
-                for column, more in zip(columns, entries):
-                    column += more
-        given, changes = _grouped(raters, columns[0]), _grouped(raters, columns[2])
-        if len(raters) == sum(columns[1]):
-            return {rater: self._less(Counter(given[rater]), fsum(changes[rater])) for rater in given}
-        weights = _grouped(raters, columns[1]).items()
-        return {r: self._less(_totals(given[r], own), _dot(changes[r], own)) for r, own in weights}
+                leaving.append([start + (entry ^ 1) for entry in range(len(block.values))])
+            raters += [rated.raters] * len(leaving)
+            entries += list(map(rated.by_entry, leaving))
+            weights += [rated.weights] * len(leaving)
+            start += len(block.values)
+        values, reaches = list(chain(*(block.values for block in self.blocks))), list(chain(*self._reaches))
+        changes = list(chain(*map(self._changes, self.blocks)))
+        are_single = all(rated.units == len(rated.kinds) for rated in self.rated)
+        times = {} if are_single else _grouped(chain(*raters), chain(*weights))
+        found = {}
+        for rater, own in _grouped(chain(*raters), chain(*entries)).items():
+            counts = times.get(rater) or [1] * len(own)
+            change, reach = (_dot(map(column.__getitem__, own), counts) for column in (changes, reaches))
+            found[rater] = self._less(_pick(values, own), counts, change, reach)
+        return found
 
-    def _less(self, removed: Mapping[float, int], change: float) -> float | None:
-        among = _pair_sum(self.metric, removed)
-        expected = self.expected - 2 * _weighted_sum(removed, self.reach) + among
+    def _less(self, values: list[float], counts: list[int], change: float, reach: float) -> float | None:
+        removed = _totals(values, counts)
+        expected = self.expected - 2 * reach + _pair_sum(self.metric, removed)
         if expected < 1e-6 * self.expected:  # too little is left to trust the subtraction
-            rest = {v: n - removed.get(v, 0) for v, n in self.margins.items() if n > removed.get(v, 0)}
-            expected = _pair_sum(self.metric, rest)
-        total = self.total - sum(removed.values())
-        return _alpha_of(total, max(self.observed + change, 0), expected)
+            expected = _pair_sum(self.metric, Counter(self.margins) - Counter(removed))
+        return _alpha_of(self.total - sum(counts), max(self.observed + change, 0), expected)
 
 
 def _alpha_of(total: int, observed: float, expected: float) -> float | None:
@@ -1559,8 +1572,8 @@ def _landis_koch(kappa: float | None) -> str | None:
 
 def _cross_tab(a: Mapping[int, float], b: Mapping[int, float], counts: Mapping[int, int]) -> _CrossTab:
     """The table of two raters, from the value each gave to each kind."""
-    shared = list(a.keys() & b.keys())
-    return _totals(zip(_pick(a, shared), _pick(b, shared)), _pick(counts, shared))
+    table: Mapping[tuple[float, Any], int] = _totals(zip(a.values(), map(b.get, a)), _pick(counts, a))
+    return {pair: units for pair, units in table.items() if pair[1] is not None}
 
 
 def _side_totals(table: _CrossTab, side: int) -> dict[float, int]:
@@ -1617,7 +1630,8 @@ class _FleissFit:
     def __init__(self, blocks: Sequence[_Block], metric: _Metric = _NOMINAL) -> None:
         self.blocks, self.metric = blocks, metric
         self.units = sum(block.units for block in _pairable(blocks))
-        self.observed, self.expected, self.shares = _panel_agreement(blocks, metric)
+        self.observed, self.shares = _panel_agreement(blocks, metric)
+        self.expected = _pair_sum(metric, self.shares)
         self.kappa = _kappa_of(self.observed, self.expected)
 
     def interval(self, draws: _Draws) -> _Interval | None:
@@ -1695,7 +1709,7 @@ def _kappa(ratings: _Ratings, weights: str | None, draws: _Draws) -> KappaResult
         landis_koch=_landis_koch(fit.kappa),
         observed_agreement=_as_share(fit.observed, metric, scale),
         chance_agreement=_as_share(fit.expected, metric, scale),
-        ac1=_gwet(_Agreement(fit.observed, fit.expected, fit.shares), metric, scale),
+        ac1=_gwet(_Agreement(fit.observed, fit.shares), metric, scale),
         weights=weights,
         units=ratings.unit_count(),
         pairable_units=fit.units,
@@ -1893,11 +1907,18 @@ class _Study(NamedTuple):
     """A gage study by kind of part."""
 
     trials: dict[Any, dict[Any, dict[int, float]]]  # by appraiser, then trial, then kind
+    given: dict[int, list[float]]  # every value that each kind got
     standard: dict[int, float]
     counts: Mapping[int, int]
     labels: Mapping[float, Any]
     parts: Sequence[Any]
     kinds: Sequence[int]
+
+    def columns(self) -> list[dict[int, float]]:
+        return [column for trials in self.trials.values() for column in trials.values()]
+
+    def decisions(self) -> int:
+        return sum(map(mul, map(len, self.given.values()), _pick(self.counts, self.given)))
 
 
 _Decision = tuple[Any, Any, Any, Any]  # appraiser, trial, standard, value; None where not given
@@ -1907,24 +1928,27 @@ def _study(
     rows: Iterable[tuple[int, ...]], decisions: Sequence[_Decision], labels: Mapping[float, Any], parts: Sequence[Any]
 ) -> _Study:
     """Each row indexes the decisions on one part. Trials without a name are numbered as they come."""
-    numbering = _numbering()
-    kinds = _pick(numbering, rows)
+    as_written, numbering, order = _numbering(), _numbering(), _numbering()
+    kinds = _pick(as_written, rows)
+    appraiser_of = [order[appraiser] for appraiser, *_ in decisions].__getitem__
+    kinds = _pick([numbering[tuple(sorted(row, key=appraiser_of))] for row in as_written], kinds)
     trials: dict[Any, dict[Any, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
+    given: dict[int, list[float]] = defaultdict(list)
     standard: dict[int, float] = {}
     for kind, row in enumerate(numbering):
-        seen: dict[Any, int] = {}
+        last, turn = order, 0
         for appraiser, trial, truth, value in map(decisions.__getitem__, row):
-            if trial is None:
-                trial = seen[appraiser] = seen.get(appraiser, 0) + 1
+            last, turn = appraiser, turn + 1 if appraiser == last else 1
             if truth is not None and standard.setdefault(kind, truth) != truth:
                 raise _PartError(kinds.index(kind), parts, "has more than one standard")
             if value is not None:
-                column = trials[appraiser][trial]
+                column = trials[appraiser][trial or turn]
                 if kind in column:
                     raise _PartError(kinds.index(kind), parts, f"is rated twice by {appraiser} in trial {trial}")
                 column[kind] = value
+                given[kind].append(value)
     ordered = {appraiser: dict(trials[appraiser]) for appraiser in sorted(trials, key=str)}
-    return _Study(ordered, standard, Counter(kinds), labels, parts, kinds)
+    return _Study(ordered, dict(given), standard, Counter(kinds), labels, parts, kinds)
 
 
 class _PartError(AgreementError):
@@ -1939,9 +1963,8 @@ def _by_kind(columns: Collection[Mapping[int, float]]) -> dict[int, list[float]]
     return _grouped(chain(*columns), chain(*(column.values() for column in columns)))
 
 
-def _mutual_match(study: _Study, columns: Collection[Mapping[int, float]], draws: _Draws) -> Match | None:
-    """How far these trials agree with each other."""
-    given = _by_kind(columns)
+def _mutual_match(study: _Study, given: Mapping[int, list[float]], draws: _Draws) -> Match | None:
+    """How far the values given to each kind agree with each other."""
     patterns = _totals(map(tuple, map(sorted, given.values())), _pick(study.counts, given))
     parts = sum(number for row, number in patterns.items() if len(row) > 1)
     if not parts:
@@ -1997,7 +2020,8 @@ def _stacked(tables: Iterable[_CrossTab]) -> _CrossTab:
 
 
 def _appraiser(study: _Study, columns: Collection[Mapping[int, float]], good: float | None, draws: _Draws) -> Appraiser:
-    within, match = _mutual_match(study, columns, draws), _standard_match(study, columns, draws)
+    within = _mutual_match(study, _by_kind(columns), draws) if len(columns) > 1 else None
+    match = _standard_match(study, columns, draws) if study.standard else None
     if match is None:
         return Appraiser(within)
     fit = _CohenFit(_stacked(_cross_tab(column, study.standard, study.counts) for column in columns))
@@ -2025,17 +2049,17 @@ def _appraiser_pairs(study: _Study) -> list[PairKappa]:
     return pairs
 
 
-def _misjudged(study: _Study, columns: Collection[Mapping[int, float]], most: int | None) -> list[Misjudged]:
+def _misjudged(study: _Study, most: int | None) -> list[Misjudged]:
     facts = {}
-    for kind, values in _by_kind(columns).items():
+    for kind, values in study.given.items():
         truth = study.standard.get(kind)
         right = max(map(values.count, set(values))) if truth is None else values.count(truth)
         if right < len(values):
             facts[kind] = None if truth is None else study.labels[truth], len(values) - right, len(values)
     worst = set(compress(facts, _is_among_highest([wrong for _, wrong, _ in facts.values()], most)))
     parts = compress(zip(study.parts, study.kinds), map(worst.__contains__, study.kinds))
-    rows = [Misjudged(part, *facts[kind]) for part, kind in parts]
-    return sorted(rows, key=lambda row: (-row.wrong, str(row.part)))[:most]
+    ordered = sorted(parts, key=lambda part: (-facts[part[1]][1], str(part[0])))
+    return [Misjudged(part, *facts[kind]) for part, kind in ordered[:most]]
 
 
 def _rate_grade(measure: str, rate: float | None, limits: GageLimits) -> str:
@@ -2070,14 +2094,13 @@ def _passing_value(study: _Study, good: float | None) -> float | None:
 
 
 def _gage(study: _Study, good: float | None, limits: GageLimits, draws: _Draws, most_parts: int | None) -> GageResult:
-    columns = [column for trials in study.trials.values() for column in trials.values()]
-    parts = sum(_pick(study.counts, set().union(*columns)))
+    parts = sum(_pick(study.counts, study.given))
     if parts < 2:
         raise _TooLittleData("a gage study needs at least two rated parts")
     good = _passing_value(study, good)
     appraisers = {a: _appraiser(study, trials.values(), good, draws) for a, trials in study.trials.items()}
-    between = _mutual_match(study, columns, draws) if len(appraisers) > 1 else None
-    overall = _standard_match(study, columns, draws)
+    between = _mutual_match(study, study.given, draws) if len(appraisers) > 1 else None
+    overall = _standard_match(study, study.columns(), draws) if study.standard else None
     grades, tables = [], [(None, "between", between), (None, "all_vs_standard", overall)]
     for name, appraiser in appraisers.items():
         tables += [(name, "within", appraiser.within), (name, "vs_standard", appraiser.vs_standard)]
@@ -2098,7 +2121,7 @@ def _gage(study: _Study, good: float | None, limits: GageLimits, draws: _Draws, 
         between=between,
         all_vs_standard=overall,
         pairs=_appraiser_pairs(study),
-        misjudged=_misjudged(study, columns, most_parts),
+        misjudged=_misjudged(study, most_parts),
     )
 
 
@@ -2855,13 +2878,11 @@ def _worth_two_cores(sources: Sequence[_Source]) -> bool:
     return sum(source.size() for source in sources) >= _PARALLEL_BYTES
 
 
-def _both(here: Callable[[], _Any], there: Callable[[], _Any]) -> tuple[_Any, _Any]:
-    """Do one job here, and the other in a forked process.
+def _both(here: Callable[[], _Any], there: Callable[[], _Any], codec: Any) -> tuple[_Any, _Any]:
+    """Do one job here, and the other in a forked process, which sends its result through `codec`.
 
     If that process fails in any way its job is done here, so every error is raised as usual.
     """
-    import pickle
-
     try:
         reader, writer = os.pipe()
         child = os.fork()
@@ -2872,16 +2893,17 @@ def _both(here: Callable[[], _Any], there: Callable[[], _Any]) -> tuple[_Any, _A
             os.close(reader)
             _Progress.listener = None
             with open(writer, "wb") as pipe:
-                pipe.write(pickle.dumps(there(), pickle.HIGHEST_PROTOCOL))
+                data = codec.dumps(there())
+                pipe.writelines([len(data).to_bytes(8, "big"), data])
         finally:
             os._exit(0)
     os.close(writer)
     try:
         with open(reader, "rb") as pipe:
             first = here()
-            with suppress(EOFError, pickle.UnpicklingError):
-                return first, pickle.load(pipe)
-        return first, there()
+            size = int.from_bytes(pipe.read(8), "big")
+            data = pipe.read(size)
+        return first, codec.loads(data) if 0 < size == len(data) else there()
     finally:
         with suppress(OSError):
             os.kill(child, 9)
@@ -3201,29 +3223,32 @@ class _Csv:
             if rest:
                 yield rest.replace("\0", "")
 
-    def _rows(self, chunks: Iterator[str], first: int) -> tuple[list[int], list[list[str]]]:
+    def _rows(self, chunks: Iterator[str], first: int) -> tuple[Sequence[int], list[list[str]]]:
         """Parse the next chunk, and as many more as a quoted cell runs into.
 
-        Gives the rows with their first lines, and one more line number for what follows.
+        Gives the first line of each row and of what follows, and the rows.
         """
         import csv
 
         text = next(chunks)
+        with suppress(csv.Error):
+            rows = list(reader := _csv_reader(text, self.separator))
+            if reader.line_num == len(rows):
+                return range(first, first + len(rows) + 1), rows
         while True:
             reader, lines, rows = _csv_reader(text, self.separator), [first], []
             try:
                 for row in reader:
                     rows.append(row)
                     lines.append(first + reader.line_num)
-            except csv.Error as error:
-                wanted = 1 + len(text) // _CHUNK if "end of data" in str(error) and len(text) < MAX_TEXT else 0
-                more = "".join(islice(chunks, wanted))
-                if not more:
-                    cause = 'a quote is not closed where its cell ends. Close it, and write a quote inside a cell as ""'
-                    self.source.fail(cause, lines[-1])
-                text += more
-            else:
                 return lines, rows
+            except csv.Error as error:
+                may_close = "end of data" in str(error) and len(text) < MAX_TEXT
+                more = "".join(islice(chunks, may_close * (1 + len(text) // _CHUNK)))
+            if not more:
+                cause = 'a quote is not closed where its cell ends. Close it, and write a quote inside a cell as ""'
+                self.source.fail(cause, lines[-1])
+            text += more
 
     def _split(self, chunk: str, first: int) -> _Batch | None:
         """The quick way, for a chunk without quotes in which every row is whole and starts with text."""
@@ -3239,9 +3264,14 @@ class _Csv:
             return None
         return _Batch(range(first, first + rows), columns, tidy)
 
-    def _fitted(self, lines: list[int], rows: list[list[str]]) -> _Batch:
+    def _fitted(self, lines: Sequence[int], rows: list[list[str]]) -> _Batch:
         """Drop empty rows, and forgive empty cells beyond the named columns."""
-        width, filled = len(self.header), list(map(str.strip, map("".join, rows)))
+        width = len(self.header)
+        if set(map(len, rows)) == {width}:
+            cells = list(chain.from_iterable(rows))
+            if all(map(str.strip, cells[::width])):
+                return _Batch(lines[: len(rows)], [cells[start::width] for start in range(width)])
+        filled = list(map(str.strip, map("".join, rows)))
         lines, rows = list(compress(lines, filled)), list(compress(rows, filled))
         for line, row in compress(zip(lines, rows), map(width.__ne__, map(len, rows))):
             if len(row) < self._least_width or _reach_of(row) > width:
@@ -3259,8 +3289,9 @@ class _Csv:
         for number, chunk in enumerate(chunks):
             if number >= stop:
                 return
-            if number < start and '"' not in chunk:
-                first, skip = first + chunk.count("\n"), 0
+            if number < start:
+                first = self._rows(chain([chunk], chunks), first)[0][-1] if '"' in chunk else first + chunk.count("\n")
+                skip = 0
                 continue
             batch = self._split(chunk, first)
             if batch:
@@ -3270,7 +3301,7 @@ class _Csv:
                 batch, first = self._fitted(lines, rows), lines[-1]
             if skip:
                 batch, skip = _Batch(batch.lines[1:], [c[1:] for c in batch.columns], batch.tidy), 0
-            if batch.lines and number >= start:
+            if batch.lines:
                 yield batch
 
     def load(self, indexes: Iterable[int] | None = None) -> _Grid:
@@ -3795,31 +3826,34 @@ def _key_column(plan: _Plan, batch: _Batch) -> Sequence[Any]:
     return list(zip(*columns)) if len(columns) > 1 else columns[0]
 
 
-class _UnitRows:
-    """The key of each unit and its cells, in file order. Like rows are stored once."""
+_GROUPED = 0.7  # with fewer units than this to a row, a file keeps each unit's rows together
 
-    def __init__(self) -> None:
-        self.keys: list[Any] = []
-        self.rows: list[tuple[int, ...]] = []
 
-    def extend(self, keys: Sequence[Any], rows: Iterable[tuple[int, ...]]) -> None:
+class _Gathered(NamedTuple):
+    """The key and the cells of each unit, in file order, and the tag and the text of each cell."""
+
+    keys: list[Any]
+    rows: list[tuple[int, ...]]
+    tags: list[Any]
+    texts: list[str]
+
+    def extend(self, keys: Iterable[Any], rows: Iterable[tuple[int, ...]]) -> None:
         """Add more units, of which the first may go on from the last."""
         seam = len(self.keys)
-        self.keys += keys
-        self.rows += rows
+        self.keys.extend(keys)
+        self.rows.extend(rows)
         if 0 < seam < len(self.keys) and self.keys[seam] == self.keys[seam - 1]:
             self.keys.pop(seam)
             self.rows[seam - 1] += self.rows.pop(seam)
 
-    def join_repeats(self) -> None:
-        if len(set(self.keys)) < len(self.keys):
-            units: dict[Any, list[int]] = defaultdict(list)
-            for key, row in zip(self.keys, self.rows):
-                units[key] += row
-            self.keys, self.rows = list(units), list(map(tuple, units.values()))
-
-
-_Gathered = tuple[_UnitRows, list[Any], list[str]]  # and each cell's tag and text
+    def joined(self) -> _Gathered:
+        """With one entry for a unit whose rows lie apart."""
+        if len(set(self.keys)) == len(self.keys):
+            return self
+        units: dict[Any, list[int]] = defaultdict(list)
+        for key, row in zip(self.keys, self.rows):
+            units[key] += row
+        return self._replace(keys=list(units), rows=list(map(tuple, units.values())))
 
 
 class _Cells:
@@ -3827,25 +3861,28 @@ class _Cells:
 
     def __init__(self, plan: _Plan, feeds: Sequence[_Feed]) -> None:
         self.plan, self.feeds, self.source = plan, feeds, plan.table.source
-        if isinstance(plan.table, _Csv) and _worth_two_cores([self.source]):
-            units, self.tags, self.texts = self._gather_halves(plan.table)
+        if isinstance(plan.table, _Csv) and _worth_two_cores([self.source]) and self._starts_grouped():
+            gathered = self._gather_halves(plan.table)
         else:
-            units, self.tags, self.texts = self._gather(plan.table.batches(), count())
-        units.join_repeats()
-        self.keys, self.rows = units.keys, units.rows
+            gathered = self._gather(plan.table.batches(), count())
+        self.keys, self.rows, self.tags, self.texts = gathered.joined()
         if not self.keys:
             raise _TooLittleData(f"{self.source.name} has no rows below its header")
         self._check()
 
+    def _starts_grouped(self) -> bool:
+        keys = next((_key_column(self.plan, batch) for batch in self.plan.table.batches()), [])
+        return len(set(keys)) < _GROUPED * len(keys)
+
     def _gather(self, batches: Iterable[_Batch], numbers: Iterator[int]) -> _Gathered:
-        units, shared = _UnitRows(), dict[Any, Any]()
+        units, shared = _Gathered([], [], [], []), dict[Any, Any]()
         codes: dict[Any, dict[str, int]] = defaultdict(lambda: defaultdict(numbers.__next__))
         pending: dict[Any, list[int]] = defaultdict(list)
 
         def settle(keys: Iterable[Any], cells: Iterable[Iterable[int]]) -> None:
             rows = list(map(tuple, cells))
             are_few = len(codes) < 100 and sum(map(len, codes.values())) < 100  # so rows will recur
-            units.extend(list(keys), map(shared.setdefault, rows, rows) if are_few else rows)
+            units.extend(keys, map(shared.setdefault, rows, rows) if are_few else rows)
             pending.clear()
 
         for batch in batches:
@@ -3858,7 +3895,7 @@ class _Cells:
                 if key != last:
                     cells, last = pending[key], key
                 cells.append(codes[tag][text])
-            if len(pending) < 0.7 * len(keys):  # the file keeps a unit's rows together, so these are done
+            if len(pending) < _GROUPED * len(keys):
                 settle(pending, pending.values())
         settle(pending, pending.values())
         size = sum(map(len, codes.values()))
@@ -3866,16 +3903,20 @@ class _Cells:
         for tag, book in codes.items():
             for text, code in book.items():
                 tags[code], texts[code] = tag, text
-        return units, tags, texts
+        return units._replace(tags=tags, texts=texts)
 
     def _gather_halves(self, table: _Csv) -> _Gathered:
         """The second half counts its codes down from -1, so they index the joined lists from the end."""
-        middle = 0.55 * self.source.size() / _CHUNK  # the other process also has to send its half
-        first = partial(self._gather, table.batches(stop=middle), count())
-        second = partial(self._gather, table.batches(start=middle), count(-1, -1))
-        (units, tags, texts), (later, later_tags, later_texts) = _both(first, second)
-        units.extend(later.keys, later.rows)
-        return units, tags + later_tags, texts + later_texts
+        share = 0.7 if self.source.head().count('"') > 100 else 0.53  # the other must skip this part, and send its own
+        middle = share * self.source.size() / _CHUNK
+        halves = _both(
+            lambda: tuple(self._gather(table.batches(stop=middle), count())),
+            lambda: tuple(self._gather(table.batches(start=middle), count(-1, -1))),
+            marshal,
+        )
+        first, second = map(_Gathered._make, halves)
+        first.extend(second.keys, second.rows)
+        return first._replace(tags=first.tags + second.tags, texts=first.texts + second.texts)
 
     def walk(self) -> Iterator[tuple[int, Any, Any, str]]:
         """Read the file again: the line, unit, tag and text of each cell."""
@@ -4248,8 +4289,7 @@ class _Reader:
             except _PartError as error:
                 lines = sorted({line for line, key, _, _ in cells.walk() if key == parts.keys[error.index]})
                 self.source.fail(f"{error}; mend it on line {_listing(lines)}")
-            rated = chain.from_iterable(column for trials in study.trials.values() for column in trials.values())
-            self.missing += sum(map(len, parts.rows)) - sum(map(study.counts.__getitem__, rated))
+            self.missing += sum(map(len, parts.rows)) - study.decisions()
             yield group, study
 
 
@@ -4929,7 +4969,9 @@ def _read_logs(logs: Sequence[_Log], scoring: _Scoring) -> list[_ScoredLog]:
 
     names, half = _short_names([log.path for log in logs]), len(logs) // 2
     if half and _worth_two_cores([source for log in logs for source in log.sources]):
-        return list(chain(*_both(partial(read, slice(half)), partial(read, slice(half, None)))))
+        import pickle
+
+        return list(chain(*_both(partial(read, slice(half)), partial(read, slice(half, None)), pickle)))
     return read(slice(None))
 
 
@@ -6426,9 +6468,8 @@ def _gage_command(options: _Options) -> _Report:
         values = {_label_key(label): value for value, label in study.labels.items()}
         good = None if options.good is None else _choose("--good", _label_key(options.good), values)
         result = _gage(study, good, limits, draws, _most(options))
-        columns = [column for trials in study.trials.values() for column in trials.values()]
-        decisions.append(sum(_pick(study.counts, chain(*columns))))
-        reader.notes += _in_group(group, _gage_notes(study, columns))
+        decisions.append(study.decisions())
+        reader.notes += _in_group(group, _gage_notes(study))
         summary = result.parts, len(result.appraisers), result.between and result.between.kappa, result.verdict
         yield _Result(
             group,
@@ -6453,19 +6494,19 @@ def _gage_command(options: _Options) -> _Report:
     return _Report(title, [reader.source], [read], results, reader.notes, _Table(title, columns, (), _GROUP_ROWS, 3))
 
 
-def _gage_notes(study: _Study, columns: Sequence[Mapping[int, float]]) -> Iterator[_Note]:
+def _gage_notes(study: _Study) -> Iterator[_Note]:
     if not study.standard:
         yield _warning(
             "no-standard",
             "No standard was found, so this shows consistency, not correctness. Name its column with --standard.",
         )
         return
-    unknown = sum(_pick(study.counts, set().union(*columns) - study.standard.keys()))
+    unknown = sum(_pick(study.counts, study.given.keys() - study.standard.keys()))
     if unknown:
         yield _warning(
             "standard-missing", f"The figures against the standard leave out {_plural(unknown, 'part')} without one."
         )
-    foreign = set().union(*(column.values() for column in columns)) - set(study.standard.values())
+    foreign = set().union(*study.given.values()) - set(study.standard.values())
     if foreign:
         yield _warning(
             "not-in-standard",
