@@ -38,7 +38,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache, partial
 from itertools import accumulate, chain, combinations, compress, count, islice, repeat
 from math import fsum, sqrt
-from operator import add, getitem, itemgetter, le, mul, ne, sub, truediv
+from operator import add, eq, getitem, itemgetter, le, mul, ne, sub, truediv
 from typing import IO, TYPE_CHECKING, Any, NoReturn, TypeVar
 
 if TYPE_CHECKING:
@@ -433,8 +433,11 @@ def _shuffler(seed: int, batch: int, slot: int) -> Callable[[list[int]], Sequenc
     from random import Random
 
     draw = Random(((seed << 16) + batch << 24) + slot).random
-    keys = [draw() for _ in range(_BATCH)]
-    return itemgetter(*sorted(range(_BATCH), key=keys.__getitem__))
+    order, floor = list(range(_BATCH)), math.floor
+    for last in range(1, _BATCH):  # Fisher and Yates; Random.shuffle may change between versions of Python
+        other = floor(draw() * (last + 1.0))
+        order[last], order[other] = order[other], last
+    return itemgetter(*order)
 
 
 def _packed(lanes: Iterable[int]) -> int:
@@ -587,15 +590,15 @@ def _absolute_reach(points: _Points, weights: _Points) -> list[float]:
 
 
 def _squared(xs: Iterable[float], ys: Iterable[float]) -> list[float]:
-    gaps = list(map(sub, xs, ys))
-    return list(map(mul, gaps, gaps))
+    return [gap * gap for gap in map(sub, xs, ys)]
 
 
 def _squared_reach(points: _Points, weights: _Points) -> list[float]:
     """The sum of w (x - y)^2 is W (x - mean)^2 plus the sum of squares about the mean."""
     total = fsum(weights)
     shifted = list(map(sub, points, repeat(min(points))))
-    squares = _squared(shifted, repeat(_dot(shifted, weights) / total))
+    mean = _dot(shifted, weights) / total
+    squares = [(gap := point - mean) * gap for point in shifted]
     spread = _dot(squares, weights)
     return [total * square + spread for square in squares]
 
@@ -780,6 +783,12 @@ class _Block:
         """How many ratings each rater has here."""
         return _totals(self.raters, self.weights) if self.raters else {}
 
+    def repeats_a_rater(self) -> bool:
+        if self.width > 5:
+            return min(map(len, map(set, self.rows(self.raters)))) < self.width
+        columns = [self.raters[place :: self.width] for place in range(self.width)]
+        return any(True in map(eq, left, right) for left, right in combinations(columns, 2))
+
     def tally(self, row: int) -> Mapping[float, int]:
         """How often each value occurs in one kind."""
         entries = slice(row * self.width, (row + 1) * self.width)
@@ -825,7 +834,7 @@ class _Block:
         def compute() -> list[float]:
             if not self._is_narrow:
                 return self.sums(self.gaps(metric))
-            return [2 * half for half in _added(list(self._distances(metric).values()))]
+            return [half + half for half in _added(list(self._distances(metric).values()))]
 
         return self._once("totals", metric, compute)
 
@@ -1244,9 +1253,9 @@ class _AlphaFit:
     def __init__(self, blocks: Sequence[_Block], metric: _Metric) -> None:
         self.metric, self.rated = metric, _pairable(blocks)
         self.blocks = [block.merged for block in self.rated]
-        if metric.ranked:
-            ranks = _mid_ranks(_margins(self.blocks))
-            self.blocks = [block.moved(ranks) for block in self.blocks]
+        self.ranks = _mid_ranks(_margins(self.blocks)) if metric.ranked else {}
+        if self.ranks:
+            self.blocks = [block.moved(self.ranks) for block in self.blocks]
         self.margins = _margins(self.blocks)
         self.total = _rating_count(self.blocks)
         reaches = metric.reach(list(self.margins), list(self.margins.values())) if self.margins else []
@@ -1254,11 +1263,6 @@ class _AlphaFit:
         self.observed = fsum(block.disagreement(metric) / (block.size - 1) for block in self.blocks)
         self.expected = _dot(self.margins.values(), reaches)
         self.alpha = _alpha_of(self.total, self.observed, self.expected)
-
-    @cached_property
-    def _reaches(self) -> list[list[float]]:
-        """The reach of each entry of each block."""
-        return [_pick(self.reach, block.values) for block in self.blocks]
 
     def terms(self) -> _Terms:
         """A rating adds to the expected sum by its distance from the centre of all ratings."""
@@ -1268,10 +1272,10 @@ class _AlphaFit:
         counts: list[int] = []
         observed: list[float] = []
         expected: list[float] = []
-        for block, reaches in zip(self.blocks, self._reaches):
+        for block in self.blocks:
             counts += block.counts
             observed += map(truediv, block.totals(self.metric), repeat((block.size - 1) * unit))
-            own = [slope * reach - block.size for reach in block.sums(reaches)]
+            own = [slope * reach - block.size for reach in block.sums(map(self.reach.__getitem__, block.values))]
             expected += map(add, own, block.sums(_pick(lifts, block.values))) if lifts else own
         size, ends = _median_size(self.blocks), _extremes(self.metric, self.margins)
         split = _split_disagreement(self.metric, ends, size) / ((size - 1) * unit)
@@ -1297,39 +1301,36 @@ class _AlphaFit:
         """How the observed sum would change if each entry left its unit."""
         size, totals = block.size, block.totals(self.metric)
         if size == 2:
-            return block.each([-total / 2 for total in totals])  # both entries leave, and share it
+            return block.each([-total / 2 for total in totals])  # both entries leave, and share the change
         gaps = zip(block.each([total / (size - 1) for total in totals]), block.gaps(self.metric))
         rest = size - 2.0
         return [(before - gap - gap) / rest for before, gap in gaps]  # T / (m - 1) to (T - 2 gap) / (m - 2)
 
     def without_each_rater(self) -> dict[int, float | None]:
         """Alpha less each rater, from what their ratings add to each sum. Distances stay fixed."""
-        raters, entries, weights, start = [], [], [], 0  # entries are numbered through all merged blocks
+        parts: list[tuple[Sequence[int], Iterable[float], Iterable[float], Iterable[int]]] = []
         for rated, block in zip(self.rated, self.blocks):
-            leaving: list[Iterable[int]] = [range(start, start + len(block.values))]
+            values = _pick(self.ranks, rated.values) if self.ranks else rated.values
+            changes = self._changes(block)
+            parts.append((rated.raters, values, rated.by_entry(changes), rated.weights))
             if block.size == 2:  # the unit is no longer pairable, so the other rating goes too
-                leaving.append([start + (entry ^ 1) for entry in range(len(block.values))])
-            raters += [rated.raters] * len(leaving)
-            entries += list(map(rated.by_entry, leaving))
-            weights += [rated.weights] * len(leaving)
-            start += len(block.values)
-        values, reaches = list(chain(*(block.values for block in self.blocks))), list(chain(*self._reaches))
-        changes = list(chain(*map(self._changes, self.blocks)))
-        are_single = all(rated.units == len(rated.kinds) for rated in self.rated)
-        times = {} if are_single else _grouped(chain(*raters), chain(*weights))
-        found = {}
-        for rater, own in _grouped(chain(*raters), chain(*entries)).items():
-            counts = times.get(rater) or [1] * len(own)
-            change, reach = (_dot(map(column.__getitem__, own), counts) for column in (changes, reaches))
-            found[rater] = self._less(_pick(values, own), counts, change, reach)
-        return found
+                others = chain.from_iterable(zip(values[1::2], values[::2]))
+                parts.append((rated.raters, others, rated.by_entry(changes), rated.weights))
 
-    def _less(self, values: list[float], counts: list[int], change: float, reach: float) -> float | None:
-        removed = _totals(values, counts)
+        def by_rater(column: int) -> dict[int, list[Any]]:
+            return _grouped(chain(*(part[0] for part in parts)), chain(*(part[column] for part in parts)))
+
+        given, moves = by_rater(1), by_rater(2)
+        if all(rated.units == len(rated.kinds) for rated in self.rated):
+            return {rater: self._less(Counter(given[rater]), fsum(moves[rater])) for rater in given}
+        return {r: self._less(_totals(given[r], own), _dot(moves[r], own)) for r, own in by_rater(3).items()}
+
+    def _less(self, removed: Mapping[float, int], change: float) -> float | None:
+        reach = _dot(removed.values(), map(self.reach.__getitem__, removed))
         expected = self.expected - 2 * reach + _pair_sum(self.metric, removed)
         if expected < 1e-6 * self.expected:  # too little is left to trust the subtraction
             expected = _pair_sum(self.metric, Counter(self.margins) - Counter(removed))
-        return _alpha_of(self.total - sum(counts), max(self.observed + change, 0), expected)
+        return _alpha_of(self.total - sum(removed.values()), max(self.observed + change, 0), expected)
 
 
 def _alpha_of(total: int, observed: float, expected: float) -> float | None:
@@ -1434,18 +1435,18 @@ def _unit_rows(ratings: _Ratings, metric: _Metric, most: int | None, agreed: boo
     metric = _SQUARED if metric.ranked else metric  # scale steps are easier to read than ranks
     scores: dict[int, float] = defaultdict(float)
     for block in _pairable(ratings.blocks):
-        pairs = block.size * (block.size - 1)
-        scores.update(zip(block.kinds, block.by_kind([total / pairs for total in block.merged.totals(metric)])))
-    worst = set(compress(scores, _is_among_highest(list(scores.values()), most)))
-    listed = repeat(True) if agreed else map(worst.__contains__, ratings.kinds)
+        totals, pairs = block.by_kind(block.merged.totals(metric)), block.size * (block.size - 1)
+        worst = compress(zip(block.kinds, totals), _is_among_highest(totals, most))
+        scores.update({kind: total / pairs for kind, total in worst})
+    listed = repeat(True) if agreed else map(scores.__contains__, ratings.kinds)
     indexes = sorted(compress(range(len(ratings.kinds)), listed), key=ratings.units.__getitem__)
     indexes.sort(key=lambda index: scores[ratings.kinds[index]], reverse=True)
     units = [(ratings.units[index], ratings.kinds[index]) for index in indexes[:most]]
     wanted = {kind for _, kind in units}
     facts: dict[int, tuple[Any, dict[Any, int]]] = defaultdict(lambda: (None, {}))
     for block in ratings.blocks:
-        for row, kind in compress(enumerate(block.kinds), map(wanted.__contains__, block.kinds)):
-            tally = block.tally(row)
+        for row in compress(count(), map(wanted.__contains__, block.kinds)):
+            kind, tally = block.kinds[row], block.tally(row)
             majority = _majority(tally)
             given = {ratings.labels[value]: tally[value] for value in sorted(tally)}
             facts[kind] = None if majority is None else ratings.labels[majority], given
@@ -4163,7 +4164,7 @@ class _Reader:
             blocks, kinds = book.assemble(units.rows)
             given = _rating_count(blocks)
             self.missing += sum(map(len, units.rows)) - given if book.has_missing else 0
-            if raters and any(min(map(len, map(set, b.rows(b.raters)))) < b.size for b in blocks):
+            if raters and any(block.repeats_a_rater() for block in blocks):
                 if not self.options.duplicates:
                     self._refuse_duplicate(cells, values, raters)
                 blocks, kinds = book.assemble(self._without_duplicates(units.rows, values, raters))
