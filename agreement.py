@@ -9,7 +9,7 @@ Run ``agreement --help`` for the commands, or call the library:
 Contents. Each section uses only those above it.
 
      1. Thresholds and limits       10. Reading files
-     2. Errors, notes, progress     11. Reading ratings
+     2. Errors, notes, the process   11. Reading ratings
      3. Numerics                    12. Reading runs
      4. Resampling                  13. Reading sheets
      5. Ratings and distances       14. The report model
@@ -118,11 +118,12 @@ MAX_RUNS = 200
 MAX_DRAWN = 100_000  # rows in a reading sheet
 
 # ==================================================================================================
-# 2. Errors, notes, progress
+# 2. Errors, notes, the process
 # ==================================================================================================
 
 _Key = TypeVar("_Key", bound=Hashable)
 _Any = TypeVar("_Any")
+_Other = TypeVar("_Other")
 _Interval = tuple[float, float]
 
 
@@ -189,15 +190,51 @@ def _check_range(what: str, value: object, low: float, high: float) -> None:
         raise _UsageError(f"{what} must be from {low:g} to {high:g}, not {value}")
 
 
-class _Progress:
-    """Long loops tick here. Nothing is shown unless `main` has set a listener."""
+class _Process:
+    """What the command line allows that a library call does not: showing progress, and forking."""
 
     listener: Callable[[str], None] | None = None
+    may_fork = False
 
-    @classmethod
-    def tick(cls, doing: str) -> None:
-        if cls.listener:
-            cls.listener(doing)
+
+def _progress(doing: str) -> None:
+    if _Process.listener:
+        _Process.listener(doing)
+
+
+def _both(here: Callable[[], _Any], there: Callable[[], _Other], codec: Any = marshal) -> tuple[_Any, _Other]:
+    """Do one job here, and the other in a forked process, which sends its result through `codec`.
+
+    If that process fails in any way its job is done here, so every error is raised as usual.
+    """
+    threads = sys.modules["threading"].active_count() if "threading" in sys.modules else 1
+    if not (_Process.may_fork and hasattr(os, "fork") and (os.cpu_count() or 1) > 1 and threads == 1):
+        return here(), there()
+    try:
+        reader, writer = os.pipe()
+        child = os.fork()
+    except OSError:
+        return here(), there()
+    if not child:
+        try:
+            os.close(reader)
+            _Process.listener = None
+            with open(writer, "wb") as pipe:
+                data = codec.dumps(there())
+                pipe.writelines([len(data).to_bytes(8, "big"), data])
+        finally:
+            os._exit(0)
+    os.close(writer)
+    try:
+        with open(reader, "rb") as pipe:
+            first = here()
+            size = int.from_bytes(pipe.read(8), "big")
+            data = pipe.read(size)
+        return first, codec.loads(data) if 0 < size == len(data) else there()
+    finally:
+        with suppress(OSError):
+            os.kill(child, 9)
+            os.waitpid(child, 0)
 
 
 # ==================================================================================================
@@ -529,7 +566,7 @@ def _plain_bootstrap(
     stream = map(units.__getitem__, filter(size.__gt__, bits))
     figures = []
     for done in range(draws.resamples):
-        _Progress.tick(f"resample {done:,} of {draws.resamples:,}")
+        _progress(f"resample {done:,} of {draws.resamples:,}")
         figures.append(statistic(islice(stream, size)))
     kept = sorted(figure for figure in figures if figure is not None)
     interval = (_quantile(kept, 0.025), _quantile(kept, 0.975)) if kept else None
@@ -681,7 +718,12 @@ def _split_disagreement(metric: _Metric, values: Collection[float], size: int) -
 
 
 def _tally_values(values: Sequence[float]) -> Mapping[float, int]:
-    return {value: values.count(value) for value in values} if len(values) <= 8 else Counter(values)
+    if len(values) > 20:
+        return Counter(values)
+    tally: dict[float, int] = {}
+    for value in values:  # for a few values, this is quicker than setting up a Counter
+        tally[value] = tally.get(value, 0) + 1
+    return tally
 
 
 class _Block:
@@ -760,11 +802,12 @@ class _Block:
         """From a figure for each kind of `merged` to one for each kind here."""
         return _pick(per_pattern, self._patterns[1]) if self._patterns else per_pattern
 
-    def by_entry(self, per_entry: Iterable[_Any]) -> Iterable[_Any]:
+    def by_entry(self, per_entry: list[_Any]) -> Iterable[_Any]:
         """From a figure for each entry of `merged` to one for each entry here."""
         if not self._patterns:
             return per_entry
-        books = list(map(dict, map(zip, self.merged.rows(self.merged.values), self.merged.rows(per_entry))))
+        shared = map(dict[_Any, _Any]().setdefault, per_entry, per_entry)  # few objects stay in the cache
+        books = list(map(dict, map(zip, self.merged.rows(self.merged.values), self.merged.rows(shared))))
         return map(getitem, chain.from_iterable(zip(*[self.by_kind(books)] * self.width)), self.values)
 
     @cached_property
@@ -1416,18 +1459,18 @@ def _recomputed_without(blocks: Sequence[_Block], metric: _Metric, raters: Seque
     return found
 
 
-def _rater_effects(ratings: _Ratings, fit: _AlphaFit) -> list[RaterEffect]:
-    def worst_first(alphas: Mapping[int, float | None]) -> list[int]:
-        figures = {r: -math.inf if alpha is None else _exact(alpha) for r, alpha in alphas.items()}
-        return sorted(figures, key=lambda rater: (-figures[rater], str(ratings.raters[rater])))
+def _worst_first(ratings: _Ratings, alphas: Mapping[int, float | None]) -> list[int]:
+    figures = {rater: -math.inf if alpha is None else _exact(alpha) for rater, alpha in alphas.items()}
+    return sorted(figures, key=lambda rater: (-figures[rater], str(ratings.raters[rater])))
 
-    if len(ratings.panel()) < 3 or fit.alpha is None:
-        return []
+
+def _alphas_without(ratings: _Ratings, fit: _AlphaFit) -> dict[int, float | None]:
+    if not ratings.raters or fit.alpha is None:
+        return {}
     alphas = fit.without_each_rater()
-    if fit.metric.ranked:  # ranks move when a rater leaves, so those figures only set the order
-        alphas = _recomputed_without(fit.rated, fit.metric, worst_first(alphas))
-    loads = ratings.workloads(ratings.blocks)
-    return [RaterEffect(ratings.raters[r], loads[r], alphas[r]) for r in worst_first(alphas)]
+    if fit.metric.ranked and len(alphas) > 2:  # ranks move when a rater leaves, so those only set the order
+        return _recomputed_without(fit.rated, fit.metric, _worst_first(ratings, alphas))
+    return alphas if len(alphas) > 2 else {}
 
 
 def _unit_rows(ratings: _Ratings, metric: _Metric, most: int | None, agreed: bool = False) -> list[Dispute]:
@@ -1453,19 +1496,34 @@ def _unit_rows(ratings: _Ratings, metric: _Metric, most: int | None, agreed: boo
     return [Dispute(name, scores[kind], *facts[kind]) for name, kind in units]
 
 
-def _diagnose(ratings: _Ratings, fit: _AlphaFit, most_units: int | None) -> Diagnosis:
-    blocks = _pairable(ratings.blocks)
-    categories, matrix, confused = [], None, None
-    if len(fit.margins) <= MAX_CATEGORIES:
-        cells = _merged([block.pairs() for block in blocks], [block.size - 1 for block in blocks])
-        for value, n in sorted(_margins(blocks).items()):
-            alpha = _alpha_of(fit.total, n - cells[value, value], n * (fit.total - n))
-            categories.append(Category(ratings.labels[value], n / fit.total, alpha))
-        matrix = _matrix(cells, ratings.labels)
-        mixed = sorted((-_exact(weight), x, y) for (x, y), weight in cells.items() if x < y)
-        confused = (ratings.labels[mixed[0][1]], ratings.labels[mixed[0][2]]) if mixed else None
-    disputes = _unit_rows(ratings, fit.metric, most_units)
-    return Diagnosis(categories, matrix, confused, _rater_effects(ratings, fit), disputes)
+def _label_detail(ratings: _Ratings, fit: _AlphaFit) -> tuple[list[Category], Matrix | None, tuple[Any, Any] | None]:
+    """Alpha for each label, the coincidence matrix, and its heaviest pair off the diagonal."""
+    if len(fit.margins) > MAX_CATEGORIES:
+        return [], None, None
+    cells = _merged([block.pairs() for block in fit.rated], [block.size - 1 for block in fit.rated])
+    total, labels = fit.total, ratings.labels
+    categories = [
+        Category(labels[value], n / total, _alpha_of(total, n - cells[value, value], n * (total - n)))
+        for value, n in sorted(_margins(fit.rated).items())
+    ]
+    mixed = sorted((-_exact(weight), x, y) for (x, y), weight in cells.items() if x < y)
+    return categories, _matrix(cells, labels), (labels[mixed[0][1]], labels[mixed[0][2]]) if mixed else None
+
+
+def _diagnose(
+    ratings: _Ratings, fit: _AlphaFit, most_units: int | None, result: Callable[[], AlphaResult]
+) -> AlphaResult:
+    """The result with its diagnosis. Leaving out each rater costs as much as all the rest together."""
+
+    def rest() -> tuple[AlphaResult, Diagnosis]:
+        return result(), Diagnosis(*_label_detail(ratings, fit), [], _unit_rows(ratings, fit.metric, most_units))
+
+    without = partial(_alphas_without, ratings, fit)
+    is_large = sum(len(block.raters) for block in fit.rated) > 50_000
+    found, alphas = _both(rest, without) if is_large else (rest(), without())
+    loads = ratings.workloads(ratings.blocks)
+    effects = [RaterEffect(ratings.raters[r], loads[r], alphas[r]) for r in _worst_first(ratings, alphas)]
+    return found[0]._replace(diagnosis=found[1]._replace(without_rater=effects))
 
 
 def krippendorff_alpha(
@@ -1491,10 +1549,9 @@ def krippendorff_alpha(
     _check_range("panel_floor", panel_floor, 2, math.inf)
     ratings = _python_ratings(units, _choose("metric", metric, _METRICS), order)
     fit = _alpha_fit(ratings, metric)
-    result = _alpha(ratings, fit, metric, draws, panel_floor)
-    if percentile:
-        result = _with_percentile(result, ratings, draws)
-    return result._replace(diagnosis=_diagnose(ratings, fit, None)) if diagnose else result
+    compute = partial(_alpha, ratings, fit, metric, draws, panel_floor)
+    result = _diagnose(ratings, fit, None, compute) if diagnose else compute()
+    return _with_percentile(result, ratings, draws) if percentile else result
 
 
 def alpha_estimate(
@@ -2862,53 +2919,16 @@ class _Source:
                 chunk += rest
                 yield chunk if chunk[-1] == "\n" else chunk + "\n"
                 done += len(chunk)
-                _Progress.tick(f"reading {self.name}: {done >> 20} MB")
+                _progress(f"reading {self.name}: {done >> 20} MB")
                 chunk = stream.read(size)
 
-
-# ---- A second core
 
 _PARALLEL_BYTES = 2 * 2**20  # below this, a second process costs more than it saves
 
 
 def _worth_two_cores(sources: Sequence[_Source]) -> bool:
-    """Pipes are not shared, since their copy has one position. Nor is a process with threads forked."""
-    threads = sys.modules["threading"].active_count() if "threading" in sys.modules else 1
-    if not hasattr(os, "fork") or (os.cpu_count() or 1) < 2 or threads > 1 or any(s.is_pipe for s in sources):
-        return False
-    return sum(source.size() for source in sources) >= _PARALLEL_BYTES
-
-
-def _both(here: Callable[[], _Any], there: Callable[[], _Any], codec: Any) -> tuple[_Any, _Any]:
-    """Do one job here, and the other in a forked process, which sends its result through `codec`.
-
-    If that process fails in any way its job is done here, so every error is raised as usual.
-    """
-    try:
-        reader, writer = os.pipe()
-        child = os.fork()
-    except OSError:
-        return here(), there()
-    if not child:
-        try:
-            os.close(reader)
-            _Progress.listener = None
-            with open(writer, "wb") as pipe:
-                data = codec.dumps(there())
-                pipe.writelines([len(data).to_bytes(8, "big"), data])
-        finally:
-            os._exit(0)
-    os.close(writer)
-    try:
-        with open(reader, "rb") as pipe:
-            first = here()
-            size = int.from_bytes(pipe.read(8), "big")
-            data = pipe.read(size)
-        return first, codec.loads(data) if 0 < size == len(data) else there()
-    finally:
-        with suppress(OSError):
-            os.kill(child, 9)
-            os.waitpid(child, 0)
+    """Pipes are never shared, since their copy has only one position."""
+    return not any(source.is_pipe for source in sources) and sum(map(_Source.size, sources)) >= _PARALLEL_BYTES
 
 
 # ---- JSON
@@ -3913,7 +3933,6 @@ class _Cells:
         halves = _both(
             lambda: tuple(self._gather(table.batches(stop=middle), count())),
             lambda: tuple(self._gather(table.batches(start=middle), count(-1, -1))),
-            marshal,
         )
         first, second = map(_Gathered._make, halves)
         first.extend(second.keys, second.rows)
@@ -6070,7 +6089,7 @@ def _each_group(
     results: list[_Result] = []
     failures = []
     for group, data in groups:
-        _Progress.tick(f"result {len(results) + 1:,}")
+        _progress(f"result {len(results) + 1:,}")
         try:
             results += compute(group, data)
         except _TooLittleData as error:
@@ -6266,12 +6285,11 @@ def _alpha_command(options: _Options) -> _Report:
 
     def compute(group: str | None, ratings: _Ratings) -> Iterator[_Result]:
         fit = _alpha_fit(ratings, options.metric)
-        result = _alpha(ratings, fit, options.metric, draws, options.panel_floor)
+        estimate = partial(_alpha, ratings, fit, options.metric, draws, options.panel_floor)
+        result = _diagnose(ratings, fit, _most(options), estimate)
         result = _with_percentile(result, ratings, draws) if options.percentile else result
-        diagnosis = _diagnose(ratings, fit, _most(options))
-        reader.notes += _in_group(
-            group, _alpha_notes(result._replace(diagnosis=diagnosis), ratings, fit, draws.resamples)
-        )
+        diagnosis = result.diagnosis or Diagnosis([], None, None, [], [])
+        reader.notes += _in_group(group, _alpha_notes(result, ratings, fit, draws.resamples))
         lead = [_estimate(title, result.alpha, result.interval), *_alpha_advice(result, options.panel_floor)]
         if options.percentile:
             lead.append(f"Plain percentile interval, which no verdict uses: {_range(result.percentile_interval)}.")
@@ -7503,7 +7521,7 @@ def _dispatch(options: _Options, arguments: Sequence[str], out: IO[str], err: IO
             files[f"{options.command}.html"] = _render_html(report, origin, command.tones)
     if files:
         _write_files(options.out or _SHEET_FOLDER, files, report.guarded, report.inputs)
-    _Progress.tick("")
+    _progress("")
     warnings = [_clip(note.message, 500) for note in report.notes if note.level == "warning"]
     if len(warnings) > 10:
         warnings[9:] = [f"{len(warnings) - 9:,} more warnings are in --json."]
@@ -7544,7 +7562,7 @@ def _run(
     except OSError as error:
         status, message = 2, f"cannot write the output: {error.strerror or error}"
     with suppress(OSError):
-        _Progress.tick("")
+        _progress("")
         print("ERROR:", _visible(message, keep="\n"), file=err)
     return status
 
@@ -7579,7 +7597,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     out, err = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     if isinstance(out, io.TextIOWrapper):
         out.reconfigure(errors="backslashreplace")
-    _Progress.listener = _terminal_progress() if err.isatty() else None
+    _Process.listener, _Process.may_fork = _terminal_progress() if err.isatty() else None, True
     was_collecting = gc.isenabled()
     gc.disable()  # the data holds no cycles, and searching it for some costs a third of the time
     try:
@@ -7587,7 +7605,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as stop:  # --help and --version
         return int(stop.code or 0)
     finally:
-        _Progress.listener = None
+        _Process.listener, _Process.may_fork = None, False
         if argv is None:
             gc.freeze()  # the process is about to end; spare it a last search
         if was_collecting:

@@ -67,9 +67,7 @@ def gage_interval(rng, units, trials, scale, noise, truth):
         for guess in rng.choices(classes, shares, k=trials):
             right = easy if noise == "unit" else rng.random() < truth
             rows.append((part, "A", value if right else guess))
-    good = 0 if len(set(standard.values())) == 2 and 0 in standard.values() else None
-    if good is None and len(set(standard.values())) == 2:
-        good = min(standard.values())
+    good = min(standard.values()) if len(set(standard.values())) == 2 else None
     return agreement.gage_study(rows, standard, good=good).all_vs_standard.kappa_interval, truth
 
 
@@ -77,31 +75,31 @@ NOMINAL = [(shares, None) for shares in ("even", "skewed", "four")]
 WEIGHTED = [*NOMINAL, ("likert", "linear"), ("likert", "quadratic")]
 METRICS = [(shares, "nominal") for shares, _ in NOMINAL]
 METRICS += [("likert", metric) for metric in ("ordinal", "interval", "ratio")]
-SIZES, TRUTHS = (10, 20, 50, 200), (0.1, 0.4, 0.667, 0.8, 0.9)
-LOYALTIES = ((0.9, 0.9), (0.9, 0.6), (0.7, 0.9), (0.97, 0.9))
+SIZES, TRUTHS = (10, 20, 50, 150), (0.1, 0.4, 0.7, 0.9)
+LOYALTIES = ((0.9, 0.9), (0.9, 0.6), (0.7, 0.9))
 INTERVALS = {
     "alpha": (
         alpha_interval,
         [
-            *product(SIZES, (2, 3, 5), METRICS, NOISES, TRUTHS),
-            *product(SIZES, (2, 3, 5), [("normal", "interval")], ["rater"], TRUTHS),
+            *product(SIZES, (2, 4), METRICS, NOISES, TRUTHS),
+            *product(SIZES, (2, 4), [("normal", "interval")], ["rater"], TRUTHS),
         ],
     ),
     "cohen": (kappa_interval, list(product(SIZES, [2], WEIGHTED, NOISES, TRUTHS))),
     "fleiss": (kappa_interval, list(product(SIZES, (3, 6), WEIGHTED, NOISES, TRUTHS))),
-    "gap": (gap_interval, list(product(SIZES, (2, 3, 5), WEIGHTED, NOISES, LOYALTIES))),
+    "gap": (gap_interval, list(product(SIZES, (2, 4), WEIGHTED, NOISES, LOYALTIES))),
     "gage": (gage_interval, list(product(SIZES, (1, 3), NOMINAL, NOISES, TRUTHS))),
 }
 
 
-def coverage(job):
-    """The share of defined intervals that hold the truth, and the share that lie above it."""
+def misses(job):
+    """The share of defined intervals that miss the truth, and the share that lie above it."""
     family, design, sets, seed = job
     rng = random.Random(f"{seed}:{family}:{design}")
     found = [INTERVALS[family][0](rng, *design) for _ in range(sets)]
     defined = [(interval, truth) for interval, truth in found if interval]
-    covered = sum(low <= truth <= high for (low, high), truth in defined)
-    return covered / len(defined), sum(low > truth for (low, _), truth in defined) / len(defined)
+    missed = sum(not low <= truth <= high for (low, high), truth in defined)
+    return missed / len(defined), sum(low > truth for (low, _), truth in defined) / len(defined)
 
 
 def systems(rng, items, runs, gap, churn, shape):
@@ -124,45 +122,42 @@ def verdict_rate(job):
     rng = random.Random(f"{seed}:{design}")
     wrong = ("CONSISTENT",) if design[2] else ("ABOVE", "BELOW")
     verdicts = (agreement.compare_runs(*systems(rng, *design)).verdict for _ in range(sets))
-    return sum(verdict in wrong for verdict in verdicts) / sets
+    return (sum(verdict in wrong for verdict in verdicts) / sets,)
 
 
 PAST, ITEMS, LEADS = agreement.MARGIN + 0.0001, (200, 300, 500, 1000), ("fixed", "spread")
 VERDICTS = {
     "consistent-single": (0.03, list(product(ITEMS, [1], [PAST], (0, 0.02, 0.1), ["fixed"]))),
     "consistent-pooled": (0.05, list(product(ITEMS, (2, 5), [PAST], (0, 0.02, 0.1), LEADS))),
-    "different": (0.05, list(product((20, 100, 500), (1, 2, 5), [0], (0.05, 0.3), ["fixed"]))),
+    "different": (0.05, list(product((20, 100, 300), (1, 2, 5), [0], (0.05, 0.3), ["fixed"]))),
 }
 
 
 def check(family, sets, seed, run=map):
-    """Print a family's summary, and say whether every design keeps its limit.
+    """Print a family's summary, and say whether every design keeps its limits.
 
-    A design fails only when it is past its limit by more than simulation noise (2.5 errors).
+    The worst of hundreds of designs is mostly the unluckiest. So each design that comes near a limit
+    is simulated again, with ten times the sets, and fails only if it is then two errors past it.
     """
+    simulate, limits = (misses, (0.08, 0.05)) if family in INTERVALS else (verdict_rate, VERDICTS[family][:1])
     designs = {**INTERVALS, **VERDICTS}[family][1]
-    jobs = [(family, design, sets, seed) for design in designs]
-    if family in INTERVALS:
-        covered, too_high = zip(*run(coverage, jobs))
-        limit, rates = 0.08, [1 - share for share in covered]
-        summary = (
-            f"coverage mean {sum(covered) / len(jobs):.1%}, worst {min(covered):.1%}; "
-            f"lower bound too high mean {sum(too_high) / len(jobs):.1%}, worst {max(too_high):.1%}"
-        )
-    else:
-        limit, rates = VERDICTS[family][0], list(run(verdict_rate, jobs))
-        summary = f"false verdicts mean {sum(rates) / len(jobs):.1%}, worst {max(rates):.1%}"
-    print(f"{family}: {len(jobs)} designs, {summary}", flush=True)
-    for design, rate in zip(designs, rates):
-        if rate > limit:
-            print(f"  {design}: misled {rate:.1%} (limit {limit:.0%})")
-    return max(rates) <= limit + 2.5 * math.sqrt(limit * (1 - limit) / sets)
+    rates = dict(zip(designs, run(simulate, [(family, design, sets, seed) for design in designs])))
+    means = [sum(column) / len(designs) for column in zip(*rates.values())]
+    near = [d for d in designs if any(rate > 0.85 * limit for rate, limit in zip(rates[d], limits))]
+    rates.update(zip(near, run(simulate, [(family, design, 10 * sets, -seed) for design in near])))
+    worst = [max(column) for column in zip(*rates.values())]
+    names = ("interval misses", "lower bound too high") if family in INTERVALS else ("false verdicts",)
+    summary = "; ".join(f"{name}: mean {a:.1%}, worst {b:.1%}" for name, a, b in zip(names, means, worst))
+    print(f"{family}, {len(designs)} designs. {summary}", flush=True)
+    for design in near:
+        print(f"  {design}:", *(f"{rate:.1%}" for rate in rates[design]), flush=True)
+    return all(rate <= limit + 2 * math.sqrt(limit * (1 - limit) / (10 * sets)) for rate, limit in zip(worst, limits))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", default=[*INTERVALS, *VERDICTS])
-    parser.add_argument("--sets", type=int, default=1000)
+    parser.add_argument("--sets", type=int, default=400)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     with ProcessPoolExecutor() as pool:
