@@ -2051,12 +2051,12 @@ def _mean_kappa(
     To first order a mean of ratios is one ratio, with each denominator weighted by its own ratio.
     """
     fits = [_CohenFit(_cross_tab(c, study.standard, study.counts), pooled=True) for c in columns]
-    kappas = [fit.kappa for fit in fits if fit.kappa is not None]
-    if len(kappas) < len(fits):
+    defined = [(column, fit, fit.kappa) for column, fit in zip(columns, fits) if fit.kappa is not None]
+    if not defined:
         return None, None
-    kappa = _mean(kappas)
+    kappa = _mean([own for _, _, own in defined])
     observed, expected, guards = [], [], []
-    for column, fit, own in zip(columns, fits, kappas):
+    for column, fit, own in defined:
         kinds = list(column.keys() & study.standard.keys())
         top, bottom = fit.rating_terms(_pick(column, kinds), _pick(study.standard, kinds))
         weight = ((1 - own) / (1 - kappa) if kappa < 1 else 1) / fit.units
@@ -3193,22 +3193,26 @@ def _reach_of(row: Sequence[str]) -> int:
     return max((index for index, cell in enumerate(row, 1) if cell.strip()), default=0)
 
 
+def _looks_like_names(row: Sequence[str]) -> bool:
+    cells = list(filter(None, map(str.strip, row)))
+    return len(set(cells)) == len(cells) and not any(re.fullmatch(r"[\d\s.,+-]+", cell) for cell in cells)
+
+
 def _header_index(rows: Sequence[Sequence[str]], known: Callable[[Sequence[str]], int]) -> int:
     """Pass over titles and export details. `known` counts the header words in a row."""
     usual = sorted(map(_reach_of, rows))[len(rows) // 2]
     filled = [sum(map(bool, map(str.strip, row))) for row in rows]
+
+    def outranks(later: int, index: int) -> bool:
+        """A fuller row with more header words is the header, unless such words are labels here."""
+        if filled[later] <= filled[index] or known(rows[later]) <= known(rows[index]):
+            return False
+        body = [row for row in rows[later + 1 : later + 20] if row != rows[later]]
+        return bool(body) and _looks_like_names(rows[later]) and 2 * sum(map(bool, map(known, body))) < len(body)
+
     for index, row in enumerate(rows[:-1]):
         is_title = filled[index] < 2 <= usual or (filled[index] == 2 and _reach_of(row) < usual)
-        is_outranked = any(
-            filled[later] > filled[index]
-            and known(rows[later]) > known(row)
-            and not any(re.fullmatch(r"[\d\s.,+-]+", cell) for cell in rows[later])
-            and len(set(filter(None, rows[later]))) == filled[later]
-            and later + 1 < len(rows)
-            and not any(known(body) for body in rows[later + 1 : later + 20] if body != rows[later])
-            for later in range(index + 1, min(index + 4, len(rows)))
-        )
-        if not (is_title or is_outranked) or (known(row) > 1 and not is_outranked and len(rows) < 4):
+        if not (is_title or any(outranks(later, index) for later in range(index + 1, min(index + 6, len(rows))))):
             return index
     return len(rows) - 1 if known(rows[-1]) else 0
 
@@ -3439,20 +3443,27 @@ def _plain_number(text: str) -> float | None:
     return None if "_" in text or math.isnan(number) else number
 
 
+def _is_number(text: str) -> bool:
+    return _plain_number(text) is not None
+
+
 def _label_key(text: str) -> str:
     """What two spellings of one label have in common. 1.0 is 1, but 1.10 is not 1.1."""
     key = _fold(text)
-    if key[-1:].isdigit() and not key.isdigit():
-        parts = re.fullmatch(r"(?:\+|([-\u2212]))?(\d+)(?:\.0+|,0|,00|[.,](\d+))?", key)
-        if parts:
-            key = "-" * bool(parts[1]) + parts[2] + ("." + parts[3] if parts[3] else "")
-    return key
+    if not key[-1:].isdigit() or key.isdigit():
+        return key
+    if parts := re.fullmatch(r"(?:\+|([-\u2212]))?(\d+)(?:\.0+|,00?|[.,](\d+))?", key):
+        return "-" * bool(parts[1]) + parts[2] + ("." + parts[3] if parts[3] else "")
+    return f"{float(key):.15g}" if re.fullmatch(r"-?\d(\.\d+)?e[-+]?\d\d?", key) else key
 
 
 def _whole_count(text: str) -> int | None:
-    number = _plain_number(text) if text.strip() else 0.0
-    is_count = number is not None and 0 <= number <= MAX_COUNT and number == int(number)
-    return int(number or 0) if is_count and not re.search(r",\d{3}|\d\.0{3}$", text) else None
+    """A count, or None. Being whole, 2,400 and 2.400 can only mean 2400; but 2.000 could be 2."""
+    text = _normalise(text) or "0"
+    if re.fullmatch(r"[1-9]\d{0,2}[.,]000", text):
+        return None
+    number = _plain_number(re.sub(r"\D", "", text) if re.fullmatch(r"[1-9]\d{0,2}([., ']\d{3})+", text) else text)
+    return int(number) if number is not None and 0 <= number <= MAX_COUNT and number == int(number) else None
 
 
 def _flag(name: str, columns: Iterable[str]) -> str:
@@ -3583,37 +3594,36 @@ class _Layout:
             raise _TooLittleData(f"{grid.source.name} has no rows below its header")
         return grid
 
-    def _labels(self, grid: _Grid, column: int) -> set[str]:
-        return set(map(_label_key, set(grid.columns[column]))) - self.options.missing_words()
+    def _keys(self, texts: Iterable[str]) -> set[str]:
+        """The labels among these cells."""
+        return set(map(_label_key, set(texts))) - self.options.missing_words()
 
     def _id_column(self, grid: _Grid, columns: Sequence[int], noun: str = "unit") -> list[int]:
         """The first of these columns, if it names the rows."""
         first, *others = columns
         cells = list(map(_normalise, grid.columns[first]))
-        keys = list(zip(cells, *_pick(grid.columns, self.told["by"])))
-        if not others or len(set(keys)) < len(keys) or not all(cells):
+        is_distinct = len(set(zip(cells, *_pick(grid.columns, self.told["by"])))) == len(cells)
+        if not (others and is_distinct and all(cells)):
             return []
         if _header_word(self.header[first]) in _ROW_NUMBER_WORDS:
             return [first]
-        numbers = set(map(_plain_number, cells))
-        if self.options.layout == "counts" and None not in numbers:
-            rows = zip(*(map(_whole_count, grid.columns[column]) for column in columns))
-            if len({sum(filter(None, row)) for row in rows}) == 1:
-                return []
-        own, theirs = self._labels(grid, first), set().union(*(self._labels(grid, c) for c in others))
-        if None in numbers and any(_plain_number(label) is None for label in own):
+        own, theirs = self._keys(cells), self._keys(chain(*_pick(grid.columns, others)))
+        numbers = set(map(_plain_number, own))
+        if None in numbers or len(own) < len(set(cells)):
             return [first] if 2 * len(own & theirs) < len(own) else []
-        if numbers in (set(range(len(numbers))), set(range(1, len(numbers) + 1))) and not own <= theirs:
-            return [first]
-        if len(cells) <= len(theirs) <= 10 and own <= theirs and len(cells) < 3:
+        if self.options.layout == "counts" and _looks_like_counts(_pick(grid.columns, columns)):
             return []
-        flag = "value" if self.options.layout == "counts" else "raters"
-        name = self.names([first])
-        readings = {f"if it names the {noun}s": _flag(noun, name)}
-        readings["if it holds ratings"] = (
-            _flag(flag, self.names(columns)) if noun == "unit" else "add a first column of names"
-        )
-        return self.refuse(f"the first column, {_quote(name[0])}, could be ids or ratings", readings)
+        if own <= theirs and len(own) < 3:
+            return []
+        if numbers in (set(range(len(own))), set(range(1, len(own) + 1))) and not own <= theirs:
+            return [first]
+        (name,) = self.names([first])
+        as_ratings = _flag("value" if self.options.layout == "counts" else "raters", self.names(columns))
+        readings = {
+            f"if it names the {noun}s": _flag(noun, [name]),
+            "if it holds ratings": as_ratings if noun == "unit" else "add a first column of names",
+        }
+        return self.refuse(f"the first column, {_quote(name)}, could be ids or ratings", readings)
 
     def _unit_and_rest(self, chosen: list[int]) -> tuple[_Grid, list[int], list[int]]:
         """The id column, and the columns of ratings or counts."""
@@ -3652,16 +3662,10 @@ class _Layout:
     def _check_shape(self, grid: _Grid, unit: list[int], columns: list[int]) -> None:
         """Refuse a would-be wide file that could as well be something else."""
         readings = {"if each column is a rater": "--layout wide"}
-        heads = set(map(_label_key, self.names(columns)))
-        if not (self.options.no_header or any(map(self._role, self.header))) and grid.separator:
-            heads = set(map(_label_key, _pick(self.header, columns))) - self.options.missing_words()
-            body = set().union(*(self._labels(grid, column) for column in columns))
-            is_numeric = all(_plain_number(label) is not None for label in heads | body)
-            if is_numeric or heads <= body:
-                self.refuse(
-                    "the first row looks like ratings",
-                    {"if it is": "--no-header", "if it names the raters": "--layout wide"},
-                )
+        if grid.separator and not (self.options.no_header or any(map(self._role, self.header))):
+            heads, body = self._keys(_pick(self.header, columns)), self._keys(chain(*_pick(grid.columns, columns)))
+            if heads <= body or all(map(_is_number, heads | body)):
+                self.refuse("the first row looks like ratings", {"if it is": "--no-header", **readings})
         if not unit and len(columns) > len(grid.lines):
             readings["if each row is a rater"] = "--layout raters-in-rows"
             self.refuse("there are more columns than rows, and no id column", readings)
@@ -3671,7 +3675,7 @@ class _Layout:
 
     def _check_raters(self, grid: _Grid, columns: list[int]) -> None:
         """Refuse text, totals or other numbers beside the raters."""
-        labels = {column: self._labels(grid, column) for column in columns}
+        labels = {column: self._keys(grid.columns[column]) for column in columns}
         strangers = [c for c in columns if _header_word(self.header[c]) in _SUMMARY_WORDS]
         strangers = strangers or _stranger_columns(labels) or _total_column(grid, columns)
         if strangers:
@@ -3682,19 +3686,19 @@ class _Layout:
             self.refuse(f"not every column looks like a rater: see {_listing(self.names(strangers))}", readings)
 
     def _check_rows(self, grid: _Grid, unit: list[int], columns: list[int]) -> None:
-        """Refuse a first row of measurement units, and last rows of totals."""
-        for row in range(max(len(grid.lines) - 3, 0), len(grid.lines)):
-            if len(unit) == 1 and _header_word(name := grid.columns[unit[0]][row]) in _SUMMARY_WORDS:
-                grid.source.fail(f"{_quote(name)} looks like a summary, not a unit; remove the row", grid.lines[row])
-        top = {_label_key(grid.columns[c][0]) for c in columns} - self.options.missing_words()
-        if top and len(grid.lines) > 4 and all(_plain_number(label) is None for label in top):
-            below = set().union(*(grid.columns[column][1:] for column in columns))
-            below = set(map(_label_key, below)) - self.options.missing_words()
-            if below and all(_plain_number(label) is not None for label in below):
-                grid.source.fail(
-                    "this row has words where all others have numbers. If it is a second header row, remove it",
-                    grid.lines[0],
-                )
+        """Refuse last rows of totals, and a first or last row of words (such as mm) around numbers."""
+        size = len(grid.lines)
+        for row in range(max(size - 3, 0), size) if len(unit) == 1 else ():
+            name = grid.columns[unit[0]][row]
+            if _header_word(name) in _SUMMARY_WORDS:
+                grid.source.fail(f"{_quote(name)} looks like a summary, not a unit; remove it", grid.lines[row])
+        for row, others in ((0, slice(1, None)), (size - 1, slice(-1))) if size > 4 else ():
+            own = self._keys(grid.columns[column][row] for column in columns)
+            if own and not any(map(_is_number, own)):
+                rest = self._keys(chain.from_iterable(grid.columns[column][others] for column in columns))
+                if rest and all(map(_is_number, rest)):
+                    cause = f"this unit has words ({_listing(sorted(own))}) where all others have numbers"
+                    grid.source.fail(f"{cause}. Remove it, or pass the words to --missing", grid.lines[row])
 
     def _turned(self) -> _Plan:
         """Turn a file with one rater a row on its side, and read it as wide."""
@@ -3731,18 +3735,19 @@ class _Layout:
         return _Plan(grid, "counts", self.told["by"], unit, {None: feeds}, "one count per category", True)
 
     def _looks_crossed(self) -> bool:
-        """Whether the first column repeats the header, or most of it, beside counts."""
+        """Whether the first column repeats the header, or half of it, beside cells that are mostly numbers."""
         batch = next(self.table.batches(), None)
         across = set(map(_label_key, self.header[1:])) - {""}
         if batch is None or self.options.no_header or len(across) < 2:
             return False
-        down = set(map(_label_key, set(batch.columns[0]))) - {""}
-        if 2 * len(down & across) < len(down) or not down & across:
+        down = set(map(_label_key, set(batch.columns[0])))
+        if 2 * len(down & across) < len(down - {""}) or not down & across:
             return False
         grid = self._load()
         down = set(map(_label_key, set(grid.columns[0]))) - {""}
-        is_near = not self.has("unit") and not self.has("rater") and 2 * len(down & across) >= len(down | across)
-        is_numeric = all(not c.strip() or _plain_number(c) is not None for c in set().union(*grid.columns[1:]))
+        is_near = not (self.has("unit") or self.has("rater")) and 2 * len(down & across) >= max(len(down), len(across))
+        words = [cell for cell in chain(*grid.columns[1:]) if _whole_count(cell) is None and not _plain_number(cell)]
+        is_numeric = 2 * len(words) < len(grid.lines) * len(across)
         return is_numeric and len(grid.lines) <= len(down) + 1 and (down == across or is_near)
 
     def _crossed(self) -> _Plan:
@@ -3787,29 +3792,28 @@ def _looks_like_counts(columns: Sequence[Sequence[str]]) -> bool:
 def _stranger_columns(labels: Mapping[int, set[str]]) -> list[int]:
     """The columns that do not draw on the same labels, or the same range of numbers, as the rest."""
     labels = {column: own for column, own in labels.items() if own}
-    uses = Counter(chain(*labels.values()))
-    numbers = {label: n for label in uses if (n := _plain_number(label)) is not None}
     if len(labels) < 2:
         return []
-    if 2 * len(numbers) > len(uses) and all(2 * len(own & numbers.keys()) >= len(own) for own in labels.values()):
-        sizes = sorted(map(len, labels.values()))
-        usual = sizes[(len(sizes) - 1) // 2]
-        scale = [numbers[x] for own in labels.values() if len(own) <= usual for x in own & numbers.keys()]
-        top = 3 * max(map(abs, scale)) if usual <= 11 and len(labels) > 2 else math.inf
-        return [
-            c
-            for c, own in labels.items()
-            if len(own) > 2 * usual and 2 * sum(numbers.get(x, 0) > top for x in own) > len(own)
-        ]
+    numbers = {column: _scored(map(_plain_number, own)) for column, own in labels.items()}
+    if all(2 * len(numbers[column]) >= len(own) for column, own in labels.items()):
+        return _off_scale_columns(numbers)
+    uses, fewest = Counter(chain(*labels.values())), min(map(len, labels.values()))
     shared = {column: sum(uses[label] > 1 for label in own) for column, own in labels.items()}
-    fewest = min(map(len, labels.values()))
-    chatty = [c for c, own in labels.items() if len(own) > 2 * max(shared[c], fewest) + 1]
-    commonest = max(sorted(uses), key=uses.__getitem__)
-    family, reached = {commonest}, set[int]()
-    while joining := [c for c, own in labels.items() if c not in reached and own & family]:
+    free_text = [column for column, own in labels.items() if len(own) > 2 * max(shared[column], fewest) + 1]
+    family, reached = {max(sorted(uses), key=uses.__getitem__)}, set[int]()
+    while joining := [column for column, own in labels.items() if column not in reached and own & family]:
         reached.update(joining)
         family = family.union(*_pick(labels, joining))
-    return chatty or [column for column in labels if column not in reached]
+    return free_text or [column for column in labels if column not in reached]
+
+
+def _off_scale_columns(numbers: Mapping[int, list[float]]) -> list[int]:
+    """Columns such as a time or an age, whose many values lie far above a short rating scale."""
+    usual = sorted(map(len, numbers.values()))[(len(numbers) - 1) // 2]
+    if usual > 11 or len(numbers) < 3:
+        return []
+    top = 3 * max(abs(number) for own in numbers.values() if len(own) <= usual for number in own)
+    return [column for column, own in numbers.items() if len(own) > 2 * usual and _quantile(sorted(own), 0.5) > top]
 
 
 def _total_column(grid: _Grid, columns: Sequence[int], least_rows: int = 4) -> list[int]:
@@ -4039,51 +4043,46 @@ class _Reader:
                 "the rater is empty; fill it in on every row", next(n for n, name in rows if not _normalise(name))
             )
         shown = self._merge("raters", keys, names, cells)
+        self._note_lookalikes("raters", list(shown))
         codes = dict(zip(sorted(shown), count()))
         return _pick({name: codes[key] for name, key in keys.items()}, names), _pick(shown, codes)
 
-    def _decimal_comma(self, texts: Collection[str], cells: _Cells) -> bool:
-        """Whether a comma is the decimal mark. 1,234 alone could be read either way."""
-        commas = sorted(text.strip() for text in texts if "," in text and re.fullmatch(r"[\s\d.,eE+\u2212-]+", text))
-        if self.options.decimal or not commas:
-            return self.options.decimal == "comma"
-        grouped = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?").fullmatch
-        if not all(map(grouped, commas)):
-            return True
-        if any(re.search(r"\.(\d\d?|\d{4,})\s*$|,.*[,.]", text) for text in texts):
-            return False
-        if self.plan.table.separator != ";":
-            text = next(text for text in texts if text.strip() == commas[0])
-            cells.fail_at(
-                text, "could have a decimal comma or a thousands comma; pass --decimal comma or --decimal point"
-            )
-        return True
+    def _decimal_mark(self, texts: Sequence[str], cells: _Cells) -> str:
+        """A mark before three digits may be for thousands, so other numbers or --decimal must settle it."""
+        if self.options.decimal:
+            return "," if self.options.decimal == "comma" else "."
+        digits = [text for text in texts if re.fullmatch(r"[-+\u2212\d\s.,eE']+", text)]
+        unsure = sorted(text for text in digits if re.fullmatch(r"\s*[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}\s*", text))
+        marks = set()
+        for text in set(digits) - set(unsure):
+            found = re.findall("[.,]", text)
+            if found:  # a mark that repeats is for thousands, so the other is the decimal one
+                marks.add(found[-1] if found.count(found[-1]) == 1 else ".,"[found[-1] == "."])
+        is_european = self.plan.table.separator == ";"
+        if len(marks) == 1 or not unsure:
+            return "," if "," in marks else "."
+        doubted = [text for text in unsure if ("." in text) == is_european or len(marks) > 1]
+        if doubted and not (is_european and len(unsure) == len(digits) == len(doubted)):
+            cause = "could have a decimal mark or a thousands mark; pass --decimal comma or --decimal point"
+            cells.fail_at(doubted[0], cause)
+        return "," if "," in unsure[0] else "."
 
     def _numbers(self, texts: Sequence[str], cells: _Cells) -> list[float]:
-        joined = "".join(texts)
-        with suppress(ValueError):
-            if "_" not in joined and "n" not in joined.lower() and self.options.decimal != "comma":
+        joined = "".join(texts).lower()
+        if self.plan.table.separator != ";" and self.options.decimal != "comma" and not re.search("[_n]", joined):
+            with suppress(ValueError):
                 return list(map(float, texts))
-        is_comma = self._decimal_comma(texts, cells)
-        point, group = ",." if is_comma else ".,"
-        grouped = re.compile(rf"[-+]?[1-9]\d{{0,2}}([{group} '\xa0\u202f]\d{{3}})+([{point}]\d+)?").fullmatch
+        mark = self._decimal_mark(texts, cells)
+        group = f"[{'.,'[mark == '.']} '\xa0\u202f]"
+        is_grouped = re.compile(rf"[-+\u2212]?[1-9]\d{{0,2}}({group}\d{{3}})+([{mark}]\d+)?").fullmatch
         numbers = []
         for text in texts:
-            plain = text.strip()
-            if grouped(plain):
-                if is_comma and re.fullmatch(r".?\d+\.\d+", plain) and not self.options.decimal:
-                    cells.fail_at(
-                        text,
-                        "has a point where other numbers have a decimal comma; if it marks thousands, pass --decimal comma",
-                    )
-                plain = re.sub(rf"[{group} '\xa0\u202f]", "", plain)
-            number = _plain_number(plain) if is_comma or "," not in plain else None
+            plain = re.sub(group, "", text) if is_grouped(text.strip()) else text
+            number = _plain_number(plain) if mark == "," or "," not in plain else None
             if number is None:
-                words = ",".join(sorted({_fold(t) for t in texts})[:8])
-                cells.fail_at(
-                    text,
-                    f"is not a number. List ordered words from low to high with --order (found: {_clip(words, 100)}), or pass it to --missing",
-                )
+                words = _clip(",".join(sorted({_fold(word) for word in texts if not _is_number(word)})), 100)
+                way = f"List ordered words from low to high with --order (there are: {words}), or pass it to --missing"
+                cells.fail_at(text, f"is not a number. {way}")
             numbers.append(number)
         return numbers
 
@@ -4101,32 +4100,32 @@ class _Reader:
         return dict(zip(texts, numbers))
 
     def _nominal_values(self, texts: Sequence[str], cells: _Cells) -> dict[str, float]:
+        """Codes that put numbers first, by size, and then words."""
         keys = dict(zip(texts, map(self._key, texts)))
-        numbers = {key: n for key in set(keys.values()) if (n := _plain_number(key)) is not None}
+        numbers = {key: number for key in set(keys.values()) if (number := _plain_number(key)) is not None}
         words = sorted(set(keys.values()) - numbers.keys())
         for text, key in keys.items():
-            if key in _SHEET_ERRORS:
-                cells.fail_at(text, "is a spreadsheet error; mend the cell, or pass it to --missing")
-            if not words and math.isinf(numbers[key]):
-                cells.fail_at(text, "is infinite; mend the cell, or pass it to --missing")
+            if key in _SHEET_ERRORS or (not words and math.isinf(numbers[key])):
+                cells.fail_at(text, "is infinite or a spreadsheet error; mend the cell, or pass it to --missing")
             if "\n" in text.strip() and self.plan.table.separator in text.strip():
                 cells.fail_at(text, "runs over several lines; look for a stray quote")
-            if text[:1] in "[{" and text[-1:] in "]}" and not self.plan.table.separator and "," in text:
+            if text[0] + text[-1] in ("[]", "{}") and "," in text and not self.plan.table.separator:
                 cells.fail_at(text, "is a list or an object, not one label; give each rating a record or a key")
         if len(numbers) > len(words) > 0:
-            self.notes.append(
-                _warning(
-                    "words-among-numbers",
-                    f"Counted as labels among numbers: {_listing(words)}. If they mean no rating, pass them to --missing.",
-                )
-            )
-        alike = [" and ".join(sorted(same)) for same in _grouped(numbers.values(), numbers).values() if len(same) > 1]
-        if alike and not self.options.exact:
-            self.notes.append(
-                _warning("equal-numbers", f"Kept apart as codes, though equal as numbers: {_listing(sorted(alike))}.")
-            )
+            message = f"Counted as labels among numbers: {_listing(words)}. If they mean no rating, use --missing."
+            self.notes.append(_warning("words-among-numbers", message))
+        self._note_lookalikes("labels", [*numbers, *words])
         codes = dict(zip(sorted(numbers, key=lambda key: (numbers[key], key)) + words, count()))
         return {text: codes[key] for text, key in keys.items()}
+
+    def _note_lookalikes(self, what: str, keys: Sequence[str]) -> None:
+        """Warn of names that are kept apart, though equal as numbers or but for a full stop or a space."""
+        looks = [
+            float(key) if re.fullmatch(r"\d*\.?\d+", key) else re.sub(r"\.$|(?<=\w)[ _](?=\w)", "", key) for key in keys
+        ]
+        alike = [" and ".join(map(_quote, sorted(same))) for same in _grouped(looks, keys).values() if len(same) > 1]
+        if alike and not self.options.exact:
+            self.notes.append(_warning(f"similar-{what}", f"These {what} were kept apart: {_listing(sorted(alike))}."))
 
     def _values(self, texts: Sequence[str], cells: _Cells) -> tuple[list[float | None], dict[float, str], list[float]]:
         """The value of each text (None if missing), the label of each value, and the declared scale."""
@@ -4154,6 +4153,16 @@ class _Reader:
             labels.setdefault(position, label)
         return list(map(values.get, texts)), labels, list(range(1, len(order) + 1))
 
+    def _cells(self, feeds: Sequence[_Feed]) -> _Cells:
+        """Refuses a missing unit id in a long file, under which unrelated ratings would pair."""
+        cells = _Cells(self.plan, feeds)
+        words = _split_list(self.options.missing) if self.plan.layout == "long" else []
+        absent = {*words, *map(str.lower, words)}.intersection(cells.keys)
+        if absent:
+            line, key = next((line, key) for line, key, _, _ in cells.walk() if key in absent)
+            self.source.fail(f"the unit is {_quote(key)}, which means missing; fill it in, or set --missing", line)
+        return cells
+
     def _groups(self, column: str | None, cells: _Cells) -> Iterator[tuple[str | None, _Units]]:
         depth = len(self.plan.by)
         groups = _grouped(map(itemgetter(slice(depth)), cells.keys), count()) if depth else {(): []}
@@ -4169,7 +4178,7 @@ class _Reader:
         for column, feeds in self.plan.feeds.items():
             if not feeds:
                 raise _TooLittleData(f"{self.source.name} has no column of counts")
-            cells = _Cells(self.plan, feeds)
+            cells = self._cells(feeds)
             if self.plan.layout == "table":
                 yield None, self._table(cells)
             else:
@@ -4234,7 +4243,7 @@ class _Reader:
         values, labels, scale = self._values(names, cells)
         if None in values:
             self.source.fail(
-                f"the category {_quote(names[values.index(None)])} means missing; remove it, or keep it with --missing ''"
+                f"the category {_quote(names[values.index(None)])} means missing; remove it, or pass --missing ''"
             )
         if len(set(values)) < len(values):
             self.source.fail(f"two categories are the same number among: {_listing(names)}")
@@ -4252,6 +4261,8 @@ class _Reader:
         counts = self._count_rows(cells)
         down, across = cells.keys, [str(feed.tags[0]) for feed in cells.feeds]
         table = [_pick(counts, row) for row in cells.rows]
+        if not all(map(str.strip, cells.texts)):
+            self.notes.append(_info("blank-counts", "Read blank cells of the table as 0."))
         down, table = self._without_total(down, table)
         across, turned = self._without_total(across, list(zip(*table)))
         if sorted(map(self._key, down)) != sorted(map(self._key, across)):
@@ -4288,7 +4299,7 @@ class _Reader:
             self.source.fail(
                 "a gage study needs each appraiser's decisions, not counts; for ratings pass --layout wide"
             )
-        cells = _Cells(self.plan, self.plan.feeds[None])
+        cells = self._cells(self.plan.feeds[None])
         appraisers, trials, standards = (list(column) for column in zip(*cells.tags))
         values, labels, _ = self._values(cells.texts + standards, cells)
         codes, names = self._raters(appraisers, cells)
@@ -4300,9 +4311,7 @@ class _Reader:
                 next(n for n, _, tag, text in cells.walk() if text.strip() and not _label_key(tag[1])),
             )
         if set(truths) - {None} and (set(truths) - {None}).isdisjoint(given) and set(given) - {None}:
-            self.source.fail(
-                f"the standard ({_listing(sorted(set(standards)))}) and the ratings share no label; use the same labels in both"
-            )
+            self.source.fail(f"the standard ({_listing(sorted(set(standards)))}) and the ratings share no label")
         for group, parts in self._groups(None, cells):
             try:
                 study = _study(parts.rows, decisions, labels, parts.names)
@@ -4384,7 +4393,7 @@ class _Item(NamedTuple):
     reply: Any = None
     extracted: Any = None
     target: Any = None
-    question: Any = None  # a hash that differs when the item is another question
+    question: Any = None  # hashes that all differ when the item is another question
     prompt: Any = None  # a hash of the text that the model saw
     parser: str = ""  # the filter or scorer that read the reply
 
@@ -4456,9 +4465,9 @@ def _ids(columns: Sequence[Sequence[Any]]) -> list[Any]:
     return parts[0] if len(parts) == 1 else [None if None in key else key for key in zip(*parts)]
 
 
-def _fingerprint(value: Any) -> int | None:
-    """A number that stands for a text within this process, so that the text need not be kept."""
-    return None if value is None or value is _ABSENT else hash(_as_text(value))
+def _fingerprint(*values: Any) -> tuple[int, ...]:
+    """Numbers that stand for texts within this process, so that the texts need not be kept."""
+    return tuple([hash(_as_text(value)) for value in values if value is not None and value is not _ABSENT])
 
 
 # ---- Adapters. Each takes a file's records, and yields an item for each score of each.
@@ -4537,8 +4546,8 @@ def _inspect_items(source: _Source, records: _Lines, request: _Request) -> _Foun
             reply = _given(_dig(record, "output.completion")) or _message_text(_dig(record, "output.choices.0.message"))
             if isinstance(reply, str) and reply.startswith("attachment://"):
                 reply = _given(_dig(record, f"attachments.{reply[13:]}")) or reply
-        prompt = _fingerprint(_as_text(_message_text(record.get("input")))[:1000])
-        question = prompt, _fingerprint(_as_text(record.get("target"))[:1000])
+        asked, expected = (_as_text(_message_text(record.get(key)))[:1000] for key in ("input", "target"))
+        prompt, question = _fingerprint(asked), _fingerprint(asked, expected)  # either alone may differ by design
         blank = _Item(
             record.get("epoch"),
             "",
@@ -4631,14 +4640,15 @@ class _Harness(NamedTuple):
     name: str
     fits: Callable[[_Record], bool]  # told by a file's first record
     items: Callable[[_Source, _Lines, _Request], _Found]
-    run_word: str  # what it calls a repeat
+    run_word: str = ""  # what it calls a repeat
+    first_run: str = ""
 
 
-_LM_EVAL = _Harness("lm-evaluation-harness", _is_lm_eval, _lm_eval_items, "")
+_LM_EVAL = _Harness("lm-evaluation-harness", _is_lm_eval, _lm_eval_items)
 _HARNESSES = (
     _LM_EVAL,
-    _Harness("Inspect", _is_inspect, _inspect_items, "epoch "),
-    _Harness("HELM", _is_helm, _helm_predictions, "trial "),
+    _Harness("Inspect", _is_inspect, _inspect_items, "epoch ", "1"),
+    _Harness("HELM", _is_helm, _helm_predictions, "trial ", "0"),
 )
 
 
@@ -4856,13 +4866,9 @@ def _score(raw: Any, threshold: float | None) -> float | str:
         word = _fold(raw)
         if word in _SCORE_WORDS:
             return _SCORE_WORDS[word]
-        raw = (
-            None
-            if word in ("", "nan", "null", "none", "na", "n/a")
-            else _plain_number(word)
-            if _plain_number(word) is not None
-            else word
-        )
+        raw = _plain_number(word)
+        if raw is None and word not in ("", "nan", "null", "none", "na", "n/a"):
+            return "score not understood"
     if raw is None or (isinstance(raw, float) and not math.isfinite(raw)):
         return "unscored"
     if not isinstance(raw, (int, float)):
@@ -5031,19 +5037,17 @@ def _without_unknown_tasks(runs: Sequence[_Run]) -> None:
                 run.ids = [("", doc_id) for _, doc_id in run.ids]
 
 
-def _first_mismatch(runs: Sequence[_Run], role: str) -> tuple[Any, _Run, _Run] | None:
-    """An id whose hash differs between two runs. A pair of hashes differs only if both do."""
-    seen: dict[Any, tuple[Any, _Run]] = {}
+def _first_mismatch(runs: Sequence[_Run], role: str) -> tuple[str, str, str] | None:
+    """An item whose hashes all differ between two runs: its id, and the names of the runs."""
     runs = [run for run in runs if any(run.extras.get(role, ()))]
     if all(run.ids == runs[0].ids and run.extras[role] == runs[0].extras[role] for run in runs):
         return None
+    seen: dict[Any, tuple[Any, _Run]] = {}
     for run in runs:
-        for key, mark in compress(zip(run.ids, run.extras[role]), run.extras[role]):
-            earlier, other = seen.setdefault(key, (mark, run))
-            if mark != earlier and not (
-                isinstance(mark, tuple) and not (isinstance(earlier, tuple) and all(map(ne, mark, earlier)))
-            ):
-                return key, other, run
+        for key, marks in compress(zip(run.ids, run.extras[role]), run.extras[role]):
+            earlier, other = seen.setdefault(key, (marks, run))
+            if all(map(ne, marks, earlier)):
+                return _quote(_id_name(key)), other.name, run.name
     return None
 
 
@@ -5166,23 +5170,24 @@ class _Sampler:
         return found
 
 
+def _reply_ids(items: _Items, harness: _Harness | None) -> Sequence[str]:
+    """What a sheet calls each reply: its id or else its line, and its repeat after the first."""
+    ids = items.columns.get("id") or [None] * len(items.lines)
+    if not harness and all(ids) and isinstance(ids[0], str):
+        return ids
+    suffix = (
+        f" ({harness.run_word}{items.run})" if harness and harness.run_word and items.run != harness.first_run else ""
+    )
+    return [(_id_name(key) if key else f"line {line}") + suffix for key, line in zip(ids, items.lines)]
+
+
 def _draw_from(log: _Log, sampler: _Sampler) -> dict[str, Draw]:
     for items in log.items():
-        columns = items.columns
-        ids = columns.get("id") or [None] * len(items.lines)
-        if log.harness or not all(ids) or isinstance(ids[0], tuple):
-            suffix = (
-                f" ({log.harness.run_word}{items.run})"
-                if log.harness and items.run not in (None, "0", "1") and log.harness.run_word
-                else ""
-            )
-            ids = [(_id_name(key) if key else f"line {line}") + suffix for key, line in zip(ids, items.lines)]
-        labels: Sequence[Any] = [""] * len(ids)
-        if "label" in log.fields:
-            labels = _label_texts(columns["label"])
+        labels = _label_texts(items.columns["label"]) if "label" in log.fields else [""] * len(items.lines)
         if log.harness:
-            labels = [" / ".join(filter(None, pair)) for pair in zip(columns["parser"], labels)]
-        sampler.add(labels if all(labels) else [label or _ONE_LABEL for label in labels], ids, columns)
+            labels = list(map(_id_name, zip(items.columns["parser"], labels)))
+        named = labels if all(labels) else [label or _ONE_LABEL for label in labels]
+        sampler.add(named, _reply_ids(items, log.harness), items.columns)
     return sampler.draws()
 
 
@@ -5224,7 +5229,8 @@ def _cell(text: str) -> str:
     """Text that a spreadsheet shows as it is: never run, made a number or a date, or cut at its end."""
     text = _visible(text.replace("\r\n", "\n"), keep="\n\t")
     if len(text) > _CELL_LIMIT // 2 and len(text.encode("utf-16")) > 2 * _CELL_LIMIT:
-        text = f"{text[:3000]}\n[... {len(text) - 15_000:,} characters left out; sheet.html has them ...]\n{text[-12_000:]}"
+        gap = f"\n[... {len(text) - 15_000:,} characters left out; sheet.html has them ...]\n"
+        text = text[:3000] + gap + text[-12_000:]
     start = _fold(text[:200])
     is_formula = start[:1] in ("=", "+", "-", "@", "'", "#") or text[:1] in ("\t", "\n")
     is_short_number = re.fullmatch(r"0|[1-9]\d{0,9}", text, re.ASCII)
@@ -5248,7 +5254,7 @@ def _csv_text(rows: Iterable[Sequence[object]]) -> str:
 def _digest(text: str, length: int) -> str:
     from hashlib import sha256
 
-    return sha256(text.encode("utf-8", "replace")).hexdigest()[:length]
+    return sha256(text.encode("utf-8", "backslashreplace")).hexdigest()[:length]
 
 
 class _RowKey(NamedTuple):
@@ -5682,6 +5688,7 @@ def _render_json(report: _Report, origin: _Origin) -> str:
         "command": origin.command,
         "version": __version__,
         "inputs": origin.inputs,
+        "outputs": [{"name": name, "sha256": _digest(text, 64)} for name, text in report.files.items()],
         "settings": origin.settings,
         "results": [{"group": r.group, "verdict": r.verdict, **_plain(dict(r.data))} for r in report.results],
         "notes": _plain(list(report.notes)),
@@ -6127,7 +6134,7 @@ class _Census:
         loads = ratings.workloads(ratings.blocks) if alone else alone
         loners = [ratings.raters[rater] for rater in sorted(alone) if 2 * alone[rater] > loads[rater]]
         if loners:
-            message = f"Most ratings by {_listing(loners)} pair with nobody's. Check that unit ids are spelt alike (7 is not 007)."
+            message = f"Most ratings by {_listing(loners)} pair with nobody's. Are unit ids spelt alike? 7 is not 007."
             yield _warning("unpaired-rater", message)
 
     def report(self, title: str, results: Sequence[_Result], columns: Sequence[tuple[str, str]], plot: int) -> _Report:
@@ -6146,7 +6153,7 @@ def _agreement_text(
     common = max(categories, key=lambda category: category.share, default=None)
     if common and ac1 and coefficient is not None and common.share >= 0.7 and ac1 - coefficient >= 0.15:
         text += (
-            f"\n{_quote(common.label)} takes {common.share:.0%} of the ratings, so raters would agree often by chance alone."
+            f"\n{_quote(common.label)} takes {common.share:.0%} of the ratings, so agreement by chance is high."
             f"\nThat is why {name} is lower: it turns on the rare labels. Add units that have them."
         )
     return text
@@ -6179,7 +6186,7 @@ def _alpha_advice(result: AlphaResult, panel_floor: int) -> list[str]:
     lines = [f"Verdict: {result.verdict}. {reason}"]
     if result.verdict != result.band:
         lines = [
-            f"Verdict: {result.verdict}. A verdict needs {panel_floor} raters and there are {result.raters}; add one, or set --panel-floor.",
+            f"Verdict: {result.verdict}. A verdict needs {panel_floor} raters; add raters, or lower --panel-floor.",
             f"The interval alone is in the band {result.band}.",
         ]
     target = _alpha_target(result.band)
@@ -6255,26 +6262,28 @@ def _alpha_details(result: AlphaResult, diagnosis: Diagnosis) -> list[str | _Tab
     ]
 
 
-def _units_file(folder: str, rows: Sequence[tuple[str | None, Dispute]], grouped: bool) -> tuple[str, bool]:
-    """The text of units.csv, and whether the one in the folder was changed by hand."""
-    cell = lru_cache(maxsize=4096)(_cell)
-    header = ["group"] * grouped + ["unit", "majority", "disagreement", "ratings"]
-    body = (
-        [cell(group or "")] * grouped
-        + [_cell(str(d.unit)), cell(d.majority or ""), float(f"{d.disagreement:.6g}"), cell(_ratings_text(d.ratings))]
-        for group, d in rows
-    )
-    text = _csv_text(chain([header], body))
-    with (
-        suppress(OSError),
-        open(os.path.join(folder, "units.csv"), encoding="utf-8", errors="replace", newline="") as file,
-    ):
-        present = file.read()
-        recorded = ""
-        with suppress(OSError), open(os.path.join(folder, "alpha.json"), encoding="utf-8", errors="replace") as report:
-            recorded = report.read()
-        return text, present != text and _digest(present, 64) not in recorded
-    return text, False
+def _units_file(rows: Sequence[tuple[str | None, Dispute]], grouped: bool) -> str:
+    described: dict[int, tuple[str, float, str]] = {}  # like units share one tally of their ratings
+
+    def describe(unit: Dispute) -> tuple[str, float, str]:
+        if id(unit.ratings) not in described:
+            figure = float(f"{unit.disagreement:.6g}")
+            described[id(unit.ratings)] = _cell(unit.majority or ""), figure, _cell(_ratings_text(unit.ratings))
+        return described[id(unit.ratings)]
+
+    header = ("group", "unit", "majority", "disagreement", "ratings")
+    body = ((group and _cell(group), _cell(str(unit.unit)), *describe(unit)) for group, unit in rows)
+    return _csv_text(row[not grouped :] for row in chain([header], body))
+
+
+def _is_edited(folder: str, name: str, report: str) -> bool:
+    """Whether a file differs from the one whose hash an earlier report in the folder recorded."""
+    path = os.path.join(folder, name)
+    if not os.path.isfile(path):
+        return False
+    with suppress(OSError), open(os.path.join(folder, report), "rb") as earlier:
+        return _Source(path).sha256().encode() not in earlier.read(2**20)
+    return True
 
 
 def _alpha_command(options: _Options) -> _Report:
@@ -6309,8 +6318,8 @@ def _alpha_command(options: _Options) -> _Report:
     )
     if not units:
         return report
-    text, is_edited = _units_file(options.out, units, results[0].group is not None)
-    return report._replace(files={"units.csv": text}, guarded=["units.csv"] * is_edited)
+    files = {"units.csv": _units_file(units, results[0].group is not None)}
+    return report._replace(files=files, guarded=[name for name in files if _is_edited(options.out, name, "alpha.json")])
 
 
 # ---- kappa
@@ -6514,6 +6523,10 @@ def _gage_command(options: _Options) -> _Report:
 
 
 def _gage_notes(study: _Study) -> Iterator[_Note]:
+    sizes = set(map(len, study.given.values()))
+    if len(sizes) > 1:
+        message = f"Parts have from {min(sizes)} to {max(sizes)} decisions; each is judged on those it has."
+        yield _warning("unbalanced", message)
     if not study.standard:
         yield _warning(
             "no-standard",
@@ -6529,7 +6542,7 @@ def _gage_notes(study: _Study) -> Iterator[_Note]:
     if foreign:
         yield _warning(
             "not-in-standard",
-            f"No part has the standard {_listing(_pick(study.labels, sorted(foreign)))}, so those decisions count as wrong.",
+            f"No part has the standard {_listing(_pick(study.labels, sorted(foreign)))}, so it always counts as wrong.",
         )
 
 
@@ -6586,7 +6599,8 @@ def _judge_details(result: JudgeResult, rules: _JudgeRules) -> list[str | _Table
 
     text = (
         f"It matches the majority on {_percent(result.agreement_rate)} of {_plural(result.compared, 'unit')} "
-        f"(Landis and Koch: {result.landis_koch or 'undefined'}). Left out: {result.ties:,} tied, {result.unjudged:,} unjudged."
+        f"(Landis and Koch: {result.landis_koch or 'undefined'}).\n"
+        f"Left out: {result.ties:,} where the humans tied, {result.unjudged:,} that the judge left blank."
     )
     columns = [("Label", "text"), ("Majorities", "count"), ("Precision", "percent"), ("Recall", "percent")]
     sides = [(-math.inf, "behind a human", "mid"), (0.0, "ahead of a human", "good")]
@@ -6633,7 +6647,9 @@ def _judge_command(options: _Options) -> _Report:
         for judge, result in zip(judges, _judge(ratings, judges, rules)):
             name = " / ".join(filter(None, [group, ratings.raters[judge]]))
             if result.unjudged > 0.05 * (result.compared + result.ties + result.unjudged):
-                message = f"{_plural(result.unjudged, 'unit')} went unjudged. If those were the hard ones, the figures flatter the judge."
+                message = (
+                    f"{result.unjudged:,} units went unjudged. If they were the hard ones, this flatters the judge."
+                )
                 reader.notes += _in_group(name, [_warning("unjudged", message)])
             wins = result.alt_test and result.alt_test.winning_rate
             summary = result.kappa, result.interval, result.gap, wins, result.verdict
@@ -6719,50 +6735,35 @@ def _scores_to_compare(
             sides[score] = a, b
     if not sides:
         raise AgreementError(
-            f"the runs share no score from 0 to 1 among: {_listing(names)}. Pick one with --correct-field, and maybe --threshold"
+            f"the runs share no score from 0 to 1 among {_listing(names)}; see --correct-field and --threshold"
         )
     return sides
 
 
-def _check_runs(runs: Sequence[_Run], is_repeat: Sequence[Sequence[_Run]]) -> Iterator[_Note]:
-    """Refuse runs that cannot be compared, and warn of rows that were left out."""
-    if len(runs) > MAX_RUNS:
-        raise _UsageError(f"there are more than the limit of {MAX_RUNS} runs")
-    for run in runs:
-        left = [f"{n:,} {reason} ({_listing(run.examples[reason])})" for reason, n in run.left_out.items() if n]
-        if not run.usable:
-            way = (
-                "pass --average-duplicates, --where or a fuller --id-field"
-                if run.left_out["duplicate id"]
-                else "check --id-field and --correct-field"
-            )
-            raise AgreementError(
-                f"{run.name} has no usable row, so no item can match: {'; '.join(left)}. To mend it, {way}"
-            )
-        if left:
-            yield _warning("rows-left-out", f"{run.name}: left out {'; '.join(left)}.")
-        if run.counted_wrong:
-            yield _info(
-                "unscored-wrong", f"{run.name}: counted {_plural(run.counted_wrong, 'unscored item')} as wrong."
-            )
-    if mismatch := _first_mismatch(runs, "question"):
-        key, a, b = mismatch
-        raise AgreementError(
-            f"{a.name} and {b.name} ask different questions under the id {_quote(_id_name(key))}; compare runs of the same data set"
-        )
-    for side in is_repeat:
-        if mismatch := _first_mismatch(side, "prompt"):
-            key, a, b = mismatch
-            raise AgreementError(
-                f"{a.name} and {b.name} gave different prompts for {_quote(_id_name(key))}, so they are not repeats; drop --repeats"
-            )
-    unhashed = [run for run in runs if run.log.harness != _LM_EVAL]
-    if mismatch := _first_mismatch(unhashed, "prompt"):
-        key, a, b = mismatch
-        yield _warning(
-            "different-text",
-            f"{a.name} and {b.name} word the item {_quote(_id_name(key))} differently; check that ids mean the same in both.",
-        )
+def _row_notes(run: _Run) -> Iterator[_Note]:
+    left = "; ".join(f"{n:,} {reason} ({_listing(run.examples[reason])})" for reason, n in run.left_out.items() if n)
+    if not run.usable:
+        way = "check --id-field and --correct-field"
+        if run.left_out["duplicate id"]:
+            way = "pass --average-duplicates, --where or a fuller --id-field"
+        raise AgreementError(f"{run.name} has no usable row, so no item can match: {left}. To mend it, {way}")
+    if left:
+        yield _warning("rows-left-out", f"{run.name}: left out {left}.")
+    if run.counted_wrong:
+        yield _info("unscored-wrong", f"{run.name}: counted {_plural(run.counted_wrong, 'unscored item')} as wrong.")
+
+
+def _check_questions(runs: Sequence[_Run], repeats: Sequence[Sequence[_Run]]) -> Iterator[_Note]:
+    """Refuse runs of different questions, and `repeats` with different prompts."""
+    if found := _first_mismatch(runs, "question"):
+        cause = "{1} and {2} ask different questions under the id {0}; compare runs of the same data set"
+        raise AgreementError(cause.format(*found))
+    for found in filter(None, (_first_mismatch(side, "prompt") for side in repeats)):
+        cause = "{1} and {2} gave different prompts for {0}, so they are not repeats; drop --repeats"
+        raise AgreementError(cause.format(*found))
+    if found := _first_mismatch([run for run in runs if run.log.harness != _LM_EVAL], "prompt"):
+        cause = "{1} and {2} word the item {0} differently; check that ids mean the same in both."
+        yield _warning("different-text", cause.format(*found))
 
 
 def _refuse_unmatched(a: _Run, b: _Run) -> NoReturn:
@@ -6779,7 +6780,9 @@ class _Repeat:
     def __init__(self, a: list[_Run], b: list[_Run], options: _Options) -> None:
         self.a, self.b, self.runs, self.options = a, b, a + b, options
         _without_unknown_tasks(self.runs)
-        self.notes = list(_check_runs(self.runs, [a, b] if options.repeats else []))
+        _check_range("the number of runs", len(self.runs), 1, MAX_RUNS)
+        self.notes = [note for run in self.runs for note in _row_notes(run)]
+        self.notes += _check_questions(self.runs, [a, b] if options.repeats else [])
         self.ids, self.scores = _align([(run.ids, run.scores) for run in self.runs])
         self.sides = self.scores[: len(a)], self.scores[len(a) :]
         self.twins = _identical_runs(self.runs)
@@ -6800,7 +6803,7 @@ class _Repeat:
         for run, other in ((a, b), (b, a)):
             scored = len(run.scores) - run.scores.count(None) if matched < len(run.scores) else matched
             if scored - matched > 0.05 * scored:
-                message = f"{other.name} lacks a score for {scored - matched:,} of the {scored:,} items that {run.name} scores; they are left out."
+                message = f"{other.name} lacks {scored - matched:,} of the {scored:,} items that {run.name} scores."
                 self.notes.append(_warning("unmatched-items", message))
 
     def _judged(self, comparison: Comparison, is_copy: bool) -> Comparison:
@@ -6899,7 +6902,7 @@ def _comparison_lead(found: Comparison, scores: Sequence[float | None], margin: 
 
 def _stability_lead(found: Stability, options: _Options) -> list[str]:
     share = max(flip.share or 0 for flip in found.flips)
-    rule = f"Stable means a standard deviation under {STABLE_DEVIATION:g} and no flip share above {_percent(options.margin)}."
+    rule = f"Stable means a deviation under {STABLE_DEVIATION:g} and no flip share above {_percent(options.margin)}."
     name = "The repeat floor is" if options.repeats else "Flip share:"
     return [
         f"Score  {_number(found.score)}   standard deviation between runs {_number(found.deviation)}",
@@ -7004,7 +7007,7 @@ def _repeat_result(group: str | None, study: _Repeat, options: _Options) -> _Res
     first, margin = systems["A"], options.margin
     if len(study.runs) < 2:
         raise _TooLittleData(
-            f"{study.a[0].name} is a single run, scoring {_number(first.score)}. Give a second run, or another system after --vs"
+            f"{study.a[0].name} is a single run, scoring {_number(first.score)}. Give a second run, or use --vs"
         )
     comparison = study.comparison() if study.b else None
     data = {
@@ -7102,7 +7105,7 @@ def _draw_command(options: _Options) -> _Report:
             "unparsed": draw.unparsed,
             "eligible": draw.eligible,
         }
-        found = f"{draw.unparsed:,} of {_plural(draw.replies, 'reply', 'replies')} ({_percent(share)}) gave the parser nothing."
+        found = f"{draw.unparsed:,} of {draw.replies:,} replies ({_percent(share)}) gave the parser nothing."
         if share > MISPARSE_LIMIT:
             notes += _in_group(
                 group, [_warning("unparsed", f"{found} The score may measure the parser, not the model.")]
@@ -7231,7 +7234,7 @@ def _limit_pair(text: str) -> tuple[float, float]:
         raise argparse.ArgumentTypeError("give two percentages, for good and for marginal, such as 2,5") from None
     if 0 < max(good, marginal) < 1 and "%" not in text:
         raise argparse.ArgumentTypeError(
-            f"limits are percentages: write {100 * good:g},{100 * marginal:g}, or {good:g}%,{marginal:g}% if you mean that"
+            f"limits are percentages: write {100 * good:g},{100 * marginal:g} or {good:g}%,{marginal:g}%"
         )
     return good / 100, marginal / 100
 
@@ -7249,7 +7252,8 @@ def _ratings_flags(parser: _Parser) -> None:
     add(
         "--layout",
         choices=_LAYOUTS,
-        help="table: counts for two raters; long: a rating a row; raters-in-rows: a rater a row; wide: a unit a row; counts: a unit a row and a count per category",
+        help="table: counts for two raters; long: a rating a row; raters-in-rows: a rater a row; "
+        "wide: a unit a row; counts: a unit a row and a count per category",
     )
     add("--unit", metavar="C[,C]", help="the column, or columns, that identify what was rated")
     add("--rater", metavar="C", help="the column that names the rater")
