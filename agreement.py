@@ -39,7 +39,7 @@ from functools import cached_property, lru_cache, partial
 from itertools import accumulate, chain, combinations, compress, count, islice, repeat
 from math import fsum, sqrt
 from operator import add, eq, getitem, itemgetter, le, mul, ne, sub, truediv
-from typing import IO, TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import IO, TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, Union
 
 if TYPE_CHECKING:
     from typing import NamedTuple
@@ -151,18 +151,64 @@ class _Note(NamedTuple):
     message: str
 
 
-def _warning(code: str, message: str) -> _Note:
-    return _Note(code, "warning", message)
+_WARNINGS = {
+    "few-units": "Only {} can be paired, which is too few to rely on.",
+    "too-little-data": "No result: {}.",
+    "unpaired-rater": "Most ratings by {} pair with nobody's. Check that unit ids are spelt alike: 7 is not 007.",
+    "words-among-numbers": "Counted as labels among numbers: {}. If they mean no rating, pass them to --missing.",
+    "similar-names": "These {} look alike but were kept apart: {}.",
+    "percentile-band": "The percentile interval is in the band {}; the verdict does not use it.",
+    "percentile-width": "The percentile interval has no width, so it says nothing about the uncertainty.",
+    "percentile-dropped": "{:,} of {:,} resamples for the percentile interval were undefined and dropped.",
+    "below-minus-one": "Kappa is below -1, which can happen when most units have a single rating.",
+    "unbalanced": "Parts have from {} to {} decisions; each is judged on those it has.",
+    "no-standard": "No standard was found, so this shows consistency, not correctness. Name it with --standard.",
+    "standard-missing": "The figures against the standard leave out {} without one.",
+    "not-in-standard": "No part has the standard {}, so that decision always counts as wrong.",
+    "unjudged": "{} went unjudged. If those were the hard ones, the figures flatter the judge.",
+    "rows-left-out": "{}: left out {}.",
+    "unmatched-items": "{} lacks {:,} of the {:,} items that {} scores; they are left out of that comparison.",
+    "identical-files": "{} and {} are identical, byte for byte; one may be a copy.",
+    "different-text": "{} and {} word the item {} differently; check that ids mean the same in both.",
+    "different-scores": "The runs hold differently named scores: {}.",
+    "score-not-shared": "Skipped {}, which only some runs have.",
+    "unparsed": "Nothing was extracted from {:,} of {:,} replies, so the score may measure the parser, not the model.",
+    "no-keys": "This sheet has no keys, so deleted rows cannot be noticed.",
+    "no-record": "The sheet's record (sheet.json) was not found, so the rows were checked by their keys alone.",
+    "label-changed": "The label on line {} is another label's; each row was counted under the label in its key.",
+}
+_INFORMATION = {
+    "title-rows": "Skipped text above the header, on line {}.",
+    "totals-dropped": "Dropped the totals.",
+    "blank-counts": "Read blank counts as 0.",
+    "merged": "Merged {}: read {}.",
+    "duplicates": "Kept the {} of repeated ratings, and dropped {:,}.",
+    "looks-ordered": "The values look ordered. If near misses should count for something, pass {}.",
+    "raters-left-out": "Ordinal alpha without each rater was computed only for those most likely to lower it.",
+    "pairs-left-out": "Pairs are given for the {} raters with the most ratings.",
+    "not-a-score": "Skipped {}, whose values are not scores from 0 to 1.",
+    "unscored-wrong": "{}: counted {} as wrong.",
+    "narrowed": "Only {} replies were drawn, so the tally will speak of those alone.",
+}
 
 
-def _info(code: str, message: str) -> _Note:
-    return _Note(code, "info", message)
+def _note(code: str, *facts: object) -> _Note:
+    level, messages = ("warning", _WARNINGS) if code in _WARNINGS else ("info", _INFORMATION)
+    return _Note(code, level, messages[code].format(*facts))
+
+
+def _visible(text: str, keep: str = "") -> str:
+    """Spell out control characters, which a terminal or a spreadsheet would act on."""
+    if text.isprintable():
+        return text
+    controls = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+    return re.sub(controls, lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
 def _clip(text: str, length: int = 40) -> str:
-    """Shorten from the middle, since ids and paths tend to differ at the end."""
+    """One short line. It is cut in the middle, since ids and paths tend to differ at the end."""
     half = (length - 3) // 2
-    return text if len(text) <= length else f"{text[: length - 3 - half]}...{text[-half:]}"
+    return _visible(text if len(text) <= length else f"{text[: length - 3 - half]}...{text[-half:]}")
 
 
 def _quote(text: object) -> str:
@@ -1512,8 +1558,8 @@ def _label_detail(ratings: _Ratings, fit: _AlphaFit) -> tuple[list[Category], Ma
 
 def _diagnose(
     ratings: _Ratings, fit: _AlphaFit, most_units: int | None, result: Callable[[], AlphaResult]
-) -> AlphaResult:
-    """The result with its diagnosis. Leaving out each rater costs as much as all the rest together."""
+) -> tuple[AlphaResult, Diagnosis]:
+    """The result and its diagnosis. Leaving out each rater costs as much as all the rest together."""
 
     def rest() -> tuple[AlphaResult, Diagnosis]:
         return result(), Diagnosis(*_label_detail(ratings, fit), [], _unit_rows(ratings, fit.metric, most_units))
@@ -1523,7 +1569,7 @@ def _diagnose(
     found, alphas = _both(rest, without) if is_large else (rest(), without())
     loads = ratings.workloads(ratings.blocks)
     effects = [RaterEffect(ratings.raters[r], loads[r], alphas[r]) for r in _worst_first(ratings, alphas)]
-    return found[0]._replace(diagnosis=found[1]._replace(without_rater=effects))
+    return found[0], found[1]._replace(without_rater=effects)
 
 
 def krippendorff_alpha(
@@ -1550,8 +1596,8 @@ def krippendorff_alpha(
     ratings = _python_ratings(units, _choose("metric", metric, _METRICS), order)
     fit = _alpha_fit(ratings, metric)
     compute = partial(_alpha, ratings, fit, metric, draws, panel_floor)
-    result = _diagnose(ratings, fit, None, compute) if diagnose else compute()
-    return _with_percentile(result, ratings, draws) if percentile else result
+    result, diagnosis = _diagnose(ratings, fit, None, compute) if diagnose else (compute(), None)
+    return (_with_percentile(result, ratings, draws) if percentile else result)._replace(diagnosis=diagnosis)
 
 
 def alpha_estimate(
@@ -2486,6 +2532,7 @@ def judge_study(
 # the same items in the same order.
 
 _Scores = Sequence[Any]
+_ScorePairs = Mapping[tuple[Any, Any], int]  # how many items have each pair of scores
 _GUARD_SQUARES = 4.0  # two pseudo-differences of +1 and two of -1, in the variance only
 
 
@@ -2586,12 +2633,12 @@ def _items_needed(size: int, difference: float, interval: _Interval, error: floa
     return min(filter(None, [to_differ, to_agree]), default=None)
 
 
-def _differences(cells: Mapping[tuple[Any, Any], int]) -> dict[float, int]:
-    paired = {(a, b): number for (a, b), number in cells.items() if a is not None and b is not None}
+def _differences(cells: _ScorePairs) -> dict[float, int]:
+    paired = {(a, b): number for (a, b), number in cells.items() if number and None not in (a, b)}
     return _totals([a - b for a, b in paired], list(paired.values()))
 
 
-def _compare(cells: Mapping[tuple[Any, Any], int], single: bool, margin: float) -> Comparison | None:
+def _compare(cells: _ScorePairs, single: bool, margin: float) -> Comparison | None:
     """Compare from the number of items with each pair of scores. `single`: one run on each side."""
     differences = _differences(cells)
     size = sum(differences.values())
@@ -2618,7 +2665,7 @@ def _compare(cells: Mapping[tuple[Any, Any], int], single: bool, margin: float) 
     return Comparison(verdict, reason, method, size, one_sided, mean, interval, p, a_only, b_only, needed)
 
 
-def _with_plain_interval(comparison: Comparison, cells: Mapping[tuple[Any, Any], int], draws: _Draws) -> Comparison:
+def _with_plain_interval(comparison: Comparison, cells: _ScorePairs, draws: _Draws) -> Comparison:
     _check_plain_size(comparison.matched, draws)
     items = sorted(Counter(_differences(cells)).elements())
     interval, _ = _plain_bootstrap(items, lambda drawn: fsum(drawn) / len(items), draws)
@@ -2636,18 +2683,25 @@ def _mean_score(scores: Sequence[Any]) -> float | None:
         return _mean_score(_scored(scores))
 
 
-def _item_means(runs: Sequence[_Scores]) -> _Scores:
-    if len(runs) == 1:
-        return runs[0]
-    if any(None in run for run in runs):
-        return list(map(lru_cache(maxsize=4096)(_mean_score), zip(*runs)))
-    return list(map(truediv, map(fsum, zip(*runs)), repeat(len(runs))))
+class _System:
+    """The aligned runs of one system."""
 
+    def __init__(self, runs: Sequence[_Scores]) -> None:
+        self.runs, self.scores = runs, list(map(_mean_score, runs))
+        self.outcomes: list[bytes] = []  # a byte per item: 0 if unscored, 1 if wrong, 2 if right (above 0.5)
+        self.is_binary = len(runs) == 1
+        for run in runs:
+            codes = {score: 0 if score is None else 1 + (score > 0.5) for score in set(run)}
+            self.outcomes.append(bytes(map(codes.__getitem__, run)))
+            self.is_binary &= codes.keys() <= {None, 0, 1}
 
-def _outcomes(scores: _Scores) -> bytes:
-    """A byte per item: 0 if unscored, 1 if wrong, 2 if right, which means above 0.5."""
-    codes = {score: 0 if score is None else 1 + (score > 0.5) for score in set(scores)}
-    return bytes(map(codes.__getitem__, scores))
+    @cached_property
+    def item_means(self) -> _Scores:
+        if len(self.runs) == 1:
+            return self.runs[0]
+        if any(0 in outcomes for outcomes in self.outcomes):
+            return list(map(lru_cache(maxsize=4096)(_mean_score), zip(*self.runs)))
+        return list(map(truediv, _added(self.runs), repeat(len(self.runs))))
 
 
 def _outcome_cells(a: bytes, b: bytes) -> dict[tuple[Any, Any], int]:
@@ -2657,7 +2711,13 @@ def _outcome_cells(a: bytes, b: bytes) -> dict[tuple[Any, Any], int]:
     return {(scores[code // 3], scores[code % 3]): both.count(code) for code in range(1, 9)}
 
 
-def _flips(a: Any, b: Any, cells: Mapping[tuple[Any, Any], int]) -> Flips:
+def _score_pairs(a: _System, b: _System) -> _ScorePairs:
+    if a.is_binary and b.is_binary:
+        return _outcome_cells(a.outcomes[0], b.outcomes[0])
+    return Counter(zip(a.item_means, b.item_means))
+
+
+def _flips(a: Any, b: Any, cells: _ScorePairs) -> Flips:
     lost, gained = cells[1, 0], cells[0, 1]
     matched = lost + gained + cells[0, 0] + cells[1, 1]
     return Flips(a, b, matched, lost, gained, gained - lost, _share(lost + gained, matched))
@@ -2684,19 +2744,18 @@ def _stability_verdict(deviation: float, shares: Iterable[float | None], margin:
 
 
 def _stability(
-    names: Sequence[Any], ids: Sequence[Any], runs: Sequence[_Scores], margin: float, most_items: int | None
+    names: Sequence[Any], ids: Sequence[Any], system: _System, margin: float, most_items: int | None
 ) -> Stability:
-    scores = _scored(map(_mean_score, runs))
+    scores = _scored(system.scores)
     if len(scores) < 2:
-        score = _mean_score(scores)
-        return Stability("undefined", score, score, None, [], [])
-    mean, outcomes = _mean(scores), list(map(_outcomes, runs))
+        return Stability("undefined", _mean_score(scores), _mean_score(scores), None, [], [])
+    mean = _mean(scores)
     deviation = sqrt(fsum(_squared(scores, repeat(mean))) / (len(scores) - 1))
-    pairs = combinations(zip(names, outcomes), 2)
+    pairs = combinations(zip(names, system.outcomes), 2)
     flips = [_flips(a, b, _outcome_cells(left, right)) for (a, left), (b, right) in pairs]
     verdict = _stability_verdict(deviation, [flip.share for flip in flips], margin)
-    items = _flipping_items(ids, outcomes, most_items)
-    return Stability(verdict, _mean_score(_item_means(runs)), mean, deviation, flips, items)
+    items = _flipping_items(ids, system.outcomes, most_items)
+    return Stability(verdict, _mean_score(system.item_means), mean, deviation, flips, items)
 
 
 def _align(runs: Sequence[tuple[list[Any], list[Any]]]) -> tuple[list[Any], list[_Scores]]:
@@ -2741,7 +2800,7 @@ def compare_runs(a: Iterable[Any], b: Iterable[Any], *, margin: float = MARGIN) 
     _check_margin(margin)
     first, second = _python_runs(a), _python_runs(b)
     _, runs = _align(first + second)
-    cells = Counter(zip(_item_means(runs[: len(first)]), _item_means(runs[len(first) :])))
+    cells = _score_pairs(_System(runs[: len(first)]), _System(runs[len(first) :]))
     comparison = _compare(cells, len(runs) == 2, margin)
     if comparison is None:
         raise AgreementError("no item is scored on both sides")
@@ -2756,7 +2815,7 @@ def run_stability(runs: Iterable[Any], *, margin: float = MARGIN) -> Stability:
     """
     _check_margin(margin)
     ids, scores = _align(_python_runs(runs))
-    stability = _stability(range(len(scores)), ids, scores, margin, None)
+    stability = _stability(range(len(scores)), ids, _System(scores), margin, None)
     if not stability.flips or not all(flip.matched for flip in stability.flips):
         raise AgreementError("stability needs two or more runs that score the same items")
     return stability
@@ -3729,7 +3788,7 @@ class _Layout:
                     "the last column is not the sum of the others",
                     {"to name the categories": "--value COLUMN,COLUMN,..."},
                 )
-            self.notes.append(_info("totals-dropped", "Dropped the column of totals."))
+            self.notes.append(_note("totals-dropped"))
             columns = columns[:-1]
         feeds = [_Feed((name,), column) for name, column in zip(self.names(columns), columns)]
         return _Plan(grid, "counts", self.told["by"], unit, {None: feeds}, "one count per category", True)
@@ -4005,9 +4064,7 @@ class _Reader:
         else:
             table = _Csv(source, head, self._known_words, not options.no_header)
             if table.titles:
-                self.notes.append(
-                    _info("title-rows", f"Skipped text above the header, on line {_listing(table.titles)}.")
-                )
+                self.notes.append(_note("title-rows", _listing(table.titles)))
         layout = _Layout(table, options)
         self.plan = layout.plan()
         self.notes += layout.notes
@@ -4027,7 +4084,7 @@ class _Reader:
             for key, spellings in _grouped(keys.values(), keys).items():
                 shown[key] = _commonest(spellings, uses)
                 merges += [f"'{text}' as '{shown[key].strip()}'" for text in spellings if text != shown[key]]
-            self.notes.append(_info(f"merged-{what}", f"Merged {what}: read {_listing(sorted(merges), 100)}."))
+            self.notes.append(_note("merged", what, _listing(sorted(merges), 1000)))
         is_bare = self.options.exact or _is_tidy("".join(keys))
         return shown if is_bare else dict(zip(shown, map(str.strip, shown.values())))
 
@@ -4112,8 +4169,7 @@ class _Reader:
             if text[0] + text[-1] in ("[]", "{}") and "," in text and not self.plan.table.separator:
                 cells.fail_at(text, "is a list or an object, not one label; give each rating a record or a key")
         if len(numbers) > len(words) > 0:
-            message = f"Counted as labels among numbers: {_listing(words)}. If they mean no rating, use --missing."
-            self.notes.append(_warning("words-among-numbers", message))
+            self.notes.append(_note("words-among-numbers", _listing(words)))
         self._note_lookalikes("labels", [*numbers, *words])
         codes = dict(zip(sorted(numbers, key=lambda key: (numbers[key], key)) + words, count()))
         return {text: codes[key] for text, key in keys.items()}
@@ -4125,7 +4181,7 @@ class _Reader:
         ]
         alike = [" and ".join(map(_quote, sorted(same))) for same in _grouped(looks, keys).values() if len(same) > 1]
         if alike and not self.options.exact:
-            self.notes.append(_warning(f"similar-{what}", f"These {what} were kept apart: {_listing(sorted(alike))}."))
+            self.notes.append(_note("similar-names", what, _listing(sorted(alike))))
 
     def _values(self, texts: Sequence[str], cells: _Cells) -> tuple[list[float | None], dict[float, str], list[float]]:
         """The value of each text (None if missing), the label of each value, and the declared scale."""
@@ -4196,9 +4252,7 @@ class _Reader:
                 if not self.options.duplicates:
                     self._refuse_duplicate(cells, values, raters)
                 blocks, kinds = book.assemble(self._without_duplicates(units.rows, values, raters))
-                dropped = given - _rating_count(blocks)
-                message = f"Kept the {self.options.duplicates} of repeated ratings, and dropped {dropped:,}."
-                self.notes.append(_info("duplicates", message))
+                self.notes.append(_note("duplicates", self.options.duplicates, given - _rating_count(blocks)))
             yield group, _Ratings(blocks, labels, names, scale, units.names, kinds)
 
     def _refuse_duplicate(self, cells: _Cells, values: Sequence[float | None], raters: Sequence[int]) -> None:
@@ -4235,6 +4289,8 @@ class _Reader:
                 cells.texts[counts.index(None)],
                 f"is not a count: a whole number from 0 to {MAX_COUNT:,}, in plain digits",
             )
+        if not all(map(str.strip, cells.texts)):
+            self.notes.append(_note("blank-counts"))
         return [number or 0 for number in counts]
 
     def _categories(self, names: Sequence[str], cells: _Cells) -> tuple[list[float], dict[float, str], list[float]]:
@@ -4261,8 +4317,6 @@ class _Reader:
         counts = self._count_rows(cells)
         down, across = cells.keys, [str(feed.tags[0]) for feed in cells.feeds]
         table = [_pick(counts, row) for row in cells.rows]
-        if not all(map(str.strip, cells.texts)):
-            self.notes.append(_info("blank-counts", "Read blank cells of the table as 0."))
         down, table = self._without_total(down, table)
         across, turned = self._without_total(across, list(zip(*table)))
         if sorted(map(self._key, down)) != sorted(map(self._key, across)):
@@ -4290,7 +4344,7 @@ class _Reader:
             if _header_word(names[-1]) in ("", "all"):
                 return names, rows
             self.source.fail(f"the counts under {_quote(names[-1])} are not the sums of the others")
-        self.notes.append(_info("totals-dropped", "Dropped the totals."))
+        self.notes.append(_note("totals-dropped"))
         return names[:-1], rows[:-1]
 
     def studies(self) -> Iterator[tuple[str | None, _Study]]:
@@ -4988,19 +5042,6 @@ def _short_names(paths: Sequence[str]) -> list[str]:
     return names
 
 
-def _read_logs(logs: Sequence[_Log], scoring: _Scoring) -> list[_ScoredLog]:
-    def read(part: slice) -> list[_ScoredLog]:
-        shared_ids: list[list[Any]] = []
-        return [_read_runs(log, name, scoring, shared_ids) for log, name in zip(logs[part], names[part])]
-
-    names, half = _short_names([log.path for log in logs]), len(logs) // 2
-    if half and _worth_two_cores([source for log in logs for source in log.sources]):
-        import pickle
-
-        return list(chain(*_both(partial(read, slice(half)), partial(read, slice(half, None)), pickle)))
-    return read(slice(None))
-
-
 def _check_distinct(logs: Sequence[_Log]) -> None:
     seen = set()
     for source in chain.from_iterable(log.sources for log in logs):
@@ -5009,6 +5050,20 @@ def _check_distinct(logs: Sequence[_Log]) -> None:
         if identity in seen:
             raise _UsageError(f"{source.name} is given twice; a run cannot be compared with itself")
         seen.add(identity)
+
+
+def _read_logs(logs: Sequence[_Log], scoring: _Scoring) -> list[_ScoredLog]:
+    def read(part: slice) -> list[_ScoredLog]:
+        shared_ids: list[list[Any]] = []
+        return [_read_runs(log, name, scoring, shared_ids) for log, name in zip(logs[part], names[part])]
+
+    _check_distinct(logs)
+    names, half = _short_names([log.path for log in logs]), len(logs) // 2
+    if half and _worth_two_cores([source for log in logs for source in log.sources]):
+        import pickle
+
+        return list(chain(*_both(partial(read, slice(half)), partial(read, slice(half, None)), pickle)))
+    return read(slice(None))
 
 
 def _outline(source: _Source) -> tuple[int, bytes]:
@@ -5028,6 +5083,17 @@ def _identical_runs(runs: Sequence[_Run]) -> list[tuple[_Run, _Run]]:
     ]
 
 
+def _item_labels(runs: Sequence[_Run], ids: Sequence[Any]) -> Sequence[Any]:
+    """The label of each id, from the first run that gives it one. Empty if no run has labels."""
+    runs = [run for run in runs if any(run.extras.get("label", ()))]
+    if not runs or (runs[0].ids == ids and all(runs[0].extras["label"])):
+        return runs[0].extras["label"] if runs else []
+    labels: dict[Any, Any] = {}
+    for run in reversed(runs):
+        labels.update(compress(zip(run.ids, run.extras["label"]), run.extras["label"]))
+    return list(map(labels.get, ids))
+
+
 def _without_unknown_tasks(runs: Sequence[_Run]) -> None:
     """A renamed lm-eval file has lost its task. If no run has two tasks, match by doc_id alone."""
     if all(run.log.harness == _LM_EVAL and "id" not in run.log.fields for run in runs):
@@ -5038,7 +5104,7 @@ def _without_unknown_tasks(runs: Sequence[_Run]) -> None:
 
 
 def _first_mismatch(runs: Sequence[_Run], role: str) -> tuple[str, str, str] | None:
-    """An item whose hashes all differ between two runs: its id, and the names of the runs."""
+    """An item whose hashes all differ between two runs: the names of the runs, and its id."""
     runs = [run for run in runs if any(run.extras.get(role, ()))]
     if all(run.ids == runs[0].ids and run.extras[role] == runs[0].extras[role] for run in runs):
         return None
@@ -5047,7 +5113,7 @@ def _first_mismatch(runs: Sequence[_Run], role: str) -> tuple[str, str, str] | N
         for key, marks in compress(zip(run.ids, run.extras[role]), run.extras[role]):
             earlier, other = seen.setdefault(key, (marks, run))
             if all(map(ne, marks, earlier)):
-                return _quote(_id_name(key)), other.name, run.name
+                return other.name, run.name, _quote(_id_name(key))
     return None
 
 
@@ -5215,14 +5281,6 @@ def draw_sample(replies: Iterable[Mapping[str, Any]], n: int = 10, *, seed: int 
 
 
 # ---- Writing a sheet
-
-
-def _visible(text: str, keep: str = "") -> str:
-    """Spell out control characters, which a terminal or a spreadsheet would act on."""
-    if text.isprintable():
-        return text
-    controls = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-    return re.sub(controls, lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
 def _cell(text: str) -> str:
@@ -5432,56 +5490,49 @@ def _tally_of(marks: Sequence[_Mark], expected: int) -> Tally:
     return _tally(len(marks), sum(bool(mark.read) for mark in marks), misparsed, expected - len(marks))
 
 
-def _keyed_tallies(
-    marks: Sequence[_Mark], keys: Sequence[_RowKey], record: _SheetRecord | None
-) -> list[tuple[str | None, Tally]]:
-    by_label = _grouped((key.label for key in keys), marks)
+_Tallies = list[tuple[Any, Tally]]  # by label, which is None if the run had none
+
+
+def _keyless_tallies(source: _Source, marks: Sequence[_Mark]) -> _Tallies:
+    _refuse_rows(source, marks, [(mark.label, mark.id) for mark in marks])
+    groups = _grouped((mark.label for mark in marks), marks)
+    return [(label or None, _tally_of(groups[label], len(groups[label]))) for label in sorted(groups, key=_natural)]
+
+
+def _keyed_tallies(marks: Sequence[_Mark], keys: Sequence[_RowKey], record: _SheetRecord | None) -> _Tallies:
+    labels, groups = keys[0].labels, _grouped((key.label for key in keys), marks)
     sizes = {key.label: key.rows for key in chain(keys, record.labels if record else ())}
-    names = {
-        label: Counter(m.label.removeprefix("'") for m in own).most_common(1)[0][0] for label, own in by_label.items()
-    }
-    names.update({key.label: name for key, name in record.labels.items()} if record else {})
-    labelled = record.labelled if record else keys[0].labels > 1 or names.get(1) != _ONE_LABEL
-    return [
-        (
-            names.get(n) or f"label {n} of {keys[0].labels}" if labelled else None,
-            _tally_of(by_label.get(n, []), sizes.get(n, 1)),
-        )
-        for n in range(1, keys[0].labels + 1)
-    ]
+    if record:
+        names = {key.label: name for key, name in record.labels.items()}
+    else:
+        names = {n: Counter(m.label for m in own).most_common(1)[0][0].removeprefix("'") for n, own in groups.items()}
+    is_labelled = record.labelled if record else labels > 1 or names[1] != _ONE_LABEL
+    tallies = {n: _tally_of(groups.get(n, []), sizes.get(n, 1)) for n in range(1, labels + 1)}
+    return [(names.get(n) or f"label {n} of {labels}" if is_labelled else None, own) for n, own in tallies.items()]
 
 
-def _tally_sheet(
-    source: _Source, told_record: str | None
-) -> tuple[list[tuple[str | None, Tally]], _SheetRecord | None, list[_Note]]:
+def _moved_labels(marks: Sequence[_Mark], keys: Sequence[_RowKey], record: _SheetRecord) -> Iterator[_Note]:
+    """A sort that left some columns behind shows as rows that carry another label than their key."""
+    words = {label for label in record.labels.values() if not _is_number(label)}
+    lines = [mark.line for mark, key in zip(marks, keys) if mark.label in words and mark.label != record.labels[key]]
+    if lines:
+        yield _note("label-changed", _listing(lines))
+
+
+def _tally_sheet(source: _Source, told_record: str | None) -> tuple[_Tallies, _SheetRecord | None, list[_Note]]:
     marks, has_keys = _read_marks(source)
-    keys = [_parse_key(mark.key) for mark in marks]
-    usual = Counter(key.sheet for key in keys if key).most_common(1)
-    record = _find_record(source.path, told_record, usual[0][0] if usual else None)
+    found = [_parse_key(mark.key) for mark in marks]
+    usual = next((name for name, _ in Counter(key.sheet for key in found if key).most_common(1)), None)
+    record = _find_record(source.path, told_record, usual)
     if not has_keys:
         if record:
             source.fail(f"the key column is gone, so the rows cannot be matched with {record.source.name}; restore it")
-        _refuse_rows(source, marks, [(mark.label, mark.id) for mark in marks])
-        groups = _grouped((mark.label for mark in marks), marks)
-        note = _warning("no-keys", "This sheet has no keys, so deleted rows cannot be noticed.")
-        return (
-            [(label or None, _tally_of(groups[label], len(groups[label]))) for label in sorted(groups, key=_natural)],
-            None,
-            [note],
-        )
-    own = [key if key and (key in record.labels if record else key.sheet == usual[0][0]) else None for key in keys]
+        return _keyless_tallies(source, marks), None, [_note("no-keys")]
+    own = [key if key and (key in record.labels if record else key.sheet == usual) else None for key in found]
     _refuse_rows(source, marks, own)
-    notes = (
-        []
-        if record
-        else [
-            _warning(
-                "no-record",
-                "The sheet's record (sheet.json) was not found, so the rows were checked by their keys alone.",
-            )
-        ]
-    )
-    return _keyed_tallies(marks, list(filter(None, own)), record), record, notes
+    keys = list(filter(None, own))
+    notes = list(_moved_labels(marks, keys, record)) if record else [_note("no-record")]
+    return _keyed_tallies(marks, keys, record), record, notes
 
 
 # ==================================================================================================
@@ -5489,6 +5540,8 @@ def _tally_sheet(
 # ==================================================================================================
 # A command builds one `_Report` of raw values. The renderers know no command's name.
 
+_OVERVIEW_ROWS = 20
+_LISTED = 15  # units, parts or items in a page; the JSON has them all
 _EDGES = (KAPPA_MARGINAL, JUDGE_KAPPA, ALPHA_PROVISIONAL, KAPPA_GOOD, ALPHA_LICENSED)
 
 
@@ -5535,19 +5588,28 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
     "percent": _percent,
     "p": _p_value,
     "interval": _range,
-    "signed interval": partial(_range, show=_signed),
-    "percent interval": partial(_range, show=_percent),
+    "differences": partial(_range, show=_signed),
+    "shares": partial(_range, show=_percent),
 }
 
 
-class _Table(NamedTuple):
-    """`columns` pairs each heading with a name in `_FORMATS`."""
-
+class _Heading(NamedTuple):
     title: str
-    columns: Sequence[tuple[str, str]]
+    kind: str  # a name in `_FORMATS`
+    is_drawn: bool = False  # as a dot, with a line if the next column is its interval
+
+
+def _headings(spec: str) -> list[_Heading]:
+    """From text such as "Rater:text | *Kappa:figure", where a star marks the column to draw."""
+    parts = (part.rpartition(":") for part in spec.split(" | "))
+    return [_Heading(title.lstrip("*"), kind, title.startswith("*")) for title, _, kind in parts]
+
+
+class _Table(NamedTuple):
+    title: str
+    headings: Sequence[_Heading]
     rows: Sequence[Sequence[Any]]
     most: int = 8  # rows shown in text
-    plot: int | None = None  # the column to draw, with the next one if that is its interval
     heat: bool = False  # shade the cells by size
 
 
@@ -5560,14 +5622,18 @@ class _Gauge(NamedTuple):
     span: _Interval = (0, 1)  # the least that the axis shows
 
 
+_Detail = Union[list[str], _Table, _Gauge]  # a list is a paragraph, line by line
+
+
 class _Result(NamedTuple):
     group: str | None
     verdict: str | None
     data: Mapping[str, Any]  # for the JSON
     lead: Sequence[str]  # the figure, then the verdict and what to do next
-    details: Sequence[str | _Table | _Gauge] = ()
-    summary: Sequence[Any] = ()  # its row in the overview of several results, after the group
+    details: Sequence[_Detail] = ()
+    summary: Sequence[Any] = ()  # its row in the overview of several results, between group and verdict
     rank: float = 0  # the result that most needs attention has the lowest
+    wording: str = ""  # of the verdict, if a reader is told it in other words
 
 
 class _Report(NamedTuple):
@@ -5576,26 +5642,28 @@ class _Report(NamedTuple):
     read: Sequence[str]  # how the input was read
     results: Sequence[_Result]
     notes: Sequence[_Note]
-    overview: _Table  # without rows
+    overview: str  # the headings of the group and the summary
     files: Mapping[str, str] = {}  # for --out, beside the report itself
     guarded: Collection[str] = ()  # those of them that are never overwritten
 
 
-def _matrix_table(title: str, corner: str, matrix: Matrix | None) -> list[_Table]:
-    if matrix is None or not matrix.labels:
-        return []
-    columns = [(corner, "text"), *((str(label), "count") for label in matrix.labels)]
-    rows = [[label, *row] for label, row in zip(matrix.labels, matrix.cells)]
-    return [_Table(title, columns, rows, most=len(rows), heat=True)]
+def _matrix_table(title: str, matrix: Matrix | None) -> _Table:
+    labels, cells = matrix or ([], [])
+    headings = [_Heading("", "text"), *(_Heading(str(label), "count") for label in labels)]
+    return _Table(title, headings, [[label, *row] for label, row in zip(labels, cells)], len(labels), heat=True)
+
+
+def _shown_results(report: _Report) -> Sequence[_Result]:
+    """In their own order if they all fit an overview, else worst first."""
+    results = report.results
+    return results if len(results) <= _OVERVIEW_ROWS else sorted(results, key=lambda result: result.rank)
 
 
 def _overview(report: _Report) -> _Table:
-    """A row for each result: in their own order if they fit, else worst first."""
-    results, table = list(report.results), report.overview
-    if len(results) > table.most:
-        results.sort(key=lambda result: result.rank)
-        table = table._replace(title=f"{table.title}, worst first")
-    return table._replace(rows=[(result.group, *result.summary) for result in results])
+    title = report.title if len(report.results) <= _OVERVIEW_ROWS else f"{report.title}, worst first"
+    headings = _headings(f"{report.overview} | Verdict:text" if report.results[0].verdict else report.overview)
+    rows = [(r.group, *r.summary, r.wording or r.verdict) for r in _shown_results(report)]
+    return _Table(title, headings, rows, _OVERVIEW_ROWS)
 
 
 # ==================================================================================================
@@ -5604,7 +5672,7 @@ def _overview(report: _Report) -> _Table:
 
 # ---- Text
 
-_TEXT_LEADS = 6  # results whose verdicts are spelt out
+_TEXT_LEADS = 3  # results whose verdicts are spelt out
 
 
 def _display_width(text: str) -> int:
@@ -5616,29 +5684,28 @@ def _display_width(text: str) -> int:
 
 
 def _table_cells(table: _Table, most: int) -> list[list[str]]:
-    formats = [_FORMATS[kind] for _, kind in table.columns]
+    formats = [_FORMATS[heading.kind] for heading in table.headings]
     return [[show(cell) for show, cell in zip(formats, row)] for row in table.rows[:most]]
 
 
 def _text_table(table: _Table) -> list[str]:
     if table.heat and len(table.rows) > 10:
         return [f"{table.title}: too wide to print; see --out or --json."]
-    rows = [[_clip(name, 12 if table.heat and i else 30) for i, (name, _) in enumerate(table.columns)]]
-    rows += _table_cells(table, table.most)
-    rows = [[_clip(_visible(cell), 48) for cell in row] for row in rows]
-    widths = [max(map(_display_width, column)) for column in zip(*rows)]
-    lines = [table.title]
-    for row in rows:
-        pads = [" " * (width - _display_width(cell)) for cell, width in zip(row, widths)]
-        cells = zip(row, pads, table.columns)
-        lines.append("  " + "  ".join(c + pad if kind == "text" else pad + c for c, pad, (_, kind) in cells).rstrip())
-    return lines + ["  ... the rest are in --json"] * (len(table.rows) > table.most)
+    titles = [_clip(heading.title, 12 if table.heat else 30) for heading in table.headings]
+    rows = [titles, *([_clip(cell, 48) for cell in row] for row in _table_cells(table, table.most))]
+    columns = []
+    for heading, cells in zip(table.headings, zip(*rows)):
+        widths = list(map(_display_width, cells))
+        pads = [" " * (max(widths) - width) for width in widths]
+        columns.append(map(add, cells, pads) if heading.kind == "text" else map(add, pads, cells))
+    lines = [table.title, *("  ".join(["", *row]).rstrip() for row in zip(*columns))]
+    return [*lines, "  ... the rest are in --json"] if len(table.rows) > table.most else lines
 
 
 def _text_details(result: _Result) -> Iterator[list[str]]:
     for detail in result.details:
-        if isinstance(detail, str):
-            yield detail.split("\n")
+        if isinstance(detail, list):
+            yield detail
         elif isinstance(detail, _Table) and detail.rows:
             yield _text_table(detail)
 
@@ -5652,8 +5719,8 @@ def _render_text(report: _Report) -> str:
         paragraphs = [_text_table(_overview(report)), list(report.read)]
         others = [r for r in results if r is not worst and len(results) <= _TEXT_LEADS]
         paragraphs += ([f"[{result.group}]", *result.lead] for result in [*others, worst] if result.lead)
-        if worst.details:
-            paragraphs[-1].append("The detail below is for this result; --out and --json have it for all.")
+        if any(_text_details(worst)):
+            paragraphs[-1].append("The detail below is for this result; --out and --json have the others.")
     paragraphs += _text_details(worst)
     paragraphs.append([f"Note: {_clip(note.message, 500)}" for note in report.notes if note.level == "info"][:10])
     return "\n\n".join("\n".join(map(_visible, lines)) for lines in paragraphs if lines) + "\n"
@@ -5710,7 +5777,7 @@ body { margin: 0 auto; padding: 1.5rem 1rem; max-width: 58rem; color: var(--ink)
 h1 { font-size: 1.6rem; line-height: 1.2; margin: 0 0 1rem; }
 h2 { font-size: 1.25rem; margin: 2.5rem 0 .6rem; }
 h3 { font-size: 1rem; margin: 1.8rem 0 .4rem; break-after: avoid; }
-p { margin: .4rem 0; }
+p { margin: .4rem 0; } .prose { margin-top: 1.2rem; }
 .good { --tone: var(--good); } .mid { --tone: var(--mid); } .bad { --tone: var(--bad); }
 .card { padding: .7rem 1rem; margin: .8rem 0; background: var(--card); border-radius: 6px;
   border-left: 5px solid var(--tone, var(--rule)); break-inside: avoid; }
@@ -5804,14 +5871,14 @@ def _html_gauge(gauge: _Gauge) -> str:
 def _html_plots(table: _Table, column: int) -> list[str]:
     """A cell for the header and for each row, which draw one column on a shared axis."""
     rows = table.rows[:_HTML_ROWS]
-    has_interval = any("interval" in kind for _, kind in table.columns[column + 1 : column + 2])
+    has_interval = any("interval" in heading.title for heading in table.headings[column + 1 : column + 2])
     marks = [(row[column], row[column + 1] if has_interval else None) for row in rows]
     ends = _scored(chain.from_iterable(interval or [value] for value, interval in marks))
     if len(rows) < 2 or not ends:
         return [""] * (len(rows) + 1)
     low, high = math.floor(min(ends) * 20) / 20, math.ceil(max(ends) * 20) / 20
     span = (low, high) if low < high else (low - 0.05, high)
-    show = "{:.0%}".format if table.columns[column][1] == "percent" else "{:g}".format
+    show = "{:.0%}".format if table.headings[column].kind == "percent" else "{:g}".format
     axis = f'<text y="12">{show(span[0])}</text><text x="100%" y="12" text-anchor="end">{show(span[1])}</text>'
     drawn = ('<line x2="100%" y1="8" y2="8"/>' + _svg_mark(*mark, span, 8) for mark in marks)
     return [f'<td class="plot"><svg height="16" aria-hidden="true">{svg}</svg></td>' for svg in chain([axis], drawn)]
@@ -5820,17 +5887,17 @@ def _html_plots(table: _Table, column: int) -> list[str]:
 def _html_table(table: _Table) -> str:
     if not table.rows:
         return ""
-    classes = [' class="text"' * (kind == "text") for _, kind in table.columns]
-    lines = ["".join(f"<th{c}>{_escape(_clip(name, 60))}</th>" for c, (name, _) in zip(classes, table.columns))]
+    classes = [' class="text"' if heading.kind == "text" else "" for heading in table.headings]
+    lines = ["".join(f"<th{c}>{_escape(_clip(h.title, 60))}</th>" for c, h in zip(classes, table.headings))]
     top = (max(max(row[1:]) for row in table.rows) or 1) if table.heat else 1
     for row, texts in zip(table.rows, _table_cells(table, _HTML_ROWS)):
-        shades = [f' style="--heat:{sqrt(v / top):.2f}"' if table.heat and not c else c for c, v in zip(classes, row)]
-        lines.append("".join(f"<td{s}><span>{_escape(_clip(t, 200))}</span></td>" for s, t in zip(shades, texts)))
-    if table.plot is not None:
-        lines = list(map(add, lines, _html_plots(table, table.plot)))
+        looks = [f' style="--heat:{sqrt(v / top):.2f}"' if table.heat and not c else c for c, v in zip(classes, row)]
+        lines.append("".join(f"<td{look}><span>{_escape(_clip(t, 200))}</span></td>" for look, t in zip(looks, texts)))
+    for column in compress(count(), (heading.is_drawn for heading in table.headings)):
+        lines = list(map(add, lines, _html_plots(table, column)))
     head, *body = (f"<tr>{line}</tr>\n" for line in lines)
-    kind = "heat" * table.heat + " dense" * (len(table.columns) > 14)
-    more = '<p class="soft">The rest are in the JSON report.</p>' * (len(table.rows) > _HTML_ROWS)
+    kind = ("heat dense" if len(table.rows) > 14 else "heat") if table.heat else "plain"
+    more = '<p class="soft">The rest are in the JSON report.</p>' if len(table.rows) > _HTML_ROWS else ""
     return (
         f'<h3>{_escape(table.title)}</h3><div class="scroll"><table class="{kind}">'
         f"<thead>{head}</thead><tbody>{''.join(body)}</tbody></table></div>{more}"
@@ -5841,31 +5908,29 @@ def _paragraphs(lines: Iterable[str]) -> str:
     return "".join(f"<p>{_escape(line)}</p>" for line in lines)
 
 
-def _html_detail(detail: str | _Table | _Gauge) -> str:
-    if isinstance(detail, str):
-        return f"<br>{_paragraphs(detail.splitlines())}"
+def _html_detail(detail: _Detail) -> str:
+    if isinstance(detail, list):
+        return f'<div class="prose">{_paragraphs(detail)}</div>' if detail else ""
     return _html_table(detail) if isinstance(detail, _Table) else _html_gauge(detail)
 
 
 def _render_html(report: _Report, origin: _Origin, tones: Mapping[Any, str]) -> str:
     from shlex import join
 
+    messages = _grouped((note.level for note in report.notes), (note.message for note in report.notes))
     context = f'<div class="soft">{_paragraphs(report.read)}</div>'
-    warnings = [f"Warning: {note.message}" for note in report.notes if note.level == "warning"]
-    context += f'<div class="card mid">{_paragraphs(warnings[:_HTML_ROWS])}</div>' * bool(warnings)
-    parts, results = [f"<h1>{_escape(report.title)}</h1>"], report.results
-    if len(results) > 1:
-        parts, context = [*parts, _html_table(_overview(report)), context], ""
-    if len(results) > report.overview.most:
-        results = sorted(results, key=lambda result: result.rank)[: report.overview.most]
-    for result in filter(lambda result: result.lead, results):
-        parts.append(f"<h2>{_escape(result.group)}</h2>" * bool(result.group))
+    if messages["warning"]:
+        context += f'<div class="card mid"><b>Warnings</b>{_paragraphs(messages["warning"][:_HTML_ROWS])}</div>'
+    parts = [f"<h1>{_escape(report.title)}</h1>"]
+    if len(report.results) > 1:
+        parts, context = [*parts, _html_table(_overview(report)._replace(title="Overview")), context], ""
+    for result in filter(lambda result: result.lead, _shown_results(report)[:_OVERVIEW_ROWS]):
+        parts.append(f"<h2>{_escape(result.group)}</h2>" if result.group else "")
         parts.append(f'<div class="card lead {tones.get(result.verdict, "")}">{_paragraphs(result.lead)}</div>')
         parts += [context, *map(_html_detail, result.details)]
-    notes = [note.message for note in report.notes if note.level == "info"]
-    parts.append(f"<h3>Notes</h3>{_paragraphs(notes[:_HTML_ROWS])}" * bool(notes))
-    seed = f", seed {origin.settings['seed']}"
-    footer = [join(["agreement", *origin.arguments]), f"agreement {__version__}{seed}"]
+    if messages["info"]:
+        parts.append(f"<h3>Notes</h3>{_paragraphs(messages['info'][:_HTML_ROWS])}")
+    footer = [join(["agreement", *origin.arguments]), f"agreement {__version__}, seed {origin.settings['seed']}"]
     footer += [f"{source['path']}: SHA-256 {source['sha256']}" for source in origin.inputs]
     return _page(report.title, "\n".join([*filter(None, parts), f"<footer>{_paragraphs(footer)}</footer>"]))
 
@@ -6063,7 +6128,6 @@ def _write_files(folder: str, files: Mapping[str, str], guarded: Collection[str]
 # Options in, one report out. Nothing here prints or writes.
 
 _Options = argparse.Namespace
-_GROUP_ROWS = 20
 
 
 def _most(options: _Options) -> int | None:
@@ -6075,95 +6139,95 @@ def _in_group(group: str | None, notes: Iterable[_Note]) -> list[_Note]:
     return [note._replace(message=f"{group}: {note.message}") if group else note for note in notes]
 
 
-def _lowest(figure: float | None) -> float:
+def _last_if_none(figure: float | None) -> float:
     return math.inf if figure is None else figure
 
 
-def _open_ratings(options: _Options, metric: _Metric, gage: bool = False) -> _Reader:
-    told = {name: getattr(options, name) for name in _ReadOptions._fields if hasattr(options, name)}
-    if options.no_rater and options.rater:
-        raise _UsageError("--no-rater cannot go with --rater")
-    return _Reader(_Source(options.file, options.encoding), _ReadOptions(**{**told, "metric": metric, "gage": gage}))
+def _worst_if_many(rows: Sequence[_Any], room: int, rank: Callable[[_Any], Any]) -> Sequence[_Any]:
+    """The rows in their own order if they all fit, else worst first."""
+    return rows if len(rows) <= room else sorted(rows, key=rank)
 
 
-def _each_group(
-    reader: _Reader,
-    groups: Iterable[tuple[str | None, _Any]],
-    compute: Callable[[str | None, _Any], Iterable[_Result]],
-    fields: Sequence[str],
-) -> list[_Result]:
-    """The results of every group. One with too little data is undefined, unless they all are."""
-    results: list[_Result] = []
-    failures = []
-    for group, data in groups:
-        _progress(f"result {len(results) + 1:,}")
-        try:
-            results += compute(group, data)
-        except _TooLittleData as error:
-            failures.append(error)
-            reader.notes += _in_group(group, [_warning("too-little-data", f"{error}.")])
-            empty = {**dict.fromkeys(fields), "verdict": "undefined"}
-            results.append(_Result(group, "undefined", empty, [f"Verdict: undefined; {error}."], (), (), math.inf))
-    if len(failures) == len(results):
-        raise _TooLittleData(f"{reader.source.name}: {failures[0]}. It was read as {reader.plan.account}")
-    width = max(len(result.summary) for result in results)
-    return [r if r.summary else r._replace(summary=(*[None] * (width - 1), r.verdict)) for r in results]
+class _RatingsCommand(Generic[_Any]):
+    """The frame of alpha, kappa, gage and judge: read the file, then build each group's results."""
 
+    title: str
+    fields: Sequence[str]  # of a result's JSON
+    overview: str  # the columns of a result's summary, between its group and its verdict
 
-class _Census:
-    """Counts what was read across all groups, and warns of ratings that hardly pair."""
+    def __init__(self, options: _Options, metric: _Metric, gage: bool = False) -> None:
+        if options.no_rater and options.rater:
+            raise _UsageError("--no-rater cannot go with --rater")
+        self.options, self.draws = options, _checked_draws(options.resamples, options.seed)
+        told = {**vars(options), "metric": metric, "gage": gage}
+        reading = _ReadOptions(**{name: told[name] for name in _ReadOptions._fields if name in told})
+        self.reader = _Reader(_Source(options.file, options.encoding), reading)
+        self.units = self.raters = self.ratings = 0
 
-    def __init__(self, reader: _Reader) -> None:
-        self.reader = reader
-        self.units = self.ratings = self.raters = 0
-
-    def groups(self) -> Iterator[tuple[str | None, _Ratings]]:
+    def groups(self) -> Iterator[tuple[str | None, Any]]:
         for group, ratings in self.reader.ratings():
-            self.units += ratings.unit_count()
-            self.ratings += _rating_count(ratings.blocks)
-            self.raters = max(self.raters, ratings.panel_size())
-            self.reader.notes += _in_group(group, self._pairing_notes(ratings))
+            self.count(ratings.unit_count(), ratings.panel_size(), _rating_count(ratings.blocks))
+            self.note(group, _pairing_notes(ratings))
             yield group, ratings
 
-    @staticmethod
-    def _pairing_notes(ratings: _Ratings) -> Iterator[_Note]:
-        paired = sum(block.units for block in _pairable(ratings.blocks))
-        if 0 < paired < 4:
-            yield _warning("few-units", f"Only {_plural(paired, 'unit')} can be paired, which is too few to rely on.")
-        alone = ratings.workloads(block for block in ratings.blocks if block.size == 1)
-        loads = ratings.workloads(ratings.blocks) if alone else alone
-        loners = [ratings.raters[rater] for rater in sorted(alone) if 2 * alone[rater] > loads[rater]]
-        if loners:
-            message = f"Most ratings by {_listing(loners)} pair with nobody's. Are unit ids spelt alike? 7 is not 007."
-            yield _warning("unpaired-rater", message)
+    def results(self, group: str | None, data: _Any) -> Iterator[_Result]:
+        raise NotImplementedError
 
-    def report(self, title: str, results: Sequence[_Result], columns: Sequence[tuple[str, str]], plot: int) -> _Report:
-        reader = self.reader
-        counts = f"{_plural(self.units, 'unit')}, {_plural(self.raters, 'rater')}, {_plural(self.ratings, 'rating')}"
+    def count(self, units: int, raters: int, ratings: int) -> None:
+        self.units, self.raters, self.ratings = self.units + units, max(self.raters, raters), self.ratings + ratings
+
+    def note(self, group: str | None, notes: Iterable[_Note]) -> None:
+        self.reader.notes += _in_group(group, notes)
+
+    def _undefined(self, group: str | None, error: _TooLittleData) -> _Result:
+        self.note(group, [_note("too-little-data", error)])
+        data = {**dict.fromkeys(self.fields), "verdict": "undefined"}
+        summary = [None] * len(_headings(self.overview))
+        return _Result(group, "undefined", data, [f"Verdict: undefined; {error}."], (), summary, math.inf)
+
+    def report(self) -> _Report:
+        """A group with too little data is undefined, unless every group is."""
+        reader, results, failures = self.reader, list[_Result](), []
+        for group, data in self.groups():
+            _progress(f"result {len(results) + 1:,}")
+            try:
+                results += self.results(group, data)
+            except _TooLittleData as error:
+                failures.append(error)
+                results.append(self._undefined(group, error))
+        if len(failures) == len(results):
+            raise _TooLittleData(f"{reader.source.name}: {failures[0]}. It was read as {reader.plan.account}")
+        counts = ", ".join(map(_plural, (self.units, self.raters, self.ratings), ("unit", "rater", "rating")))
         read = f"Read {counts} ({reader.missing:,} missing), {reader.plan.account}."
-        notes = [*dict.fromkeys(reader.notes), _info("read", read)]
-        overview = _Table(title, [*columns, ("Verdict", "text")], (), _GROUP_ROWS, plot)
-        return _Report(title, [reader.source], [read], results, notes[:-1], overview)
+        overview = f"Group:text | {self.overview}"
+        return _Report(self.title, [reader.source], [read], results, list(dict.fromkeys(reader.notes)), overview)
 
 
-def _agreement_text(
-    observed: float, ac1: float | None, coefficient: float | None, categories: Sequence[Category], name: str
-) -> str:
-    text = f"Raw agreement {_percent(observed)}; Gwet's AC1 {_figure(ac1)}."
+def _pairing_notes(ratings: _Ratings) -> Iterator[_Note]:
+    paired = sum(block.units for block in _pairable(ratings.blocks))
+    if 0 < paired < 4:
+        yield _note("few-units", _plural(paired, "unit"))
+    alone = ratings.workloads(block for block in ratings.blocks if block.size == 1)
+    loads = ratings.workloads(ratings.blocks) if alone else alone
+    loners = [ratings.raters[rater] for rater in sorted(alone) if 2 * alone[rater] > loads[rater]]
+    if loners:
+        yield _note("unpaired-rater", _listing(loners))
+
+
+def _rare_class_text(name: str, figure: float | None, ac1: float | None, categories: Sequence[Category]) -> list[str]:
+    """Explain a coefficient that lies far below raw agreement because one label is very common."""
     common = max(categories, key=lambda category: category.share, default=None)
-    if common and ac1 and coefficient is not None and common.share >= 0.7 and ac1 - coefficient >= 0.15:
-        text += (
-            f"\n{_quote(common.label)} takes {common.share:.0%} of the ratings, so agreement by chance is high."
-            f"\nThat is why {name} is lower: it turns on the rare labels. Add units that have them."
-        )
-    return text
+    if common is None or figure is None or ac1 is None or common.share < 0.7 or ac1 - figure < 0.15:
+        return []
+    return [
+        f"{_quote(common.label)} takes {common.share:.0%} of the ratings, so agreement by chance is high.",
+        f"That is why {name} is lower: it turns on the rare labels. Add units that have them.",
+    ]
 
 
 def _category_table(name: str, categories: Sequence[Category]) -> _Table:
-    """In the order of the scale if they all fit, else worst first."""
-    columns = [("Label", "text"), ("Share", "percent"), (name, "figure")]
-    rows = categories if len(categories) <= 10 else sorted(categories, key=lambda row: _lowest(row.agreement))
-    return _Table("Each label against the rest", columns, rows if len(rows) > 1 else [], 10, plot=2)
+    rows = _worst_if_many(categories, 10, lambda row: _last_if_none(row.agreement)) if len(categories) > 1 else []
+    return _Table("Each label against the rest", _headings(f"Label:text | Share:percent | *{name}:figure"), rows, 10)
 
 
 # ---- alpha
@@ -6173,96 +6237,21 @@ _ALPHA_BANDS = [
     (ALPHA_PROVISIONAL, "provisional", "mid"),
     (ALPHA_LICENSED, "panel-licensed", "good"),
 ]
-
-
-def _alpha_advice(result: AlphaResult, panel_floor: int) -> list[str]:
-    if result.interval is None:
-        return ["Verdict: undefined. Every pairable rating is the same, so there is no variation to agree on."]
-    reason = {
-        "panel-licensed": "The lower bound clears 0.800: these labels can be relied on.",
-        "provisional": "The lower bound clears 0.667 but not 0.800: draw only tentative conclusions.",
-        "low-agreement": "The lower bound is under 0.667: do not rely on these labels yet.",
-    }[result.band]
-    lines = [f"Verdict: {result.verdict}. {reason}"]
-    if result.verdict != result.band:
-        lines = [
-            f"Verdict: {result.verdict}. A verdict needs {panel_floor} raters; add raters, or lower --panel-floor.",
-            f"The interval alone is in the band {result.band}.",
-        ]
-    target = _alpha_target(result.band)
-    if result.units_needed:
-        lines.append(
-            f"If alpha holds, about {result.units_needed:,} units in all would lift the lower bound to {target:.3f}."
-        )
-    elif result.band != "panel-licensed":
-        hope = "are unlikely to" if result.interval[1] >= target else "will not"
-        lines.append(
-            f"More units {hope} reach {target:.3f}: work on the guidelines or the raters, using the detail below."
-        )
-    return lines
-
-
-def _alpha_notes(result: AlphaResult, ratings: _Ratings, fit: _AlphaFit, resamples: int) -> Iterator[_Note]:
-    plain = result.percentile_interval
-    if plain and _alpha_band(plain[0]) != result.band:
-        yield _warning(
-            "percentile-band",
-            f"The percentile interval is in the band {_alpha_band(plain[0])}; the verdict does not use it.",
-        )
-    if plain and _exact(plain[1] - plain[0]) == 0:
-        yield _warning(
-            "percentile-width", "The percentile interval has no width, so it says nothing about the uncertainty."
-        )
-    if 10 * (result.percentile_dropped or 0) > resamples:
-        yield _warning(
-            "percentile-dropped",
-            f"{result.percentile_dropped:,} of {resamples:,} resamples were undefined and dropped.",
-        )
-    if result.metric == "nominal" and len(fit.margins) > 2:
-        labels = set(map(str.casefold, _pick(ratings.labels, fit.margins)))
-        words = {"low", "medium", "high"} <= labels or {"agree", "disagree", "strongly agree"} <= labels
-        if ratings.scale[:1] == [1] or words or None not in map(_plain_number, labels):
-            flags = "--metric ordinal" + (" with --order" if words and not ratings.scale else " or --metric interval")
-            yield _info(
-                "looks-ordered", f"The values look ordered. If near misses should count for something, pass {flags}."
-            )
-    if result.diagnosis and 0 < len(result.diagnosis.without_rater) < result.raters:
-        yield _info(
-            "raters-left-out", "Ordinal alpha without each rater was computed only for those most likely to lower it."
-        )
+_ALPHA_ADVICE = {
+    "panel-licensed": "The lower bound clears 0.800: these labels can be relied on.",
+    "provisional": "The lower bound clears 0.667 but not 0.800: draw only tentative conclusions.",
+    "low-agreement": "The lower bound is under 0.667: do not rely on these labels yet.",
+    "below-panel-floor": "A verdict needs {floor} raters; add raters, or lower --panel-floor.",
+    "undefined": "Every pairable rating is the same, so there is no variation to agree on.",
+}
+_SCALE_WORDS = ({"low", "medium", "high"}, {"agree", "disagree", "strongly agree"})
 
 
 def _ratings_text(ratings: Mapping[Any, int]) -> str:
     return ", ".join(f"{label} (x{times})" if times > 1 else str(label) for label, times in ratings.items())
 
 
-def _alpha_details(result: AlphaResult, diagnosis: Diagnosis) -> list[str | _Table | _Gauge]:
-    text = _agreement_text(
-        result.observed_agreement,
-        result.ac1,
-        result.alpha if result.metric == "nominal" else None,
-        diagnosis.categories,
-        "alpha",
-    )
-    if diagnosis.most_confused:
-        text += "\nMost confused: {} and {}.".format(*map(_quote, diagnosis.most_confused))
-    marks = [("Alpha", result.alpha, result.interval)]
-    if result.percentile_interval:
-        marks.append(("Plain percentile interval", result.alpha, result.percentile_interval))
-    raters = [("Rater", "text"), ("Ratings", "count"), ("Alpha without", "figure")]
-    units = [("Unit", "text"), ("Disagreement", "number"), ("Ratings", "text")]
-    disputes = [(d.unit, d.disagreement, _ratings_text(d.ratings)) for d in diagnosis.disputed_units[: _HTML_ROWS // 4]]
-    return [
-        _Gauge("The verdict follows the interval's lower bound", marks, _ALPHA_BANDS),
-        text,
-        _Table("Raters, by how far alpha rises without them", raters, diagnosis.without_rater, 6, plot=2),
-        _category_table("Alpha", diagnosis.categories),
-        *_matrix_table("Coincidences (pairs of ratings within a unit)", "", diagnosis.coincidences),
-        _Table("Most disputed units", units, disputes, 5),
-    ]
-
-
-def _units_file(rows: Sequence[tuple[str | None, Dispute]], grouped: bool) -> str:
+def _units_file(rows: Sequence[tuple[str | None, Dispute]]) -> str:
     described: dict[int, tuple[str, float, str]] = {}  # like units share one tally of their ratings
 
     def describe(unit: Dispute) -> tuple[str, float, str]:
@@ -6271,132 +6260,167 @@ def _units_file(rows: Sequence[tuple[str | None, Dispute]], grouped: bool) -> st
             described[id(unit.ratings)] = _cell(unit.majority or ""), figure, _cell(_ratings_text(unit.ratings))
         return described[id(unit.ratings)]
 
-    header = ("group", "unit", "majority", "disagreement", "ratings")
+    header, start = ("group", "unit", "majority", "disagreement", "ratings"), 0 if rows[0][0] else 1
     body = ((group and _cell(group), _cell(str(unit.unit)), *describe(unit)) for group, unit in rows)
-    return _csv_text(row[not grouped :] for row in chain([header], body))
+    return _csv_text(row[start:] for row in chain([header], body))
 
 
-def _is_edited(folder: str, name: str, report: str) -> bool:
-    """Whether a file differs from the one whose hash an earlier report in the folder recorded."""
-    path = os.path.join(folder, name)
+def _is_edited(path: str, report: str) -> bool:
+    """Whether a file differs from the one whose hash an earlier report recorded."""
     if not os.path.isfile(path):
         return False
-    with suppress(OSError), open(os.path.join(folder, report), "rb") as earlier:
+    with suppress(OSError), open(report, "rb") as earlier:
         return _Source(path).sha256().encode() not in earlier.read(2**20)
     return True
 
 
-def _alpha_command(options: _Options) -> _Report:
-    draws, title = _checked_draws(options.resamples, options.seed), f"Krippendorff's alpha ({options.metric})"
-    _check_range("--panel-floor", options.panel_floor, 2, math.inf)
-    reader = _open_ratings(options, _METRICS[options.metric])
-    units: list[tuple[str | None, Dispute]] = []
+class _AlphaCommand(_RatingsCommand[_Ratings]):
+    fields = AlphaResult._fields[:-1] + Diagnosis._fields
+    overview = "Units:count | *Alpha:figure | 95% interval:interval"
 
-    def compute(group: str | None, ratings: _Ratings) -> Iterator[_Result]:
-        fit = _alpha_fit(ratings, options.metric)
-        estimate = partial(_alpha, ratings, fit, options.metric, draws, options.panel_floor)
-        result = _diagnose(ratings, fit, _most(options), estimate)
-        result = _with_percentile(result, ratings, draws) if options.percentile else result
-        diagnosis = result.diagnosis or Diagnosis([], None, None, [], [])
-        reader.notes += _in_group(group, _alpha_notes(result, ratings, fit, draws.resamples))
-        lead = [_estimate(title, result.alpha, result.interval), *_alpha_advice(result, options.panel_floor)]
+    def __init__(self, options: _Options) -> None:
+        _check_range("--panel-floor", options.panel_floor, 2, math.inf)
+        super().__init__(options, _METRICS[options.metric])
+        self.title = f"Krippendorff's alpha ({options.metric})"
+        self.listed: list[tuple[str | None, Dispute]] = []
+
+    def results(self, group: str | None, ratings: _Ratings) -> Iterator[_Result]:
+        options, fit = self.options, _alpha_fit(ratings, self.options.metric)
+        estimate = partial(_alpha, ratings, fit, options.metric, self.draws, options.panel_floor)
+        result, diagnosis = _diagnose(ratings, fit, _most(options), estimate)
         if options.percentile:
-            lead.append(f"Plain percentile interval, which no verdict uses: {_range(result.percentile_interval)}.")
+            result = _with_percentile(result, ratings, self.draws)
         if options.out:
-            units.extend(zip(repeat(group), _unit_rows(ratings, fit.metric, None, agreed=True)))
-        data = {**result._asdict(), **diagnosis._asdict()}
-        del data["diagnosis"]
-        summary = result.units, result.alpha, result.interval, result.verdict
-        yield _Result(
-            group, result.verdict, data, lead, _alpha_details(result, diagnosis), summary, _lowest(result.alpha)
-        )
+            self.listed += zip(repeat(group), _unit_rows(ratings, fit.metric, None, agreed=True))
+        self.note(group, chain(self._percentile_notes(result), self._hints(ratings, fit, diagnosis)))
+        data, summary = dict(zip(self.fields, result[:-1] + diagnosis)), (result.units, result.alpha, result.interval)
+        lead, details = list(self._lead(result)), self._details(result, diagnosis)
+        yield _Result(group, result.verdict, data, lead, details, summary, _last_if_none(result.alpha))
 
-    census = _Census(reader)
-    results = _each_group(reader, census.groups(), compute, AlphaResult._fields[:-1] + Diagnosis._fields)
-    report = census.report(
-        title, results, [("Group", "text"), ("Units", "count"), ("Alpha", "figure"), ("95% interval", "interval")], 2
-    )
-    if not units:
-        return report
-    files = {"units.csv": _units_file(units, results[0].group is not None)}
-    return report._replace(files=files, guarded=[name for name in files if _is_edited(options.out, name, "alpha.json")])
+    def _lead(self, result: AlphaResult) -> Iterator[str]:
+        yield _estimate(self.title, result.alpha, result.interval)
+        yield f"Verdict: {result.verdict}. {_ALPHA_ADVICE[result.verdict].format(floor=self.options.panel_floor)}"
+        if result.verdict != result.band:
+            yield f"The interval alone is in the band {result.band}."
+        target = _alpha_target(result.band)
+        if result.units_needed:
+            yield f"If alpha holds, about {result.units_needed:,} units in all would lift the bound to {target:.3f}."
+        elif result.interval and result.band != "panel-licensed":
+            hope = "are unlikely to" if result.interval[1] >= target else "will not"
+            yield f"More units {hope} reach {target:.3f}: work on the guidelines or the raters."
+        if self.options.percentile:
+            yield f"Plain percentile interval, which no verdict uses: {_range(result.percentile_interval)}."
+
+    def _percentile_notes(self, result: AlphaResult) -> Iterator[_Note]:
+        plain = result.percentile_interval
+        if plain and _alpha_band(plain[0]) != result.band:
+            yield _note("percentile-band", _alpha_band(plain[0]))
+        if plain and _exact(plain[1] - plain[0]) == 0:
+            yield _note("percentile-width")
+        if 10 * (result.percentile_dropped or 0) > self.draws.resamples:
+            yield _note("percentile-dropped", result.percentile_dropped, self.draws.resamples)
+
+    def _hints(self, ratings: _Ratings, fit: _AlphaFit, diagnosis: Diagnosis) -> Iterator[_Note]:
+        if not fit.metric.ordered and len(fit.margins) > 2:
+            labels = set(map(str.casefold, _pick(ratings.labels, fit.margins)))
+            if self.options.order or all(map(_is_number, labels)):
+                yield _note("looks-ordered", "--metric ordinal or --metric interval")
+            elif any(words <= labels for words in _SCALE_WORDS):
+                yield _note("looks-ordered", "--metric ordinal with --order")
+        if 0 < len(diagnosis.without_rater) < ratings.panel_size():
+            yield _note("raters-left-out")
+
+    @staticmethod
+    def _details(result: AlphaResult, diagnosis: Diagnosis) -> list[_Detail]:
+        text = [f"Raw agreement {_percent(result.observed_agreement)}; Gwet's AC1 {_figure(result.ac1)}."]
+        if result.metric == "nominal":
+            text += _rare_class_text("alpha", result.alpha, result.ac1, diagnosis.categories)
+        if diagnosis.most_confused:
+            text.append("Most confused: {} and {}.".format(*map(_quote, diagnosis.most_confused)))
+        marks = [("Alpha", result.alpha, result.interval)]
+        if result.percentile_interval:
+            marks.append(("Plain percentile interval", result.alpha, result.percentile_interval))
+        raters = _headings("Rater:text | Ratings:count | *Alpha without:figure")
+        units = [(d.unit, d.disagreement, _ratings_text(d.ratings)) for d in diagnosis.disputed_units[:_LISTED]]
+        return [
+            _Gauge("The verdict follows the interval's lower bound", marks, _ALPHA_BANDS),
+            text,
+            _Table("Raters, by how far alpha rises without them", raters, diagnosis.without_rater, 6),
+            _category_table("Alpha", diagnosis.categories),
+            _matrix_table("Coincidences (pairs of ratings within a unit)", diagnosis.coincidences),
+            _Table("Most disputed units", _headings("Unit:text | Disagreement:number | Ratings:text"), units, 5),
+        ]
+
+    def report(self) -> _Report:
+        report = super().report()
+        if not self.listed:
+            return report
+        is_edited = _is_edited(*(os.path.join(self.options.out, name) for name in ("units.csv", "alpha.json")))
+        return report._replace(files={"units.csv": _units_file(self.listed)}, guarded=["units.csv"] * is_edited)
 
 
 # ---- kappa
 
 _KAPPA_BANDS = [(-math.inf, "poor", "bad"), (KAPPA_MARGINAL, "marginal", "mid"), (KAPPA_GOOD, "good", "good")]
-_PAIR_COLUMNS = [("Rater", "text"), ("Rater", "text"), ("Units", "count"), ("Kappa", "figure")]
 
 
-def _kappa_lead(result: KappaResult) -> list[str]:
-    name = {"cohen": "Cohen's kappa", "fleiss": "Fleiss's kappa"}[result.method]
-    head = _estimate(name + f" ({result.weights} weights)" * bool(result.weights), result.kappa, result.interval)
-    if result.interval is None:
-        return [head, "Verdict: undefined. Every rating is the same, so chance agreement is 1."]
-    rule = {"good": "from 0.75", "marginal": "from 0.40, under 0.75", "poor": "under 0.40"}[result.verdict]
-    reached = [band for band in dict.fromkeys(map(_kappa_band, result.interval)) if band != result.verdict]
-    doubt = f"The interval reaches {' and '.join(reached)}, so more units could change the verdict."
-    firm = "The whole interval is in this band." + " Clarify the labels that score lowest below." * (
-        result.verdict != "good"
-    )
-    return [
-        head,
-        f"Verdict: {result.verdict} ({rule}). Landis and Koch: {result.landis_koch}.",
-        doubt if reached else firm,
-    ]
+class _KappaCommand(_RatingsCommand[_Ratings]):
+    title, fields = "Kappa", KappaResult._fields
+    overview = "Method:text | Units:count | *Kappa:figure | 95% interval:interval"
 
+    def __init__(self, options: _Options) -> None:
+        super().__init__(options, _WEIGHTS[options.weights])
 
-def _kappa_details(result: KappaResult, raters: Sequence[str]) -> list[str | _Table | _Gauge]:
-    if result.weights:
-        text = f"Weighted agreement {_percent(result.observed_agreement)}; Gwet's AC2 {_figure(result.ac1)}."
-    else:
-        text = _agreement_text(result.observed_agreement, result.ac1, result.kappa, result.categories, "kappa")
-    text = text.replace(";", f", against {_percent(result.chance_agreement)} by chance;", 1)
-    sides = " down, ".join(map(_clip, raters[:2])) + " across"
-    return [
-        _Gauge("The verdict follows the estimate", [("Kappa", result.kappa, result.interval)], _KAPPA_BANDS),
-        text,
-        *_matrix_table("Units" if raters[:2] == ["rows", "columns"] else f"Units: {sides}", "", result.table),
-        _category_table("Kappa", result.categories),
-        _Table("Cohen's kappa for each pair, lowest first", _PAIR_COLUMNS, result.pairs, plot=3),
-    ]
-
-
-def _kappa_command(options: _Options) -> _Report:
-    draws = _checked_draws(options.resamples, options.seed)
-    reader = _open_ratings(options, _WEIGHTS[options.weights])
-
-    def compute(group: str | None, ratings: _Ratings) -> Iterator[_Result]:
-        result, notes = _kappa(ratings, options.weights, draws), []
-        if _exact(_lowest(result.kappa)) < -1:
-            notes.append(
-                _warning("below-minus-one", "Kappa is below -1, which can happen when most units have a single rating.")
-            )
+    def results(self, group: str | None, ratings: _Ratings) -> Iterator[_Result]:
+        result = _kappa(ratings, self.options.weights, self.draws)
+        rank = _last_if_none(result.kappa)
+        if _exact(rank) < -1:
+            self.note(group, [_note("below-minus-one")])
         if result.pairs and result.raters > MAX_PAIRED_RATERS:
-            notes.append(
-                _info("pairs-left-out", f"Pairs are given for the {MAX_PAIRED_RATERS} raters with the most ratings.")
-            )
-        reader.notes += _in_group(group, notes)
-        details = _kappa_details(result, _pick(ratings.raters, ratings.panel()))
-        summary = result.method, result.units, result.kappa, result.interval, result.verdict
-        yield _Result(
-            group, result.verdict, result._asdict(), _kappa_lead(result), details, summary, _lowest(result.kappa)
-        )
+            self.note(None, [_note("pairs-left-out", MAX_PAIRED_RATERS)])
+        details = self._details(result, _pick(ratings.raters, ratings.panel()))
+        summary = result.method, result.units, result.kappa, result.interval
+        yield _Result(group, result.verdict, result._asdict(), list(self._lead(result)), details, summary, rank)
 
-    census = _Census(reader)
-    results = _each_group(reader, census.groups(), compute, KappaResult._fields)
-    columns = [
-        ("Group", "text"),
-        ("Method", "text"),
-        ("Units", "count"),
-        ("Kappa", "figure"),
-        ("95% interval", "interval"),
-    ]
-    return census.report("Kappa", results, columns, 3)
+    @staticmethod
+    def _lead(result: KappaResult) -> Iterator[str]:
+        name = {"cohen": "Cohen's kappa", "fleiss": "Fleiss's kappa"}[result.method]
+        yield _estimate(f"{name} ({result.weights} weights)" if result.weights else name, result.kappa, result.interval)
+        if result.interval is None:
+            yield "Verdict: undefined. Every rating is the same, so chance agreement is 1."
+            return
+        rule = {"good": "from 0.75", "marginal": "from 0.40, under 0.75", "poor": "under 0.40"}[result.verdict]
+        yield f"Verdict: {result.verdict} ({rule}). Landis and Koch: {result.landis_koch}."
+        reached = [band for band in map(_kappa_band, result.interval) if band != result.verdict]
+        if reached:
+            yield f"The interval reaches {' and '.join(reached)}, so more units could change the verdict."
+        elif result.verdict != "good":
+            yield "More units are unlikely to change this: clarify the labels that score lowest."
+
+    def _details(self, result: KappaResult, raters: Sequence[str]) -> list[_Detail]:
+        kind, gwet = ("Weighted", "AC2") if result.weights else ("Raw", "AC1")
+        observed, chance = _percent(result.observed_agreement), _percent(result.chance_agreement)
+        text = [f"{kind} agreement {observed}, against {chance} by chance; Gwet's {gwet} {_figure(result.ac1)}."]
+        has_names = len(raters) == 2 and self.reader.plan.layout != "table"
+        sides = "Units: {} down, {} across".format(*map(_clip, raters)) if has_names else "Units"
+        pairs = _headings("Rater:text | Rater:text | Units:count | *Kappa:figure")
+        return [
+            _Gauge("The verdict follows the estimate", [("Kappa", result.kappa, result.interval)], _KAPPA_BANDS),
+            text + _rare_class_text("kappa", result.kappa, result.ac1, result.categories),
+            _matrix_table(sides, result.table),
+            _category_table("Kappa", result.categories),
+            _Table("Cohen's kappa for each pair, lowest first", pairs, result.pairs),
+        ]
 
 
 # ---- gage
 
+_GAGE_ADVICE = {
+    "good": "Every figure meets its limit for good.",
+    "marginal": "Usable with care; improve the figures named here.",
+    "poor": "Do not rely on this inspection yet; go over the misjudged parts, retrain, and repeat.",
+    "undefined": "Some figures cannot be computed; include both good and bad parts, and repeat.",
+}
 _MEASURES = {
     "effectiveness": "effectiveness",
     "miss_rate": "miss rate",
@@ -6408,219 +6432,98 @@ _MEASURES = {
 }
 
 
-def _gage_lead(result: GageResult, limits: GageLimits) -> list[str]:
-    advice = {
-        "good": "Every figure meets its limit for good.",
-        "marginal": "Usable with care; improve the figures named here.",
-        "poor": "Do not rely on this inspection yet; go over the misjudged parts, retrain, and repeat.",
-        "undefined": "Some figures cannot be computed; include both good and bad parts, and repeat.",
-    }
-    size = f"{_plural(result.parts, 'part')}, {_plural(len(result.appraisers), 'appraiser')}"
-    lines = [f"Attribute agreement study  {size}", f"Verdict: {result.verdict}. {advice[result.verdict]}"]
-    for measure, grades in _grouped((grade.measure for grade in result.causes), result.causes).items():
-        show = _percent if measure in limits._fields else _figure
-        figures = _listing((f"{grade.appraiser or ''} {show(grade.value)}".strip() for grade in grades), 5)
-        good, marginal = map(show, getattr(limits, measure, (KAPPA_GOOD, KAPPA_MARGINAL)))
-        bound = "up to" if measure.endswith("rate") else "from"
-        lines.append(f"Cause: {_MEASURES[measure]} {figures} (good {bound} {good}, marginal {bound} {marginal}).")
-    return lines
-
-
 def _match_table(title: str, matches: Mapping[Any, Match | None]) -> _Table:
-    columns = [
-        ("", "text"),
-        ("Matched", "text"),
-        ("Share", "percent"),
-        ("95% interval", "percent interval"),
-        ("Kappa", "figure"),
-        ("95% interval", "interval"),
-    ]
+    headings = ":text | Matched:text | *Share:percent | 95% interval:shares | Kappa:figure | 95% interval:interval"
     rows = [
         (name, f"{m.matched:,} of {m.parts:,}", m.matched / m.parts, m.interval, m.kappa, m.kappa_interval)
         for name, m in matches.items()
         if m
     ]
-    return _Table(title, columns, rows if len(rows) <= 6 else sorted(rows, key=itemgetter(2)), 6, plot=2)
+    return _Table(title, _headings(headings), _worst_if_many(rows, 6, itemgetter(2)), 6)
 
 
-def _gage_details(result: GageResult) -> list[str | _Table | _Gauge]:
-    people = result.appraisers
-    columns = [("", "text"), ("Effectiveness", "percent"), ("Decisions right", "percent"), ("Cohen's kappa", "figure")]
-    columns += [("Miss rate", "percent"), ("False alarms", "percent")] * (result.good is not None)
-    rates = [
+def _decision_table(result: GageResult) -> _Table:
+    title = "Decisions against the standard"
+    headings = ":text | *Effectiveness:percent | Decisions right:percent | Cohen's kappa:figure"
+    if result.good is not None:
+        title += f" ({_quote(result.good)} passes)"
+        headings += " | Miss rate:percent | False alarms:percent"
+    rows = [
         (name, a.effectiveness, a.correct_decisions, a.cohen_vs_standard, a.miss_rate, a.false_alarm_rate)
-        for name, a in people.items()
+        for name, a in result.appraisers.items()
         if a.vs_standard
     ]
-    together = {"Between appraisers": result.between, "All against the standard": result.all_vs_standard}
-    marks = [(name, match.kappa, match.kappa_interval) for name, match in together.items() if match]
-    parts = [
-        ("Part", "text"),
-        ("Standard", "text"),
-        ("Wrong" if rates else "Dissenting", "count"),
-        ("Ratings", "count"),
-    ]
-    passing = f" ({_quote(result.good)} passes)" * (result.good is not None)
-    return [
-        _Table(
-            f"Decisions against the standard{passing}",
-            columns,
-            rates if len(rates) <= 6 else sorted(rates, key=itemgetter(1)),
-            6,
-            plot=1,
-        ),
-        _Gauge("Kappa of all appraisers together", marks, _KAPPA_BANDS),
-        _match_table("Within each appraiser: all trials agree", {name: a.within for name, a in people.items()}),
-        _match_table(
-            "Each appraiser against the standard: all trials are right",
-            {name: a.vs_standard for name, a in people.items()},
-        ),
-        _match_table("All appraisers", together),
-        _Table(
-            "Cross-tabs, trial against trial",
-            [*_PAIR_COLUMNS[:2], ("Decisions", "count"), _PAIR_COLUMNS[3]],
-            result.pairs,
-            6,
-        ),
-        _Table("Parts to look at again", parts, result.misjudged[: _HTML_ROWS // 4], 5),
-    ]
+    return _Table(title, _headings(headings), _worst_if_many(rows, 6, itemgetter(1)), 6)
 
 
-def _gage_command(options: _Options) -> _Report:
-    draws = _checked_draws(options.resamples, options.seed)
-    limits = GageLimits(options.effectiveness, options.miss, options.false_alarm)
-    _check_limits(limits)
-    reader, decisions = _open_ratings(options, _NOMINAL, gage=True), []
+class _GageCommand(_RatingsCommand[_Study]):
+    title, fields = "Attribute agreement study", GageResult._fields
+    overview = "Parts:count | Appraisers:count | *Kappa between:figure"
 
-    def compute(group: str | None, study: _Study) -> Iterator[_Result]:
-        values = {_label_key(label): value for value, label in study.labels.items()}
-        good = None if options.good is None else _choose("--good", _label_key(options.good), values)
-        result = _gage(study, good, limits, draws, _most(options))
-        decisions.append(study.decisions())
-        reader.notes += _in_group(group, _gage_notes(study))
-        summary = result.parts, len(result.appraisers), result.between and result.between.kappa, result.verdict
-        yield _Result(
-            group,
-            result.verdict,
-            result._asdict(),
-            _gage_lead(result, limits),
-            _gage_details(result),
-            summary,
-            _GRADES.index(result.verdict),
-        )
+    def __init__(self, options: _Options) -> None:
+        self.limits = GageLimits(options.effectiveness, options.miss, options.false_alarm)
+        _check_limits(self.limits)
+        super().__init__(options, _NOMINAL, gage=True)
 
-    results = _each_group(reader, reader.studies(), compute, GageResult._fields)
-    read = f"Read {_plural(sum(decisions), 'decision')} ({reader.missing:,} missing), {reader.plan.account}."
-    columns = [
-        ("Group", "text"),
-        ("Parts", "count"),
-        ("Appraisers", "count"),
-        ("Kappa between", "figure"),
-        ("Verdict", "text"),
-    ]
-    title = "Attribute agreement study"
-    return _Report(title, [reader.source], [read], results, reader.notes, _Table(title, columns, (), _GROUP_ROWS, 3))
+    def groups(self) -> Iterator[tuple[str | None, Any]]:
+        for group, study in self.reader.studies():
+            self.count(len(study.parts), len(study.trials), study.decisions())
+            yield group, study
 
+    def results(self, group: str | None, study: _Study) -> Iterator[_Result]:
+        told, values = self.options.good, {_label_key(label): value for value, label in study.labels.items()}
+        good = None if told is None else _choose("--good", _label_key(told), values)
+        result = _gage(study, good, self.limits, self.draws, _most(self.options))
+        self.note(group, self._notes(study))
+        summary = result.parts, len(result.appraisers), result.between and result.between.kappa
+        lead, rank = list(self._lead(result)), _GRADES.index(result.verdict)
+        yield _Result(group, result.verdict, result._asdict(), lead, self._details(result), summary, rank)
 
-def _gage_notes(study: _Study) -> Iterator[_Note]:
-    sizes = set(map(len, study.given.values()))
-    if len(sizes) > 1:
-        message = f"Parts have from {min(sizes)} to {max(sizes)} decisions; each is judged on those it has."
-        yield _warning("unbalanced", message)
-    if not study.standard:
-        yield _warning(
-            "no-standard",
-            "No standard was found, so this shows consistency, not correctness. Name its column with --standard.",
-        )
-        return
-    unknown = sum(_pick(study.counts, study.given.keys() - study.standard.keys()))
-    if unknown:
-        yield _warning(
-            "standard-missing", f"The figures against the standard leave out {_plural(unknown, 'part')} without one."
-        )
-    foreign = set().union(*study.given.values()) - set(study.standard.values())
-    if foreign:
-        yield _warning(
-            "not-in-standard",
-            f"No part has the standard {_listing(_pick(study.labels, sorted(foreign)))}, so it always counts as wrong.",
-        )
+    @staticmethod
+    def _notes(study: _Study) -> Iterator[_Note]:
+        sizes = set(map(len, study.given.values()))
+        if len(sizes) > 1:
+            yield _note("unbalanced", min(sizes), max(sizes))
+        if not study.standard:
+            yield _note("no-standard")
+            return
+        if unknown := sum(_pick(study.counts, study.given.keys() - study.standard.keys())):
+            yield _note("standard-missing", _plural(unknown, "part"))
+        if foreign := set().union(*study.given.values()) - set(study.standard.values()):
+            yield _note("not-in-standard", _listing(_pick(study.labels, sorted(foreign))))
+
+    def _lead(self, result: GageResult) -> Iterator[str]:
+        yield f"{self.title}  {_plural(result.parts, 'part')}, {_plural(len(result.appraisers), 'appraiser')}"
+        yield f"Verdict: {result.verdict}. {_GAGE_ADVICE[result.verdict]}"
+        for measure, grades in _grouped((grade.measure for grade in result.causes), result.causes).items():
+            show = _percent if measure in self.limits._fields else _figure
+            figures = _listing((f"{grade.appraiser or ''} {show(grade.value)}".strip() for grade in grades), 5)
+            good, marginal = map(show, getattr(self.limits, measure, (KAPPA_GOOD, KAPPA_MARGINAL)))
+            bound = "up to" if measure.endswith("rate") else "from"
+            yield f"Cause: {_MEASURES[measure]} {figures} (good {bound} {good}, marginal {bound} {marginal})."
+
+    @staticmethod
+    def _details(result: GageResult) -> list[_Detail]:
+        within = {name: appraiser.within for name, appraiser in result.appraisers.items()}
+        right = {name: appraiser.vs_standard for name, appraiser in result.appraisers.items()}
+        together = {"Between appraisers": result.between, "All against the standard": result.all_vs_standard}
+        marks = [(name, match.kappa, match.kappa_interval) for name, match in together.items() if match]
+        pairs = _headings("Appraiser:text | Appraiser:text | Decisions:count | Kappa:figure")
+        wrong = "Wrong" if result.all_vs_standard else "Dissenting"
+        parts = _headings(f"Part:text | Standard:text | {wrong}:count | Decisions:count")
+        lowest = _worst_if_many(result.pairs, 6, lambda pair: _last_if_none(pair.kappa))
+        return [
+            _decision_table(result),
+            _Gauge("Kappa of all appraisers together", marks, _KAPPA_BANDS),
+            _match_table("Within each appraiser: all trials agree", within),
+            _match_table("Each appraiser against the standard: all trials are right", right),
+            _match_table("All appraisers", together),
+            _Table("Cross-tabs, trial against trial", pairs, lowest, 6),
+            _Table("Parts to look at again", parts, result.misjudged[:_LISTED], 5),
+        ]
 
 
 # ---- judge
-
-
-def _judge_lead(result: JudgeResult, rules: _JudgeRules) -> list[str]:
-    kappa, alpha = f"{rules.kappa_target:g}", f"{rules.alpha_target:g}"
-    has_baseline = result.human_alpha is not None
-    advice = {
-        "valid": f"Kappa clears {kappa}"
-        + f" and the humans' alpha clears {alpha}." * has_baseline
-        + "." * (not has_baseline),
-        "not-valid": f"Kappa cannot exceed {kappa}: do not let this judge stand in for the humans.",
-        "humans-disagree": f"Their alpha cannot exceed {alpha}, so their majority is no yardstick. Fix the task first.",
-        "cannot-tell": f"Kappa must clear {kappa}"
-        + f" and the humans' alpha {alpha}" * has_baseline
-        + "; more rated units would narrow the intervals.",
-    }
-    lines = [
-        _estimate("Kappa against the human majority", result.kappa, result.interval),
-        f"Verdict: {result.verdict}. {advice[result.verdict]}",
-        _estimate(f"Alpha among the humans ({rules.metric})", result.human_alpha, result.human_alpha_interval),
-    ]
-    if result.alt_test is None and not has_baseline:
-        lines[-1] = "There is no human baseline: no unit has ratings from two humans, or they never vary."
-    if result.gap is not None:
-        lines.append(
-            _estimate("Gap: judge-to-human minus human-to-human kappa", result.gap, result.gap_interval, _signed)
-        )
-    return lines
-
-
-def _alt_test_details(test: AltTest | None, epsilon: float) -> list[str | _Table]:
-    if test is None or not test.humans:
-        return [
-            f"The alternative annotator test needs a human with {ALT_TEST_UNITS} units that another human also rated."
-        ] * bool(test)
-    answers = [
-        ("The judge", test.winning_rate, test.advantage_probability),
-        (f"Always {_quote(test.constant)}", test.constant_winning_rate, test.constant_advantage_probability),
-    ]
-    rows = [(*row, "passes" if (row[1] or 0) >= 0.5 else "fails") for row in answers]
-    columns = [("", "text"), ("Winning rate", "percent"), ("Advantage probability", "percent"), ("Test", "text")]
-    table = _Table(
-        f"Alternative annotator test (epsilon {epsilon:g}, {_plural(len(test.humans), 'human')})", columns, rows
-    )
-    return [table, *["A constant answer passes, so passing this test means little here."] * (rows[1][-1] == "passes")]
-
-
-def _judge_details(result: JudgeResult, rules: _JudgeRules) -> list[str | _Table | _Gauge]:
-    def bands(target: float) -> list[tuple[float, str, str]]:
-        return [(-math.inf, "short of the target", "bad"), (target, "above the target", "good")]
-
-    text = (
-        f"It matches the majority on {_percent(result.agreement_rate)} of {_plural(result.compared, 'unit')} "
-        f"(Landis and Koch: {result.landis_koch or 'undefined'}).\n"
-        f"Left out: {result.ties:,} where the humans tied, {result.unjudged:,} that the judge left blank."
-    )
-    columns = [("Label", "text"), ("Majorities", "count"), ("Precision", "percent"), ("Recall", "percent")]
-    sides = [(-math.inf, "behind a human", "mid"), (0.0, "ahead of a human", "good")]
-    return [
-        _Gauge(
-            "The judge against the human majority",
-            [("Kappa", result.kappa, result.interval)],
-            bands(rules.kappa_target),
-        ),
-        _Gauge(
-            "The humans among themselves",
-            [("Alpha", result.human_alpha, result.human_alpha_interval)],
-            bands(rules.alpha_target),
-        ),
-        _Gauge("The gap to a human", [("Difference in kappa", result.gap, result.gap_interval)], sides, (-0.2, 0.2)),
-        text,
-        *_alt_test_details(result.alt_test, rules.epsilon),
-        *_matrix_table("Units: the judge down, the human majority across", "", result.confusion),
-        _Table("Each label", columns, result.classes, 10, plot=3),
-    ]
 
 
 def _judge_codes(told: str, raters: Sequence[str]) -> list[int]:
@@ -6634,110 +6537,148 @@ def _judge_codes(told: str, raters: Sequence[str]) -> list[int]:
     return list(dict.fromkeys(codes[name if name in codes else _label_key(name)] for name in names))
 
 
-def _judge_command(options: _Options) -> _Report:
-    draws = _checked_draws(options.resamples, options.seed)
-    rules = _JudgeRules(
-        options.metric, options.weights, options.epsilon, options.alpha_target, options.kappa_target, draws
-    )
-    rules.check()
-    reader = _open_ratings(options, rules.scale())
+def _target_gauge(title: str, mark: tuple[str, float | None, _Interval | None], target: float) -> _Gauge:
+    return _Gauge(title, [mark], [(-math.inf, "short of the target", "bad"), (target, "above the target", "good")])
 
-    def compute(group: str | None, ratings: _Ratings) -> Iterator[_Result]:
-        judges = _judge_codes(options.judge, ratings.raters)
-        for judge, result in zip(judges, _judge(ratings, judges, rules)):
-            name = " / ".join(filter(None, [group, ratings.raters[judge]]))
+
+def _alt_test_details(test: AltTest | None, epsilon: float) -> Iterator[_Detail]:
+    if test and not test.humans:
+        yield [f"The alternative annotator test needs a human who shares {ALT_TEST_UNITS} units with other humans."]
+    elif test:
+        answers = [
+            ("The judge", test.winning_rate, test.advantage_probability),
+            (f"Always {_quote(test.constant)}", test.constant_winning_rate, test.constant_advantage_probability),
+        ]
+        rows = [(*answer, "passes" if (answer[1] or 0) >= 0.5 else "fails") for answer in answers]
+        title = f"Alternative annotator test (epsilon {epsilon:g}, {_plural(len(test.humans), 'human')})"
+        yield _Table(title, _headings(":text | Winning rate:percent | Advantage probability:percent | Test:text"), rows)
+        if rows[1][-1] == "passes":
+            yield ["A constant answer passes, so passing this test means little here."]
+
+
+class _JudgeCommand(_RatingsCommand[_Ratings]):
+    title, fields = "Automatic judges against human raters", JudgeResult._fields
+    overview = "*Kappa:figure | 95% interval:interval | Gap:signed | Winning rate:percent"
+
+    def __init__(self, options: _Options) -> None:
+        draws = _checked_draws(options.resamples, options.seed)
+        targets = options.alpha_target, options.kappa_target
+        self.rules = _JudgeRules(options.metric, options.weights, options.epsilon, *targets, draws)
+        self.rules.check()
+        super().__init__(options, self.rules.scale())
+
+    def results(self, group: str | None, ratings: _Ratings) -> Iterator[_Result]:
+        judges = _judge_codes(self.options.judge, ratings.raters)
+        for judge, result in zip(judges, _judge(ratings, judges, self.rules)):
+            name = _id_name((group, ratings.raters[judge]))
             if result.unjudged > 0.05 * (result.compared + result.ties + result.unjudged):
-                message = (
-                    f"{result.unjudged:,} units went unjudged. If they were the hard ones, this flatters the judge."
-                )
-                reader.notes += _in_group(name, [_warning("unjudged", message)])
-            wins = result.alt_test and result.alt_test.winning_rate
-            summary = result.kappa, result.interval, result.gap, wins, result.verdict
-            yield _Result(
-                name,
-                result.verdict,
-                result._asdict(),
-                _judge_lead(result, rules),
-                _judge_details(result, rules),
-                summary,
-                _lowest(result.kappa),
-            )
+                self.note(name, [_note("unjudged", _plural(result.unjudged, "unit"))])
+            summary = result.kappa, result.interval, result.gap, result.alt_test and result.alt_test.winning_rate
+            lead, rank = list(self._lead(result)), _last_if_none(result.kappa)
+            yield _Result(name, result.verdict, result._asdict(), lead, self._details(result), summary, rank)
 
-    census = _Census(reader)
-    results = _each_group(reader, census.groups(), compute, JudgeResult._fields)
-    columns = [
-        ("Judge", "text"),
-        ("Kappa", "figure"),
-        ("95% interval", "interval"),
-        ("Gap", "signed"),
-        ("Winning rate", "percent"),
-    ]
-    return census.report("Automatic judges against human raters", results, columns, 1)
+    def _advice(self, result: JudgeResult) -> str:
+        kappa, alpha = self.rules.kappa_target, self.rules.alpha_target
+        if result.verdict == "humans-disagree":
+            return f"Their alpha is at most {alpha:g}, so their majority is no yardstick. Fix the task first."
+        if result.verdict == "not-valid":
+            return f"Kappa is at most {kappa:g}: do not let this judge stand in for the humans."
+        if result.verdict == "valid":
+            humans = "" if result.human_alpha is None else f", and the humans' alpha {alpha:g}"
+            return f"Kappa's lower bound clears {kappa:g}{humans}."
+        if result.interval and _exact(result.interval[0]) > kappa:
+            return f"The judge clears {kappa:g}, but the humans' alpha may not clear {alpha:g}. Rate more units."
+        return f"Kappa may or may not clear {kappa:g}. Rate more units."
+
+    def _lead(self, result: JudgeResult) -> Iterator[str]:
+        yield _estimate("Kappa against the human majority", result.kappa, result.interval)
+        yield f"Verdict: {result.verdict}. {self._advice(result)}"
+        if result.human_alpha is None:
+            yield "There is no human baseline: no unit has ratings from two humans, or they never vary."
+        else:
+            title = f"Alpha among the humans ({self.rules.metric})"
+            yield _estimate(title, result.human_alpha, result.human_alpha_interval)
+        if result.gap is not None:
+            yield _estimate("Gap: judge-to-human minus human-to-human kappa", result.gap, result.gap_interval, _signed)
+
+    def _details(self, result: JudgeResult) -> list[_Detail]:
+        kappa, alpha = (result.kappa, result.interval), (result.human_alpha, result.human_alpha_interval)
+        sides = [(-math.inf, "behind a human", "mid"), (0.0, "ahead of a human", "good")]
+        text = [
+            f"It matches the majority on {_percent(result.agreement_rate)} of {_plural(result.compared, 'unit')} "
+            f"(Landis and Koch: {result.landis_koch or 'undefined'}).",
+            f"Left out: {result.ties:,} where the humans tied, {result.unjudged:,} that the judge left blank.",
+        ]
+        classes = _headings("Label:text | Majorities:count | Precision:percent | *Recall:percent")
+        return [
+            _target_gauge("The judge against the human majority", ("Kappa", *kappa), self.rules.kappa_target),
+            _target_gauge("The humans among themselves", ("Alpha", *alpha), self.rules.alpha_target),
+            _Gauge("The gap to a human", [("Gap in kappa", result.gap, result.gap_interval)], sides, (-0.2, 0.2)),
+            text,
+            *_alt_test_details(result.alt_test, self.rules.epsilon),
+            _matrix_table("Units: the judge down, the human majority across", result.confusion),
+            _Table("Each label", classes, result.classes, 10),
+        ]
 
 
 # ---- repeat
 
+_Sides = tuple[list[_Run], list[_Run]]  # the runs of system A and of system B
+_VERSUS = "*A - B:signed | 95% interval:differences | p:p"
+_COMPARISON_ADVICE = {
+    "ABOVE": "A scores higher than B",
+    "BELOW": "A scores lower than B",
+    "CONSISTENT": "Any difference is at most {margin:g}",
+    "CANNOT_TELL": "Neither a difference nor a match within {margin:g} is shown",
+}
+
 
 def _request(options: _Options, replies: bool = False) -> _Request:
-    told = {role: getattr(options, flag[2:].replace("-", "_")) for role, flag in _FIELD_FLAGS.items()}
     where: dict[str, set[str]] = defaultdict(set)
     for condition in options.where or ():
         path, equals, value = condition.partition("=")
         if not (path and equals):
             raise _UsageError(f"--where takes FIELD=VALUE, not {_quote(condition)}")
-        where[path] |= {_id_text(value) or "", *{value.lower()} & {"true", "false"}}
+        where[path] |= {_id_text(value) or ""} | ({value.lower()} & {"true", "false"})
     if options.threshold is not None:
         _check_range("--threshold", options.threshold, -MAX_MAGNITUDE, MAX_MAGNITUDE)
-    request = _Request({}, where, options.encoding, replies, not replies or options.only == "wrong")
-    fields = {
-        role: paths if role == "id" else [paths]
-        for role, paths in told.items()
-        if paths is not None and role in request.roles()
-    }
-    return request._replace(fields=fields)
+    request = _Request({}, where, options.encoding, replies, needs_score=not replies or options.only == "wrong")
+    told = {role: getattr(options, flag[2:].replace("-", "_")) for role, flag in _FIELD_FLAGS.items()}
+    used = {role: paths for role, paths in told.items() if paths is not None and role in request.roles()}
+    return request._replace(fields={role: paths if role == "id" else [paths] for role, paths in used.items()})
 
 
-def _is_score(runs: Sequence[_Run], notes: list[_Note], name: str | None, is_only: bool) -> bool:
-    """Whether a metric is a score. The only one on offer must be."""
-    stray = next((run.out_of_range for run in runs if run.out_of_range), None)
-    if stray and is_only:
-        raise AgreementError(f"{stray}. Pass --threshold X to count a score as right from X up")
-    if not is_only and (stray or not any(run.usable for run in runs)):
-        notes.append(_info("not-a-score", f"Skipped {_quote(name)}, whose values are not scores from 0 to 1."))
-        return False
-    return True
+def _log_accounts(logs: Sequence[_Log], score: str | None = None) -> Iterator[str]:
+    """How each log was read."""
+    for account, paths in _grouped(map(_Log.account, logs), _short_names([log.path for log in logs])).items():
+        yield f"Read {_listing(paths, 4)}: {account}{f', score {_quote(score)}' if score else ''}."
+    if passed_over := sum(log.passed_over for log in logs):
+        yield f"--where passed over {_plural(passed_over, 'row')}."
 
 
-def _scores_to_compare(
-    logs: Sequence[_ScoredLog], first_of_b: int, notes: list[_Note]
-) -> dict[str | None, tuple[list[_Run], list[_Run]]]:
-    """The runs of system A and of system B, under each score that both have."""
+def _shared_scores(logs: Sequence[_ScoredLog], first_of_b: int, notes: list[_Note]) -> dict[str | None, _Sides]:
+    """The runs under each name that is a score and that the systems share."""
     found = [log.runs for log in logs]
     names = list(dict.fromkeys(chain(*found)))
     if len(names) > 1 and all(len(scores) == 1 for scores in found):
-        notes.append(
-            _warning("different-scores", f"The runs hold differently named scores: {_listing(filter(None, names))}.")
-        )
+        notes.append(_note("different-scores", _listing(filter(None, names))))
         found, names = [{None: next(iter(scores.values()))} for scores in found], [None]
-    sides = {}
-    for score in names:
-        a, b = (
-            [run for scores in side for run in scores.get(score, ())]
-            for side in (found[:first_of_b], found[first_of_b:])
-        )
-        if len(names) > 1 and (not (a and b) if first_of_b < len(logs) else len(a) < 2 <= len(logs)):
-            notes.append(
-                _warning(
-                    "score-not-shared", f"Skipped {_quote(score or 'the plain score')}, which only some runs have."
-                )
-            )
-        elif _is_score(a + b, notes, score, len(names) == 1):
-            sides[score] = a, b
-    if not sides:
-        raise AgreementError(
-            f"the runs share no score from 0 to 1 among {_listing(names)}; see --correct-field and --threshold"
-        )
-    return sides
+    shared = {}
+    for name in names:
+        a, b = ([r for own in side for r in own.get(name, ())] for side in (found[:first_of_b], found[first_of_b:]))
+        stray = next((run.out_of_range for run in a + b if run.out_of_range), None)
+        if len(names) == 1 and stray:
+            raise AgreementError(f"{stray}. Pass --threshold X to count a score as right from X up")
+        if len(names) > 1 and (stray or not any(run.usable for run in a + b)):
+            notes.append(_note("not-a-score", _quote(name)))
+        elif not (a and b) if first_of_b < len(logs) else len(a) < 2 <= len(logs):
+            notes.append(_note("score-not-shared", _quote(name or "the plain score")))
+        else:
+            shared[name] = a, b
+    if not shared:
+        way = "see --correct-field and --threshold"
+        raise AgreementError(f"the runs share no score from 0 to 1 among {_listing(names)}; {way}")
+    return shared
 
 
 def _row_notes(run: _Run) -> Iterator[_Note]:
@@ -6748,22 +6689,21 @@ def _row_notes(run: _Run) -> Iterator[_Note]:
             way = "pass --average-duplicates, --where or a fuller --id-field"
         raise AgreementError(f"{run.name} has no usable row, so no item can match: {left}. To mend it, {way}")
     if left:
-        yield _warning("rows-left-out", f"{run.name}: left out {left}.")
+        yield _note("rows-left-out", run.name, left)
     if run.counted_wrong:
-        yield _info("unscored-wrong", f"{run.name}: counted {_plural(run.counted_wrong, 'unscored item')} as wrong.")
+        yield _note("unscored-wrong", run.name, _plural(run.counted_wrong, "unscored item"))
 
 
 def _check_questions(runs: Sequence[_Run], repeats: Sequence[Sequence[_Run]]) -> Iterator[_Note]:
     """Refuse runs of different questions, and `repeats` with different prompts."""
     if found := _first_mismatch(runs, "question"):
-        cause = "{1} and {2} ask different questions under the id {0}; compare runs of the same data set"
+        cause = "{} and {} ask different questions under the id {}; compare runs of the same data set"
         raise AgreementError(cause.format(*found))
     for found in filter(None, (_first_mismatch(side, "prompt") for side in repeats)):
-        cause = "{1} and {2} gave different prompts for {0}, so they are not repeats; drop --repeats"
+        cause = "{} and {} gave different prompts for {}, so they are not repeats; drop --repeats"
         raise AgreementError(cause.format(*found))
     if found := _first_mismatch([run for run in runs if run.log.harness != _LM_EVAL], "prompt"):
-        cause = "{1} and {2} word the item {0} differently; check that ids mean the same in both."
-        yield _warning("different-text", cause.format(*found))
+        yield _note("different-text", *found)
 
 
 def _refuse_unmatched(a: _Run, b: _Run) -> NoReturn:
@@ -6779,311 +6719,195 @@ class _Repeat:
 
     def __init__(self, a: list[_Run], b: list[_Run], options: _Options) -> None:
         self.a, self.b, self.runs, self.options = a, b, a + b, options
-        _without_unknown_tasks(self.runs)
         _check_range("the number of runs", len(self.runs), 1, MAX_RUNS)
         self.notes = [note for run in self.runs for note in _row_notes(run)]
+        _without_unknown_tasks(self.runs)
         self.notes += _check_questions(self.runs, [a, b] if options.repeats else [])
-        self.ids, self.scores = _align([(run.ids, run.scores) for run in self.runs])
-        self.sides = self.scores[: len(a)], self.scores[len(a) :]
+        self.ids, scores = _align([(run.ids, run.scores) for run in self.runs])
+        self.sides = [_System(side) for side in (scores[: len(a)], scores[len(a) :]) if side]
         self.twins = _identical_runs(self.runs)
-        self.notes += [
-            _warning("identical-files", f"{x.name} and {y.name} are byte for byte the same; one may be a copy.")
-            for x, y in self.twins
-        ]
+        self.notes += [_note("identical-files", first.name, second.name) for first, second in self.twins]
 
-    def stability(self, runs: Sequence[_Run], scores: Sequence[_Scores]) -> Stability:
-        found = _stability([run.name for run in runs], self.ids, scores, self.options.margin, _most(self.options))
+    def data(self) -> dict[str, Any]:
+        first, *second = map(self._stability, (self.a, self.b), self.sides)
+        if len(self.runs) < 2:
+            cause = f"{self.a[0].name} is a single run, scoring {_number(first.score)}"
+            raise _TooLittleData(f"{cause}. Give a second run, or another system after --vs")
+        comparison = self._comparison() if self.b else None
+        return {
+            **first._asdict(),
+            "verdict": (comparison or first).verdict,
+            "runs": list(map(self._run_row, self.runs, chain(*(side.scores for side in self.sides)))),
+            "flips": [flips for system in (first, *second) for flips in system.flips],
+            "vs": second[0] if second else None,
+            "pairs": list(self._pairs()) if self.b else [],
+            "comparison": comparison,
+            "breakdown": list(self._breakdown()),
+        }
+
+    def _run_row(self, run: _Run, score: float | None) -> dict[str, Any]:
+        left_out = {reason: {"rows": n, "examples": run.examples[reason]} for reason, n in run.left_out.items()}
+        facts = {"rows": run.rows, "usable": run.usable, "score": score, "left_out": left_out}
+        return {"name": run.name, "system": "A" if run in self.a else "B", **facts}
+
+    def _stability(self, runs: Sequence[_Run], system: _System) -> Stability:
+        found = _stability([run.name for run in runs], self.ids, system, self.options.margin, _most(self.options))
         for (a, b), flips in zip(combinations(runs, 2), found.flips):
-            if not flips.matched:
-                _refuse_unmatched(a, b)
-            self._note_unmatched(a, b, flips.matched)
+            self._note_unmatched(a, b, flips.matched or _refuse_unmatched(a, b))
         return found._replace(flipping_items=[item._replace(id=_id_name(item.id)) for item in found.flipping_items])
 
     def _note_unmatched(self, a: _Run, b: _Run, matched: int) -> None:
         for run, other in ((a, b), (b, a)):
             scored = len(run.scores) - run.scores.count(None) if matched < len(run.scores) else matched
             if scored - matched > 0.05 * scored:
-                message = f"{other.name} lacks {scored - matched:,} of the {scored:,} items that {run.name} scores."
-                self.notes.append(_warning("unmatched-items", message))
+                self.notes.append(_note("unmatched-items", other.name, scored - matched, scored, run.name))
 
-    def _judged(self, comparison: Comparison, is_copy: bool) -> Comparison:
-        if is_copy and comparison.verdict == "CONSISTENT":
-            return comparison._replace(verdict="CANNOT_TELL", reason="some files are identical, so one may be a copy")
-        return comparison
-
-    def pairs(self) -> list[dict[str, Any]]:
-        """Run k of A against run k of B, as right or wrong."""
-        pairs = []
-        for a, b, left, right in zip(self.a, self.b, *self.sides):
-            found = _compare(_outcome_cells(_outcomes(left), _outcomes(right)), True, self.options.margin)
-            self._note_unmatched(a, b, found.matched if found else 0)
-            if found:
-                pairs.append({"a": a.name, "b": b.name, **self._judged(found, (a, b) in self.twins)._asdict()})
-        return pairs
-
-    @cached_property
-    def means(self) -> list[_Scores]:
-        return list(map(_item_means, self.sides))
-
-    def comparison(self) -> Comparison:
-        cells = Counter(zip(*self.means))
-        found = _compare(cells, len(self.runs) == 2, self.options.margin) or _refuse_unmatched(self.a[0], self.b[0])
-        if self.options.percentile:
-            found = _with_plain_interval(found, cells, _Draws(self.options.boot, self.options.seed))
-        return self._judged(found, bool(self.twins))
-
-    def breakdown(self) -> list[dict[str, Any]]:
-        """Each label's score, and its comparison if there are two systems."""
-        labelled = [run for run in self.runs if any(run.extras.get("label", ()))]
-        names: dict[Any, Any] = {}
-        for run in reversed(labelled):
-            names.update(compress(zip(run.ids, run.extras["label"]), run.extras["label"]))
-        if len(set(names.values())) < 2 and self.options.label_field is None:
-            return []
-        found = []
-        members = _grouped(map(names.get, self.ids, repeat("(no label)")), count())
-        for label in sorted(members, key=_natural):
-            a, *b = (_pick(means, members[label]) for means in (self.means if self.b else [_item_means(self.scores)]))
-            row = {"label": label, "items": len(a), "score": _mean_score(a)}
-            if not b:
-                outcomes = [_outcomes(_pick(scores, members[label])) for scores in self.scores]
-                found.append({**row, "flipping": sum({1, 2} <= set(item) for item in zip(*outcomes))})
-            elif comparison := _compare(Counter(zip(a, *b)), len(self.runs) == 2, self.options.margin):
-                found.append(
-                    {**row, "vs_score": _mean_score(*b), **self._judged(comparison, bool(self.twins))._asdict()}
-                )
+    def _compare(self, cells: _ScorePairs, single: bool, is_copy: bool) -> Comparison | None:
+        found = _compare(cells, single, self.options.margin)
+        if found and is_copy and found.verdict == "CONSISTENT":
+            return found._replace(verdict="CANNOT_TELL", reason="some files are identical, so one may be a copy")
         return found
 
-    def run_rows(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "name": run.name,
-                "system": "A" if run in self.a else "B",
-                "rows": run.rows,
-                "usable": run.usable,
-                "score": _mean_score(run.scores),
-                "left_out": {
-                    reason: {"rows": n, "examples": run.examples[reason]} for reason, n in run.left_out.items()
-                },
-            }
-            for run in self.runs
-        ]
+    def _pairs(self) -> Iterator[dict[str, Any]]:
+        """Run k of A against run k of B, as right or wrong."""
+        for a, b, left, right in zip(self.a, self.b, *(side.outcomes for side in self.sides)):
+            found = self._compare(_outcome_cells(left, right), True, (a, b) in self.twins)
+            self._note_unmatched(a, b, found.matched if found else 0)
+            if found:
+                yield {"a": a.name, "b": b.name, **found._asdict()}
+
+    def _comparison(self) -> Comparison:
+        cells = _score_pairs(*self.sides)
+        found = self._compare(cells, len(self.runs) == 2, bool(self.twins)) or _refuse_unmatched(self.a[0], self.b[0])
+        draws = _Draws(self.options.boot, self.options.seed)
+        return _with_plain_interval(found, cells, draws) if self.options.percentile else found
+
+    def _breakdown(self) -> Iterator[dict[str, Any]]:
+        """Each label's score, with its comparison if there are two systems, else its flipping items."""
+        labels = _item_labels(self.runs, self.ids)
+        members = _grouped(labels, count()) if self.options.label_field or len(set(labels)) > 1 else {}
+        for label in sorted(members, key=_natural):
+            a, *b = (_pick(side.item_means, members[label]) for side in self.sides)
+            row = {"label": label or "(no label)", "items": len(a), "score": _mean_score(a)}
+            if not b:
+                items = zip(*(_pick(outcomes, members[label]) for outcomes in self.sides[0].outcomes))
+                yield {**row, "flipping": sum(1 in item and 2 in item for item in items)}
+            elif found := self._compare(Counter(zip(a, *b)), len(self.runs) == 2, bool(self.twins)):
+                yield {**row, "vs_score": _mean_score(*b), **found._asdict()}
 
 
-def _dict_table(
-    title: str, columns: Mapping[str, tuple[str, str]], rows: Sequence[Mapping[str, Any]], plot: str = ""
-) -> _Table:
-    """A table that shows some keys of each row."""
-    drawn = list(columns).index(plot) if plot else None
-    return _Table(title, list(columns.values()), [_pick(row, columns) for row in rows], 10, drawn)
-
-
-def _comparison_lead(found: Comparison, scores: Sequence[float | None], margin: float) -> list[str]:
-    meaning = {
-        "ABOVE": "A scores higher than B",
-        "BELOW": "A scores lower than B",
-        "CONSISTENT": f"Any difference is at most {margin:g}",
-        "CANNOT_TELL": f"Neither a difference nor a match within {margin:g} is shown",
-    }
+def _comparison_lead(data: Mapping[str, Any], margin: float) -> Iterator[str]:
+    found: Comparison = data["comparison"]
     test = "exact McNemar" if found.method == "mcnemar" else "paired t over items"
-    lines = [
-        _estimate("A minus B", found.difference, found.interval, _signed) + f"   p {_p_value(found.p)} ({test})",
-        f"Verdict: {found.verdict}. {meaning[found.verdict]}: {found.reason}.",
-        f"A scores {_number(scores[0])} and B {_number(scores[1])}; {_plural(found.matched, 'item')} matched"
-        + f", {found.one_sided:,} scored on one side only" * bool(found.one_sided)
-        + ".",
-    ]
+    yield f"{_estimate('A minus B', found.difference, found.interval, _signed)}   p {_p_value(found.p)} ({test})"
+    yield f"Verdict: {found.verdict}. {_COMPARISON_ADVICE[found.verdict].format(margin=margin)}: {found.reason}."
     if found.items_needed:
-        lines.insert(2, f"If this pattern holds, about {found.items_needed:,} items in all would settle it.")
+        yield f"If this pattern holds, about {found.items_needed:,} items in all would settle it."
+    one_sided = f", {found.one_sided:,} scored on one side only" if found.one_sided else ""
+    scores = f"A scores {_number(data['score'])} and B {_number(data['vs'].score)}"
+    yield f"{scores}; {_plural(found.matched, 'item')} matched{one_sided}."
     if found.percentile_interval:
-        lines.append(f"Plain percentile interval, which no verdict uses: {_range(found.percentile_interval, _signed)}.")
-    return lines
+        yield f"Plain percentile interval, which no verdict uses: {_range(found.percentile_interval, _signed)}."
 
 
-def _stability_lead(found: Stability, options: _Options) -> list[str]:
-    share = max(flip.share or 0 for flip in found.flips)
-    rule = f"Stable means a deviation under {STABLE_DEVIATION:g} and no flip share above {_percent(options.margin)}."
-    name = "The repeat floor is" if options.repeats else "Flip share:"
-    return [
-        f"Score  {_number(found.score)}   standard deviation between runs {_number(found.deviation)}",
-        f"Verdict: {found.verdict}. {rule}",
-        f"{name} {'up to ' * (len(found.flips) > 1)}{_percent(share)} of items change between two runs."
-        + " To compare systems, use --vs, which allows for this." * (found.verdict == "unstable"),
+def _stability_lead(data: Mapping[str, Any], share: float, options: _Options) -> Iterator[str]:
+    rule = f"a deviation under {STABLE_DEVIATION:g} and no flip share above {_percent(options.margin)}"
+    name, most = "repeat floor" if options.repeats else "flip share", "up to " if len(data["flips"]) > 1 else ""
+    yield f"Score  {_number(data['score'])}   standard deviation between runs {_number(data['deviation'])}"
+    yield f"Verdict: {data['verdict']}. Stable means {rule}."
+    yield f"The {name} is {most}{_percent(share)}: that many items change between two runs."
+    if data["verdict"] == "unstable":
+        yield "Do not compare systems by their scores alone; --vs allows for this noise."
+
+
+def _comparison_details(data: Mapping[str, Any], margin: float) -> Iterator[_Detail]:
+    found: Comparison = data["comparison"]
+    bands = [(-math.inf, "B ahead", "bad"), (-margin, "within the margin", ""), (margin, "A ahead", "good")]
+    marks = [("A minus B", found.difference, found.interval)]
+    yield _Gauge("The difference against the margin", marks, bands, (-2 * margin, 2 * margin))
+    versus = itemgetter("difference", "interval", "p", "verdict")
+    pairs = [(k, pair["a_only"], pair["b_only"], *versus(pair)) for k, pair in enumerate(data["pairs"], 1)]
+    headings = _headings(f"Pair:count | Only A right:count | Only B right:count | {_VERSUS} | Verdict:text")
+    yield _Table("Each run of A against its run of B, as right or wrong", headings, pairs, 5)
+    labels = [(row["label"], row["matched"], *versus(row)) for row in data["breakdown"]]
+    headings = _headings(f"Label:text | Items:count | {_VERSUS} | Verdict:text")
+    yield _Table("By label (not corrected for multiple tests)", headings, _worst_if_many(labels, 8, itemgetter(4)))
+
+
+def _run_details(data: Mapping[str, Any], is_floor: bool) -> Iterator[_Detail]:
+    systems = {"A": data, "B": data["vs"]._asdict()} if data["vs"] else {"": data}
+    tags = {}
+    for side, runs in zip(systems, _grouped(map(itemgetter("system"), data["runs"]), data["runs"]).values()):
+        tags.update({run["name"]: f"{side}{number}" for number, run in enumerate(runs, 1)})
+    rows = [(tags[run["name"]], run["name"], run["rows"], run["usable"], run["score"]) for run in data["runs"]]
+    yield _Table("Runs", _headings(":text | Run:text | Rows:count | Usable:count | *Score:number"), rows, 10)
+    yield [
+        f"Runs{side and ' of ' + side}: mean {_number(own['mean'])}, standard deviation {_number(own['deviation'])}."
+        for side, own in systems.items()
+        if own["deviation"] is not None
     ]
+    flips = [(tags[a], tags[b], *rest) for a, b, *rest in _worst_if_many(data["flips"], 6, lambda f: -f.share)]
+    headings = "From:text | To:text | Matched:count | Right to wrong:count | Wrong to right:count | Net:count"
+    title = "Flips between runs: the repeat floor" if is_floor else "Flips between runs"
+    yield _Table(title, _headings(f"{headings} | *Share:percent"), flips, 6)
+    for side, own in systems.items():
+        items = _headings("Item:text | Runs right:count | Runs wrong:count")
+        yield _Table(f"Items that flip most{side and ' in ' + side}", items, own["flipping_items"][:_LISTED], 4)
 
 
-def _repeat_details(
-    data: Mapping[str, Any], systems: Mapping[str, Stability], options: _Options
-) -> list[str | _Table | _Gauge]:
-    runs = {
-        "name": ("Run", "text"),
-        "rows": ("Rows", "count"),
-        "usable": ("Usable", "count"),
-        "score": ("Score", "number"),
-    }
-    versus = {
-        "difference": ("A - B", "signed"),
-        "interval": ("95% interval", "signed interval"),
-        "p": ("p", "p"),
-        "verdict": ("Verdict", "text"),
-    }
-    pairs = {
-        "pair": ("Pair", "count"),
-        "a_only": ("Only A right", "count"),
-        "b_only": ("Only B right", "count"),
-        **versus,
-    }
-    flips = [
-        ("From", "text"),
-        ("To", "text"),
-        ("Matched", "count"),
-        ("Lost", "count"),
-        ("Gained", "count"),
-        ("Net", "count"),
-        ("Share", "percent"),
-    ]
-    is_versus = len(systems) > 1
-    labels = {"label": ("Label", "text"), "items": ("Items", "count")}
-    labels.update(versus if is_versus else {"score": ("Score", "number"), "flipping": ("Flipping", "count")})
-    numbers = {
-        run["name"]: f"{run['system'] * is_versus}{n}"
-        for _, side in _grouped((r["system"] for r in data["runs"]), data["runs"]).items()
-        for n, run in enumerate(side, 1)
-    }
-    spreads = [
-        f"{name}: mean of runs {_number(s.mean)}, standard deviation {_number(s.deviation)}."
-        for name, s in systems.items()
-        if s.flips and is_versus
-    ]
-    worst_flips = sorted(data["flips"], key=lambda flip: -flip.share) if len(data["flips"]) > 6 else data["flips"]
-    breakdown = (
-        sorted(data["breakdown"], key=lambda row: row.get("p", 0)) if len(data["breakdown"]) > 10 else data["breakdown"]
-    )
-    details: list[str | _Table | _Gauge] = [
-        _dict_table(
-            "Runs",
-            {"number": ("", "text"), **runs},
-            [{**run, "number": numbers[run["name"]]} for run in data["runs"]],
-            "score",
-        ),
-        *["\n".join(spreads)] * bool(spreads),
-        _dict_table(
-            "Run k of A against run k of B, as right or wrong",
-            pairs,
-            [{**pair, "pair": k} for k, pair in enumerate(data["pairs"], 1)],
-            "difference",
-        ),
-        _dict_table(
-            "By label" + " (not corrected for multiple tests)" * is_versus,
-            labels,
-            breakdown,
-            "difference" if is_versus else "score",
-        ),
-        _Table(
-            "Flips between runs" + ": the repeat floor" * options.repeats,
-            flips,
-            [(numbers[f.a], numbers[f.b], *f[2:]) for f in worst_flips],
-            6,
-            plot=6,
-        ),
-    ]
-    columns = [("Item", "text"), ("Runs right", "count"), ("Runs wrong", "count")]
-    details += [
-        _Table(
-            "Items that flip most" + f" in {name}" * is_versus,
-            columns,
-            s.flipping_items[: _HTML_ROWS // 4],
-            3 if is_versus else 5,
-        )
-        for name, s in systems.items()
-    ]
-    return details
-
-
-def _repeat_result(group: str | None, study: _Repeat, options: _Options) -> _Result:
-    systems = {
-        name: study.stability(runs, scores) for name, runs, scores in zip("AB", (study.a, study.b), study.sides) if runs
-    }
-    first, margin = systems["A"], options.margin
-    if len(study.runs) < 2:
-        raise _TooLittleData(
-            f"{study.a[0].name} is a single run, scoring {_number(first.score)}. Give a second run, or use --vs"
-        )
-    comparison = study.comparison() if study.b else None
-    data = {
-        **first._asdict(),
-        "verdict": (comparison or first).verdict,
-        "runs": study.run_rows(),
-        "flips": [flip for system in systems.values() for flip in system.flips],
-        "vs": systems.get("B"),
-        "pairs": study.pairs(),
-        "comparison": comparison,
-        "breakdown": study.breakdown(),
-    }
-    details = _repeat_details(data, systems, options)
-    if comparison is None:
-        summary = first.score, first.deviation, max(flip.share or 0 for flip in first.flips), first.verdict
-        return _Result(group, first.verdict, data, _stability_lead(first, options), details, summary, -summary[2])
-    bands = [
-        (-math.inf, "B ahead by more than the margin", "bad"),
-        (-margin, "within the margin", ""),
-        (margin, "A ahead by more than the margin", "good"),
-    ]
-    gauge = _Gauge(
-        "The difference against the margin",
-        [("A minus B", comparison.difference, comparison.interval)],
-        bands,
-        (-2 * margin, 2 * margin),
-    )
-    lead = _comparison_lead(comparison, [system.score for system in systems.values()], margin)
-    row = comparison.difference, comparison.interval, comparison.p, comparison.verdict
-    return _Result(group, comparison.verdict, data, lead, [gauge, *details], row, comparison.difference)
-
-
-def _log_accounts(logs: Sequence[_Log], names: Iterable[str | None] = ()) -> list[str]:
-    accounts = _grouped((log.account() for log in logs), _short_names([log.path for log in logs]))
-    score = "".join(f", score {_quote(name)}" for name in names if name)
-    lines = [f"Read {_listing(paths, 4)}: {account}{score}." for account, paths in accounts.items()]
-    passed_over = sum(log.passed_over for log in logs)
-    return lines + [f"--where passed over {_plural(passed_over, 'row')}."] * bool(passed_over)
+def _repeat_result(group: str | None, data: Mapping[str, Any], options: _Options) -> _Result:
+    details, found = list(_run_details(data, options.repeats)), data["comparison"]
+    if found:
+        lead, more = list(_comparison_lead(data, options.margin)), _comparison_details(data, options.margin)
+        summary = found.difference, found.interval, found.p
+        return _Result(group, found.verdict, data, lead, [*more, *details], summary, found.difference)
+    labels = _worst_if_many([tuple(row.values()) for row in data["breakdown"]], 8, lambda row: -row[3] / row[1])
+    details.append(_Table("By label", _headings("Label:text | Items:count | *Score:number | Flipping:count"), labels))
+    share = max(flips.share for flips in data["flips"])
+    lead = list(_stability_lead(data, share, options))
+    return _Result(group, data["verdict"], data, lead, details, (data["score"], data["deviation"], share), -share)
 
 
 def _repeat_command(options: _Options) -> _Report:
+    paths, request = options.runs + (options.vs or []), _request(options)
     _check_margin(options.margin)
     _check_range("--boot", options.boot, RESAMPLES, MAX_RESAMPLES)
-    paths, request = options.runs + (options.vs or []), _request(options)
     _check_range("the number of runs", len(paths), 1, MAX_RUNS)
-    logs = [_Log(path, request) for path in paths]
-    _check_distinct(logs)
-    notes: list[_Note] = []
     scoring = _Scoring(options.threshold, options.unscored == "wrong", options.average_duplicates)
-    scored = _read_logs(logs, scoring)
-    logs, scores = [own.log for own in scored], _scores_to_compare(scored, len(options.runs), notes)
-    results = []
+    scored = _read_logs([_Log(path, request) for path in paths], scoring)
+    results, notes, logs = [], list[_Note](), [own.log for own in scored]
+    scores = _shared_scores(scored, len(options.runs), notes)
     for name, (a, b) in scores.items():
         group, study = name if len(scores) > 1 else None, _Repeat(a, b, options)
-        results.append(_repeat_result(group, study, options))
+        results.append(_repeat_result(group, study.data(), options))
         notes += _in_group(group, dict.fromkeys(study.notes))
-    title, columns = "Stability between runs", [("Score", "number"), ("Deviation", "number"), ("Flip share", "percent")]
+    title, columns = "Stability between runs", "*Score:number | Deviation:number | Flip share:percent"
     if options.vs:
-        title, columns = (
-            "System A against system B",
-            [("A - B", "signed"), ("95% interval", "signed interval"), ("p", "p")],
-        )
-    overview = _Table(title, [("Score", "text"), *columns, ("Verdict", "text")], (), _GROUP_ROWS, 1)
-    read = _log_accounts(logs, scores if len(scores) == 1 else ())
-    return _Report(title, [source for log in logs for source in log.sources], read, results, notes, overview)
+        title, columns = "System A against system B", _VERSUS
+    read = list(_log_accounts(logs, next(iter(scores)) if len(scores) == 1 else None))
+    inputs = [source for log in logs for source in log.sources]
+    return _Report(title, inputs, read, results, notes, f"Metric:text | {columns}")
 
 
 # ---- sample
 
 _SHEET_FOLDER = "agreement-sheet"
-_TALLY_WORDS = {
-    "rows-missing": "cannot tell (rows missing)",
-    "not-read": "cannot tell (not read)",
-    "parser": "cannot tell (parser)",
-    "readable": "rate can be read",
+_MISPARSE_BANDS = [(-math.inf, "up to 10%", "good"), (MISPARSE_LIMIT, "over 10%", "bad")]
+_TALLY_WORDS = {  # worst first
+    "rows-missing": ("cannot tell (rows missing)", "Rows were deleted; restore them, or draw a new sheet."),
+    "not-read": ("cannot tell (not read)", "Read the remaining rows."),
+    "parser": ("cannot tell (parser)", "More than 10% were misparsed; fix the parser before trusting the score."),
+    "readable": ("rate can be read", "No more than 10% of the rows were misparsed."),
 }
+
+
+def _draw_result(group: str | None, draw: Draw, is_alone: bool) -> _Result:
+    share = draw.unparsed / draw.replies
+    data = {"replies": draw.replies, "sampled": len(draw.rows), "unparsed": draw.unparsed, "eligible": draw.eligible}
+    result = _Result(group, None, data, (), (), (draw.replies, len(draw.rows), draw.unparsed, share), -share)
+    lead = [f"{draw.unparsed:,} of {draw.replies:,} replies ({_percent(share)}) gave the parser nothing."]
+    gauge = _Gauge("Replies that gave the parser nothing", [("Share of the run", share, None)], _MISPARSE_BANDS)
+    return result._replace(lead=lead, details=[gauge]) if is_alone else result
 
 
 def _draw_command(options: _Options) -> _Report:
@@ -7093,110 +6917,47 @@ def _draw_command(options: _Options) -> _Report:
     _refuse_overwrite(folder, ["sheet.csv", "sheet.json", "sheet.html"])
     log = _Log(options.run, _request(options, replies=True))
     draws = _draw_from(log, _Sampler(options.n, options.seed, options.only, options.threshold))
-    sheet = _sheet(draws, list(draws) != [_ONE_LABEL])
+    sheet = _sheet(draws, labelled=list(draws) != [_ONE_LABEL])
     if not sheet.rows:
         raise _TooLittleData(f"{options.run} has no {options.only} reply, so there is nothing to draw")
-    results, notes = [], []
+    results, notes = [], [_note("narrowed", options.only)] if options.only else []
     for label, draw in draws.items():
-        group, share = label if sheet.labelled else None, draw.unparsed / draw.replies
-        data = {
-            "replies": draw.replies,
-            "sampled": len(draw.rows),
-            "unparsed": draw.unparsed,
-            "eligible": draw.eligible,
-        }
-        found = f"{draw.unparsed:,} of {draw.replies:,} replies ({_percent(share)}) gave the parser nothing."
-        if share > MISPARSE_LIMIT:
-            notes += _in_group(
-                group, [_warning("unparsed", f"{found} The score may measure the parser, not the model.")]
-            )
-        row = draw.replies, len(draw.rows), draw.unparsed, share
-        gauge = _Gauge("Replies that gave the parser nothing", [("Share of the run", share, None)], _misparse_bands())
-        results.append(
-            _Result(group, None, data, [found] * (len(draws) == 1), [gauge] * (len(draws) == 1), row, -share)
-        )
-    if options.only:
-        notes.append(
-            _info("narrowed", f"Only {options.only} replies were drawn, so the tally will speak of those alone.")
-        )
+        results.append(_draw_result(label if sheet.labelled else None, draw, is_alone=len(draws) == 1))
+        if draw.unparsed > MISPARSE_LIMIT * draw.replies:
+            notes += _in_group(results[-1].group, [_note("unparsed", draw.unparsed, draw.replies)])
     page, table = (os.path.join(folder, name) for name in ("sheet.html", "sheet.csv"))
     read = [
-        f"Drew {_plural(len(sheet.rows), 'reply', 'replies')}. Mark them in {page} (in a browser) or in {table}.",
-        "Then run: agreement sample --tally MARKED.csv",
+        f"Drew {_plural(len(sheet.rows), 'reply', 'replies')}. Mark them in {page} or in {table}.",
+        "Then run `agreement sample --tally` on the marked CSV.",
         *_log_accounts([log]),
     ]
-    columns = [
-        ("Label", "text"),
-        ("Replies", "count"),
-        ("Drawn", "count"),
-        ("Nothing extracted", "count"),
-        ("Share", "percent"),
-    ]
+    overview = "Label:text | Replies:count | Drawn:count | Nothing extracted:count | *Share:percent"
     files = _sheet_files(sheet)
-    return _Report(
-        "Reading sheet",
-        log.sources,
-        read,
-        results,
-        notes,
-        _Table("Replies by label", columns, (), _GROUP_ROWS, 4),
-        files,
-        list(files),
-    )
+    return _Report("Reading sheet", log.sources, read, results, notes, overview, files, guarded=list(files))
 
 
-def _misparse_bands() -> list[tuple[float, str, str]]:
-    return [(-math.inf, "up to 10%", "good"), (MISPARSE_LIMIT, "over 10%", "bad")]
-
-
-def _tally_lead(tally: Tally) -> list[str]:
-    advice = {
-        "rows-missing": "Rows were deleted from the sheet; restore them, or draw a new one.",
-        "not-read": f"{_plural(tally.rows - tally.read, 'row')} still to read.",
-        "parser": "More than 10% were misparsed; fix the parser before trusting the score.",
-        "readable": "No more than 10% of the rows read were misparsed.",
-    }
-    head = f"Misparsed  {tally.misparsed:,} of {tally.read:,} read"
-    lines = [head + f"   at most {_percent(tally.upper_bound)} of replies (exact, one-sided 95%)" * bool(tally.read)]
-    lines.append(f"Verdict: {_TALLY_WORDS[tally.verdict]}. {advice[tally.verdict]}")
+def _tally_result(label: str | None, tally: Tally) -> _Result:
+    wording, advice = _TALLY_WORDS[tally.verdict]
+    lead = [f"Misparsed  {tally.misparsed:,} of {tally.read:,} read", f"Verdict: {wording}. {advice}"]
+    if tally.read:
+        lead[0] += f"   at most {_percent(tally.upper_bound)} of replies (exact, one-sided 95%)"
     if tally.rows_to_read:
-        lines.append(f"{_plural(tally.rows_to_read, 'more row')} without a misparse would bound the rate under 10%.")
-    return lines
+        lead.append(f"{_plural(tally.rows_to_read, 'more row')} without a misparse would bound the rate under 10%.")
+    marks = [("Misparsed", tally.rate, (0.0, tally.upper_bound or 0))]
+    details = [_Gauge("The misparse rate and its upper bound", marks, _MISPARSE_BANDS)]
+    summary = tally.rows, tally.read, tally.misparsed, tally.upper_bound, tally.rows_to_read
+    rank = list(_TALLY_WORDS).index(tally.verdict)
+    return _Result(label, tally.verdict, tally._asdict(), lead, details, summary, rank, wording)
 
 
 def _tally_command(options: _Options) -> _Report:
     source = _Source(options.tally, options.encoding)
     tallies, record, notes = _tally_sheet(source, options.record)
-    results = []
-    for label, tally in tallies:
-        bound = None if tally.upper_bound is None else (0.0, tally.upper_bound)
-        gauge = _Gauge("The misparse rate and its upper bound", [("Misparsed", tally.rate, bound)], _misparse_bands())
-        row = (
-            tally.rows,
-            tally.read,
-            tally.misparsed,
-            tally.upper_bound,
-            tally.rows_to_read,
-            _TALLY_WORDS[tally.verdict],
-        )
-        rank = list(_TALLY_WORDS).index(tally.verdict)
-        results.append(
-            _Result(label, tally.verdict, tally._asdict(), _tally_lead(tally), [gauge] * (len(tallies) == 1), row, rank)
-        )
-    read = f"Read {_plural(sum(tally.rows for _, tally in tallies), 'row')}" + (
-        f", checked against {record.source.name}." if record else "."
-    )
-    columns = [
-        ("Label", "text"),
-        ("Rows", "count"),
-        ("Read", "count"),
-        ("Misparsed", "count"),
-        ("At most", "percent"),
-        ("More to read", "count"),
-        ("Verdict", "text"),
-    ]
-    inputs = [source, record.source] if record else [source]
-    return _Report("Parser check", inputs, [read], results, notes, _Table("Parser check", columns, (), _GROUP_ROWS, 4))
+    rows = _plural(sum(tally.rows for _, tally in tallies), "row")
+    read = f"Read {rows}, checked against {record.source.name}." if record else f"Read {rows}."
+    overview = "Label:text | Rows:count | Read:count | Misparsed:count | *At most:percent | More to read:count"
+    results = [_tally_result(label, tally) for label, tally in tallies]
+    return _Report("Parser check", [source, record.source] if record else [source], [read], results, notes, overview)
 
 
 def _sample_command(options: _Options) -> _Report:
@@ -7419,7 +7180,7 @@ _COMMANDS = {
     "alpha": _Command(
         "Do my raters agree well enough to trust these labels?",
         _alpha_flags,
-        _alpha_command,
+        lambda options: _AlphaCommand(options).report(),
         {
             "panel-licensed": "good",
             "provisional": "mid",
@@ -7428,14 +7189,22 @@ _COMMANDS = {
             "undefined": "",
         },
     ),
-    "kappa": _Command("How far is their agreement above chance?", _kappa_flags, _kappa_command, _KAPPA_TONES),
+    "kappa": _Command(
+        "How far is their agreement above chance?",
+        _kappa_flags,
+        lambda options: _KappaCommand(options).report(),
+        _KAPPA_TONES,
+    ),
     "gage": _Command(
-        "Do my inspectors agree with themselves, each other and the standard?", _gage_flags, _gage_command, _KAPPA_TONES
+        "Do my inspectors agree with themselves, each other and the standard?",
+        _gage_flags,
+        lambda options: _GageCommand(options).report(),
+        _KAPPA_TONES,
     ),
     "judge": _Command(
         "Can this automatic grader stand in for my human raters?",
         _judge_flags,
-        _judge_command,
+        lambda options: _JudgeCommand(options).report(),
         {"valid": "good", "cannot-tell": "mid", "not-valid": "bad", "humans-disagree": "bad", "undefined": ""},
     ),
     "repeat": _Command(
