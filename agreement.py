@@ -481,10 +481,10 @@ def _checked_draws(resamples: int, seed: int) -> _Draws:
 def _pseudo_units(split: float, offsets: Collection[float]) -> tuple[list[float], list[float]]:
     """The observed and expected terms of the worst pseudo-unit and of the best.
 
-    The worst is split over the extreme values, whose expected terms are `offsets`. The best is
-    unanimous on the most unusual of them: a small sample may well lack such a unit.
+    The worst is split over the extreme values, whose expected terms are `offsets`, and is never better
+    than chance. The best is unanimous on the most unusual of them: a small sample may lack such a unit.
     """
-    return [split, _mean(offsets)], [0, max(offsets)]
+    return [split, min(_mean(offsets), split)], [0, max(offsets)]
 
 
 def _one_minus_ratio(sums: _Columns) -> list[float]:
@@ -2471,7 +2471,8 @@ def _judge(ratings: _Ratings, judges: Sequence[int], rules: _JudgeRules) -> list
     majorities, counts = _majorities(humans), humans.kind_counts()
     results = []
     for given in ratings.by_rater(judges).values():
-        versus = _CohenFit(_cross_tab(given, majorities, counts), _WEIGHTS[rules.weights])
+        judged = {kind: given[kind] for kind in given.keys() & majorities.keys()}
+        versus = _CohenFit(_cross_tab(judged, majorities, counts), _WEIGHTS[rules.weights])
         interval = versus.interval(rules.draws)
         unjudged = sum(_pick(counts, counts.keys() - given.keys()))
         gap, gap_interval, alt_test = _against_panel(humans, given, rules)
@@ -4555,9 +4556,10 @@ def _lm_eval_items(source: _Source, records: _Lines, request: _Request) -> _Foun
         parser, doc_id = _as_text(record.get("filter")), _id_text(record.get("doc_id"))
         if wanted_filter and wanted_filter != parser:
             continue
-        names = [metric] if metric else record.get("metrics")
-        if not isinstance(names, list):
-            names = [name for name in ("acc", "acc_norm", "exact_match") if name in record]
+        names = record.get("metrics")
+        if metric or not isinstance(names, list):
+            candidates = [metric] if metric else ["acc", "acc_norm", "exact_match"]
+            names = [name for name in candidates if _dig(record, name) is not _ABSENT]
         reply, extracted = _lm_eval_reply(source, line, record) if request.replies else (None, None)
         question, prompt = _fingerprint(record.get("doc_hash")), _fingerprint(record.get("prompt_hash"))
         facts = task, reply, extracted, record.get("target"), question, prompt, parser
@@ -4824,9 +4826,8 @@ class _Log:
         if self._unseen:
             self._refuse(f"no row of {self.path} has the field {_quote(min(self._unseen))}")
         if not found:
-            self._refuse(
-                f"no row of {self.path} {'matches --where' if self.passed_over else 'has the score asked for'}"
-            )
+            score = _quote(self.request.chosen_score()) if self.request.chosen_score() else "of a known metric"
+            self._refuse(f"no row of {self.path} {'matches --where' if self.passed_over else 'has a score ' + score}")
 
     def _refuse(self, cause: str, error: type[AgreementError] = _UsageError) -> NoReturn:
         fields = dict.fromkeys(chain.from_iterable(map(_field_paths, self._first)))
@@ -6917,7 +6918,8 @@ def _draw_command(options: _Options) -> _Report:
     _refuse_overwrite(folder, ["sheet.csv", "sheet.json", "sheet.html"])
     log = _Log(options.run, _request(options, replies=True))
     draws = _draw_from(log, _Sampler(options.n, options.seed, options.only, options.threshold))
-    sheet = _sheet(draws, labelled=list(draws) != [_ONE_LABEL])
+    is_split = log.harness == _LM_EVAL or options.label_field is not None
+    sheet = _sheet(draws, labelled=is_split or len(draws) > 1)
     if not sheet.rows:
         raise _TooLittleData(f"{options.run} has no {options.only} reply, so there is nothing to draw")
     results, notes = [], [_note("narrowed", options.only)] if options.only else []
@@ -7343,10 +7345,243 @@ def _run(
 # ==================================================================================================
 # 18. Self-test, main
 # ==================================================================================================
+# Each expected value is derived beside it, or published. Only the locks are this program's own
+# output: they pin the seeded intervals, so that a change to them cannot pass unseen.
+
+
+class _Check(NamedTuple):
+    name: str
+    found: Any
+    expected: Any
+    tolerance: float = 1e-9
+
+    def holds(self) -> bool:
+        if isinstance(self.expected, (list, tuple)):
+            parts = (_Check("", *pair, self.tolerance) for pair in zip(self.found, self.expected))
+            return len(self.found) == len(self.expected) and all(map(_Check.holds, parts))
+        if isinstance(self.expected, float):
+            return self.found is not None and bool(abs(self.found - self.expected) <= self.tolerance)
+        return bool(self.found == self.expected)
+
+
+def _typed_units(text: str) -> list[list[int | None]]:
+    """A word for each unit, a digit for each rating, and a dash for a missing one."""
+    return [[None if mark == "-" else int(mark) for mark in word] for word in text.split()]
+
+
+def _numeric_checks() -> Iterator[_Check]:
+    # With one degree of freedom the t distribution is 1/2 + atan(t)/pi; with two, 1/2 + t/(2 sqrt(2 + t^2)).
+    yield _Check("t distribution", [_t_cdf(1, 1), _t_cdf(-1, 2)], [0.75, 0.5 - 0.5 / sqrt(3)])
+    yield _Check("t quantile", _t95(2), 0.95 * sqrt(2 / (1 - 0.95**2)))
+    # Ten of ten has p^10 = 0.025 at its lower end. One of two has 1 - p^2 = 0.025 at its upper end.
+    exact = [_exact_interval(10, 10), _exact_interval(1, 2)]
+    yield _Check("Clopper-Pearson interval", exact, [(0.025**0.1, 1.0), (1 - sqrt(0.975), sqrt(0.975))])
+    yield _Check("quantile", _quantile([0, 10, 30], 0.75), 20.0)  # half way from 10 to 30
+    # Halving pure noise takes 4 * 33 = 132 units, shown as 140. A pure guard of 0.2 is 0.15 at 34 * 4/3.
+    sizes = [_size_to_settle(33, 0.1, 0.2, 0.2 / _Z95), _size_to_settle(34, 0.15, 0.2, 0), _size_to_settle(9, 0, 1, 0)]
+    yield _Check("units needed", sizes, [140, 46, None])
+
+
+def _alpha_checks() -> Iterator[_Check]:
+    # Krippendorff (2011), "Computing Krippendorff's Alpha-Reliability": four observers, twelve units.
+    published = _typed_units("11-1 2232 3333 3333 2222 1234 4444 1121 2222 -555 --11 --3-")
+    alphas = [alpha_estimate(published, metric) for metric in ("nominal", "ordinal", "interval", "ratio")]
+    yield _Check("alpha in four metrics, as published", alphas, [0.743, 0.815, 0.849, 0.797], 5e-4)
+    # n = 8 with 3, 2 and 3 of 0, 1 and 2. Observed 2 (1/9 + 1); expected 2 (6 + 9 + 6/9).
+    yield _Check("ratio alpha with zeros", alpha_estimate(_typed_units("00 12 22 01"), "ratio"), 71 / 141)
+    points = [1 + step / 40 for step in range(40)]
+    literal = fsum(((1 - point) / (1 + point)) ** 2 for point in points)
+    yield _Check("ratio distance within a crowded octave", _ratio_reach(points, [1] * 40)[0], literal)
+    # n = 12, six of each value, so expected is 72. Each split unit adds 4 / 2: alpha = 1 - 11 * 4 / 72.
+    # Less the third rater all agree. Less another, n = 8 and alpha = 1 - 7 * 4 / 32.
+    panel = krippendorff_alpha(_typed_units("111 112 222 221"), diagnose=True)
+    _, _, _, raters, disputes = panel.diagnosis or Diagnosis([], None, None, [], [])
+    yield _Check("alpha and raw agreement", [panel.alpha, panel.observed_agreement], [7 / 18, 2 / 3])
+    yield _Check("alpha without each rater", raters, [(2, 4, 1.0), (0, 4, 1 / 8), (1, 4, 1 / 8)])
+    yield _Check("disputed units", [dispute[:3] for dispute in disputes], [(1, 4 / 6, 1), (3, 4 / 6, 2)])
+    # n = 8 with shares 3, 2, 3. Label 1: 1 - 7 * 1 / (3 * 5). Label 2: 1 - 7 * 2 / (2 * 6).
+    # AC1: raw agreement 1/2, chance (1 - 22/64) / 2 = 21/64, so 11/43.
+    three = krippendorff_alpha(_typed_units("11 12 23 33"), diagnose=True)
+    categories, matrix, *_ = three.diagnosis or Diagnosis([], None, None, [], [])
+    yield _Check("alpha per label", categories, [(1, 3 / 8, 8 / 15), (2, 2 / 8, -1 / 6), (3, 3 / 8, 8 / 15)])
+    yield _Check("coincidence matrix", matrix, ([1, 2, 3], [[2, 1, 0], [1, 0, 1], [0, 1, 2]]))
+    yield _Check("Gwet's AC1", three.ac1, 11 / 43)
+    bands = list(map(_alpha_band, [0.8, 0.7999, 0.667, 0.6669]))
+    yield _Check("alpha's bands", bands, ["panel-licensed", "provisional", "provisional", "low-agreement"])
+    studies = ["111 222 " * 50, "111 222 " * 5, "11 22 " * 50, "111 111"]
+    verdicts = [krippendorff_alpha(_typed_units(study)).verdict for study in studies]
+    yield _Check("alpha's verdicts", verdicts, ["panel-licensed", "low-agreement", "below-panel-floor", "undefined"])
+    fifteen = _typed_units("-1- --- -22 -11 -33 334 444 13- 2-2 1-1 1-1 3-3 3-3 --- 3-4")
+    plain = krippendorff_alpha(fifteen, percentile=True).percentile_interval
+    yield _Check("lock: percentile interval", plain, (0.2945, 1.0), 5e-5)
+    intervals = [krippendorff_alpha(published * 3, metric).interval for metric in ("nominal", "ordinal")]
+    yield _Check("lock: alpha's intervals", intervals, [(0.536465, 0.872745), (0.510015, 0.929485)], 1e-6)
+
+
+def _kappa_checks() -> Iterator[_Check]:
+    # Observed 32/40. Chance (27 * 29 + 13 * 11) / 1600 = 926/1600. Kappa (1280 - 926) / (1600 - 926).
+    yield _Check("Cohen's kappa", cohen_kappa([[24, 3], [5, 8]]), (177 / 337, 0.8, 926 / 1600))
+    yield _Check("percent agreement", percent_agreement([[24, 3], [5, 8]]), 0.8)
+    # Margins 2, 2, 1 and 1, 2, 2. The mean distance is 10/25; by chance 22/25, or 32/25 if squared.
+    # AC2: agreement 1 - (2/5) / 4 = 0.9, chance 6 / (3 * 2) * 0.66. The first label: 1 - 1 / (11/5).
+    steps = [[1, 1, 0], [0, 1, 1], [0, 0, 1]]
+    squared = kappa_study(table=steps, weights="quadratic")
+    yield _Check("weighted kappas", [cohen_kappa(steps, "linear").kappa, squared.kappa], [6 / 11, 11 / 16])
+    yield _Check("Gwet's AC2", squared.ac1, 12 / 17)
+    yield _Check("Cohen's kappa per label", squared.categories[0], (0, 0.3, 6 / 11))
+    # Agreement (1 + 1/3 + 1 + 1/3) / 4 against 1/2. The first two raters always agree; the third, half the time.
+    yield _Check("Fleiss's kappa", fleiss_kappa([[3, 0], [2, 1], [0, 3], [1, 2]]), (1 / 3, 2 / 3, 0.5))
+    pairs = kappa_study(_typed_units("111 112 222 221")).pairs
+    yield _Check("kappa for each pair", pairs, [(0, 2, 4, 0.0), (1, 2, 4, 0.0), (0, 1, 4, 1.0)])
+    # Disagreement 1/3 over three units. Shares 5/8 and 3/8 over four, so 15/32 by chance.
+    uneven = kappa_study(ratings_matrix=[[2, 0], [1, 1], [0, 3], [1, 0]])
+    yield _Check("Gwet's form", [uneven.kappa, uneven.categories[0].agreement], [13 / 45, 13 / 45])
+    # The standard error is sqrt(0.8 * 0.2 / 10000) / 0.5 = 0.008.
+    large = kappa_study(table=[[4000, 1000], [1000, 4000]]).interval
+    yield _Check("a large sample's interval", large, (0.6 - 1.96 * 0.008, 0.6 + 1.96 * 0.008), 1.5e-3)
+    bands = list(map(kappa_verdict, [0.75, 0.7499, 1 - 0.3 / 0.5, 0.3999]))
+    yield _Check("kappa's verdicts", bands, ["good", "marginal", "marginal", "poor"])
+    words = ["slight", "fair", "moderate", "substantial", "almost perfect"]
+    edges = [_landis_koch(edge + nudge) for edge in (0.2, 0.4, 0.6, 0.8) for nudge in (0, 1e-4)]
+    yield _Check("Landis and Koch", edges, list(chain(*zip(words, words[1:]))))
+    yield _Check("Landis and Koch at 0", [_landis_koch(-1e-4), _landis_koch(0)], ["poor", "slight"])
+    counts = [[3, 0], [2, 1], [0, 3], [1, 0]] * 9
+    intervals = [kappa_study(table=[[24, 3], [5, 8]]).interval, kappa_study(ratings_matrix=counts).interval]
+    yield _Check("lock: kappa's intervals", intervals, [(0.190154, 0.790932), (0.150008, 0.765146)], 1e-6)
+
+
+def _gage_checks() -> Iterator[_Check]:
+    # Parts 1 and 2 pass, 3 and 4 fail. B is always right. A says PP, PF, FF, PP.
+    # Within A: disagreement 1/4 against 2 * 5/8 * 3/8, so 7/15. A's trials against the standard: 7/15 and 0.
+    # Between: disagreement (6/12 + 8/12) / 4 against 2 * 9/16 * 7/16, so 11/27. Stacked: 3/8 against 1/2.
+    said = {"A": "PPPFFFPP", "B": "PPPPFFFF"}
+    rows = [(1 + index // 2, name, call) for name, calls in said.items() for index, call in enumerate(calls)]
+    study = gage_study(rows, dict(enumerate("PPFF", 1)), good="P")
+    a = study.appraisers["A"]
+    tables = [match and (*match[:2], match.kappa) for match in (a.within, a.vs_standard, *study[6:8])]
+    yield _Check("gage tables", tables, [(3, 4, 7 / 15), (2, 4, 7 / 30), (2, 4, 11 / 27), (2, 4, 37 / 60)])
+    yield _Check("gage cross-tabs", [a.cohen_vs_standard, study.pairs[0].kappa], [1 / 4, 1 / 4])
+    rates = [a.effectiveness, a.correct_decisions, a.miss_rate, a.false_alarm_rate]
+    yield _Check("effectiveness, misses and false alarms", rates, [2 / 4, 5 / 8, 2 / 4, 1 / 4])
+    yield _Check(
+        "misjudged parts and verdict", [*study.misjudged, study.verdict], [(4, "F", 2, 4), (2, "P", 1, 4), "poor"]
+    )
+    edges = [(0.9, 0.8999, 0.8, 0.7999), (0.02, 0.0201, 0.05, 0.0501), (0.05, 0.0501, 0.1, 0.1001)]
+    for measure, shares in zip(GageLimits._fields, edges):
+        grades = [_rate_grade(measure, share, GageLimits()) for share in shares]
+        yield _Check(f"limits of {_MEASURES[measure]}", grades, ["good", "marginal", "marginal", "poor"])
+    yield _Check(
+        "lock: interval against the standard",
+        a.vs_standard and a.vs_standard.kappa_interval,
+        (-0.690333, 0.917789),
+        1e-6,
+    )
+
+
+def _judge_checks() -> Iterator[_Check]:
+    # The third rater is the judge. In ten units two are ties; on the rest it is right 6/8 against 1/2.
+    # It differs from a human in 6 of 20 ratings and they from each other in 2 of 10 units, both against 1/2.
+    # Each human is ahead of it on 2 units in ten, and of a constant on 4. Only the second is also behind on 2.
+    judged = judge_study(_typed_units("111 111 111 111 222 222 221 221 121 121") * 4, 2, epsilon=0.3)
+    yield _Check("judge against the majority", [judged.kappa, judged.agreement_rate, judged.ties], [0.5, 0.75, 8])
+    yield _Check("precision and recall", judged.classes, [(1, 16, 2 / 3, 1.0), (2, 16, 1.0, 0.5)])
+    yield _Check("gap to a human", [judged.gap, judged.human_alpha], [0.4 - 0.6, 1 - 79 * 16 / 3200])
+    test = judged.alt_test or AltTest(None, None, [])
+    yield _Check("alternative annotator test", [*test[:2], test.constant_advantage_probability], [0.5, 0.8, 0.6])
+    # Against the mean of the other two, a judge at 6 is nearer than 1, farther than 2 and level with 6.
+    scaled = [judge_study(_typed_units("1266") * size, 3, "interval").alt_test for size in (30, 29)]
+    yield _Check("its scores on a scale, from 30 units", [t and t.advantage_probability for t in scaled], [2 / 3, None])
+    # Leads of 1 and 0 give t = 1 on one degree of freedom. Equal leads give 0 or 1.
+    yield _Check("its t-test", [_alt_p(1, 0, 2, 0), _alt_p(0, 0, 30, 0.1), _alt_p(0, 0, 30, 0)], [0.75, 0.0, 1.0])
+    # With three tests the steps are 0.05 / (3 * 11/6) = 0.00909.
+    cutoffs = [_yekutieli_cutoff([0.0095, 0.018, 0.04]), _yekutieli_cutoff([0.01, 0.02, 0.03])]
+    yield _Check("Benjamini-Yekutieli", cutoffs, [0.018, -1])
+    rules, high = _JudgeRules("nominal", None, 0.1, ALPHA_PROVISIONAL, JUDGE_KAPPA, _Draws()), (0.9, 1.0)
+    cases = [((0, 0.667), (0, 0.6)), ((0, 0.668), (0, 0.6)), (high, (0.6, 0.601)), ((0.667, 1), high)]
+    verdicts = [_judge_verdict(*case, True, rules) for case in [*cases, ((0.668, 1), (0.601, 1))]]
+    yield _Check("judge's verdicts", verdicts, ["humans-disagree", "not-valid", "cannot-tell", "cannot-tell", "valid"])
+    yield _Check("lock: the gap's interval", judged.gap_interval, (-0.502406, 0.077914), 1e-6)
+
+
+def _run_checks() -> Iterator[_Check]:
+    # 2 (1 + 11 + 55 + 165) / 2^11. All 101 one way: 2 / 2^101.
+    p_values = [mcnemar_exact(8, 3), mcnemar_exact(101, 0) * 2**100, mcnemar_exact(5, 5)]
+    yield _Check("exact McNemar", p_values, [232 / 1024, 1.0, 1.0])
+    # With no flips the bound solves n d = z sqrt(n d (1 - d)). It is 0 when c - b = z sqrt(b + c).
+    bounds = [_tango_upper(0, 0, 100), _tango_upper(50 - 5 * _Z95, 50 + 5 * _Z95, 300)]
+    yield _Check("Tango's interval", bounds, [_Z95**2 / (100 + _Z95**2), 0.0])
+    # Differences 1/2, 1/2, 0. With the guard the error is sqrt((1/6 + 4) / 6) = 5/6, so t = 0.4.
+    pooled = compare_runs([{1: 1, 2: 1, 3: 0}, {1: 0, 2: 0, 3: 0}], {1: 0, 2: 0, 3: 0})
+    yield _Check("paired t over items", [pooled.difference, pooled.p], [1 / 3, 1 - 0.4 / sqrt(2.16)])
+    # No differences in 100 items: t tables give 1.9842 on 99 degrees of freedom, and the error is 2 / sqrt(9900).
+    halves, reach = dict.fromkeys(range(100), 0.5), 1.9842 * 2 / sqrt(9900)
+    yield _Check("its guarded interval", compare_runs(halves, halves).interval, (-reach, reach), 1e-5)
+    # A score of 0.5 is wrong and 0.75 right. The runs score 0.625 and 0.4375.
+    runs = run_stability([dict(enumerate([1, 1, 0.5, 0])), dict(enumerate([0, 0.5, 0.75, 0.5]))])
+    yield _Check("flips and deviation", [*runs.flips, runs.deviation], [(0, 1, 4, 2, 1, -1, 0.75), 0.1875 / sqrt(2)])
+    calm = [
+        _stability_verdict(deviation, [share], MARGIN) for deviation, share in [(0.0099, 0.02), (0.01, 0), (0, 0.021)]
+    ]
+    yield _Check("stability's verdicts", calm, ["stable", "unstable", "unstable"])
+    edges: dict[str, list[tuple[_Interval, float, int, int]]] = {  # interval, p, items matched, items on one side
+        "ABOVE": [((0.001, 0.01), 0.049, 20, 0)],
+        "BELOW": [((-0.01, -0.001), 0.049, 20, 0)],
+        "CONSISTENT": [((-0.02, 0.02), 1, 20, 0), ((0, 0.02), 0.05, 98, 2), ((-0.02, 0), 1, 20, 0)],
+        "CANNOT_TELL": [((0.001, 0.01), 0.05, 20, 0), ((0, 0.01), 0.049, 20, 0), ((0, 0), 1, 19, 0)],
+    }
+    edges["CANNOT_TELL"] += [((-0.021, 0), 1, 20, 0), ((0, 0.021), 1, 20, 0), ((0, 0), 1, 97, 2)]
+    for verdict, cases in edges.items():
+        verdicts = [_comparison_verdict(*case, MARGIN)[0] for case in cases]
+        yield _Check(f"the verdict {verdict}", verdicts, [verdict] * len(cases))
+
+
+def _tally_checks() -> Iterator[_Check]:
+    cases = [(10, 10, 1, 0), (9, 9, 1, 0), (30, 30, 3, 0), (10, 9, 5, 0), (9, 8, 5, 1)]
+    verdicts = [tally_marks(rows, read, bad, missing=gone).verdict for rows, read, bad, gone in cases]
+    yield _Check("tally's verdicts", verdicts, ["readable", "parser", "readable", "not-read", "rows-missing"])
+    # None of ten: (1 - p)^10 = 0.05. And 0.9^n falls under 0.05 at n = 29.
+    clean = tally_marks(10, 10, 0)
+    yield _Check("misparse bound, rows to read", [clean.upper_bound, clean.rows_to_read], [1 - 0.05**0.1, 19])
+
+
+def _command_checks() -> Iterator[_Check]:
+    from tempfile import TemporaryDirectory
+
+    ratings = "part,A,B,C\n" + "".join(f"{n},{n % 2},{n % 2},{n % 2}\n" for n in range(100))
+    files = {"r": ratings, "g": ratings.replace(",C", ",standard"), "s": "label,id,read,misparsed\nall,1,x,x\n"}
+    for name, right in ("a", "true"), ("b", "false"):
+        files[name] = "".join(f'{{"id": {n}, "correct": {right}, "reply": "4", "pred": ""}}\n' for n in range(30))
+    with TemporaryDirectory() as folder:
+        _write_files(folder, files, (), ())
+        for line, last_line in {
+            "alpha @r --require panel-licensed": "OK:",
+            "kappa @r --require poor": "FAILED:",
+            "gage @g --good 1 --require good": "OK:",
+            "judge @r --judge C --require valid": "OK:",
+            "repeat @a --vs @b --require above": "OK:",
+            "sample @a --out @sheet": "Wrote",
+            "sample --tally @s --require parser": "OK:",
+        }.items():
+            out = io.StringIO()
+            status = _run([word.replace("@", folder + os.sep) for word in line.split()], out, io.StringIO())
+            found = [status, out.getvalue().strip().rpartition("\n")[2].partition(" ")[0]]
+            yield _Check(f"command: {line.replace('@', '')}", found, [3 if last_line == "FAILED:" else 0, last_line])
 
 
 def _self_test(out: IO[str]) -> int:
-    return 0
+    failed = False
+    families = _numeric_checks, _alpha_checks, _kappa_checks, _gage_checks, _judge_checks, _run_checks, _tally_checks
+    for family in (*families, _command_checks):
+        try:
+            for check in family():
+                holds, detail = check.holds(), f": found {check.found}, expected {check.expected}"
+                print(f"ok    {check.name}" if holds else f"FAIL  {check.name}{detail}", file=out)
+                failed |= not holds
+        except Exception as error:  # a broken formula may raise anything
+            print(f"FAIL  {family.__name__.strip('_').replace('_', ' ')}: {error!r}", file=out)
+            failed = True
+    print(f"Self-test: {'FAIL' if failed else 'PASS'}", file=out)
+    return int(failed)
 
 
 def _terminal_progress() -> Callable[[str], None]:

@@ -1,0 +1,124 @@
+import random
+from statistics import mean
+
+from agreement import GageLimits, gage_study
+
+from . import oracles
+from .support import Case, table
+
+PARTS, TRIALS = range(1, 21), (1, 2, 3)
+
+
+def study(seed, labels=("pass", "fail"), slip=0.2):
+    rng = random.Random(seed)
+    truth = {part: labels[part % len(labels)] for part in PARTS}
+    keys = [(part, name, trial) for part in PARTS for name in "AB" for trial in TRIALS]
+    return truth, {key: rng.choice(labels) if rng.random() < slip else truth[key[0]] for key in keys}
+
+
+def stacked(truth, said):
+    return table(
+        [("part", "appraiser", "trial", "result", "standard"), *((*k, v, truth[k[0]]) for k, v in said.items())]
+    )
+
+
+class Figures(Case):
+    def test_each_table_matches_its_definition(self):
+        for seed in range(5):
+            truth, said = study(seed, ("x", "y", "z"))
+            result = gage_study([(part, name, value) for (part, name, _), value in said.items()], truth)
+            rows = {name: [[said[part, name, t] for t in TRIALS] for part in PARTS] for name in "AB"}
+            versus = {n: [oracles.fleiss([[said[p, n, t], truth[p]] for p in PARTS]) for t in TRIALS] for n in "AB"}
+            for name, found in result.appraisers.items():
+                self.close(
+                    [found.within.kappa, found.vs_standard.kappa], [oracles.fleiss(rows[name]), mean(versus[name])]
+                )
+                self.close(
+                    found.cohen_vs_standard, oracles.cohen([(v, truth[k[0]]) for k, v in said.items() if k[1] == name])
+                )
+                self.assertEqual(found.within.matched, sum(len(set(row)) == 1 for row in rows[name]))
+                self.assertEqual(
+                    found.vs_standard.matched, sum(set(r) == {truth[p]} for p, r in zip(PARTS, rows[name]))
+                )
+                self.assertIsNone(found.miss_rate)
+            self.close(result.between.kappa, oracles.fleiss([a + b for a, b in zip(*rows.values())]))
+            self.close(result.all_vs_standard.kappa, mean(versus["A"] + versus["B"]))
+            self.close(
+                result.pairs[0].kappa,
+                oracles.cohen([(said[p, "A", t], said[p, "B", t]) for p in PARTS for t in TRIALS]),
+            )
+
+    def test_the_verdict_is_the_worst_grade_and_limits_can_be_set(self):
+        """One miss in 30 decisions on bad parts is 3.3%."""
+        truth, said = study(0, slip=0)
+        said[1, "B", 2] = "pass"
+        result = self.result("gage g.csv", stacked(truth, said))
+        self.assertEqual(
+            [(c["grade"], c["appraiser"], c["measure"]) for c in result["causes"]], [("marginal", "B", "miss_rate")]
+        )
+        self.assertIn("Cause: miss rate B 3.3%", self.command("gage g.csv").out)
+        verdicts = [self.result(f"gage g.csv --miss {limits}")["verdict"] for limits in ("4,8", "1,3")]
+        self.assertEqual([result["verdict"], *verdicts], ["marginal", "good", "poor"])
+        self.refuses("gage g.csv --miss 0.02,0.05", None, 2, "percentages")
+        self.refuses("gage g.csv --effectiveness 80,90", None, 2, "stricter")
+
+    def test_a_study_without_bad_parts_is_not_good(self):
+        result = gage_study(
+            [(part, name, "pass") for part in PARTS for name in "AABB"], dict.fromkeys(PARTS, "pass"), good="pass"
+        )
+        self.assertEqual(
+            (result.verdict, result.appraisers["A"].miss_rate, result.between.kappa), ("undefined", None, None)
+        )
+
+    def test_bad_library_input(self):
+        rows = [(1, "A", "x"), (2, "A", "y")]
+        for arguments, settings in [
+            (([],), {}),
+            ((rows,), {}),
+            (([(1, "A")],), {}),
+            ((rows, {1: "x", 2: "y"}), {}),
+            ((rows, {1: "x", 2: "y"}), {"good": "z"}),
+            ((rows, {1: "x", 2: "y"}), {"good": "x", "limits": GageLimits(miss_rate=(2, 5))}),
+        ]:
+            with self.subTest(arguments=arguments, **settings), self.assertRaises(ValueError):
+                gage_study(*arguments, **settings)
+
+
+class Worksheets(Case):
+    def test_every_layout_gives_one_result(self):
+        truth, said = study(1)
+        expected = self.result("gage g.csv", stacked(truth, said))
+        slots = [(name, trial) for name in "AB" for trial in TRIALS]
+        sheets = {
+            "no trial column": [
+                ("Sample", "Operator", "Rating", "Reference"),
+                *((p, n, v, truth[p]) for (p, n, _), v in said.items()),
+            ],
+            "a column per appraiser and trial": [("Part", *(f"{n}-{t}" for n, t in slots), "Standard")]
+            + [(p, *(said[p, n, t] for n, t in slots), truth[p]) for p in PARTS],
+            "a column per appraiser": [("Part", "Standard", "A", "B")]
+            + [(p, truth[p], said[p, "A", t], said[p, "B", t]) for t in TRIALS for p in PARTS],
+        }
+        for name, rows in sheets.items():
+            with self.subTest(name):
+                self.assertEqual(self.result("gage g.csv", table(rows)), expected)
+        trials = [(n, p, *(said[p, n, t] for t in TRIALS), truth[p]) for n in "AB" for p in PARTS]
+        self.refuses(
+            "gage g.csv", table([("Operator", "Part", "T1", "T2", "T3", "Reference"), *trials]), 1, "--value T1,T2,T3"
+        )
+        self.assertEqual(self.result("gage g.csv --value T1,T2,T3"), expected)
+        self.assertEqual(self.result("gage g.csv", stacked(truth, dict(reversed(said.items())))), expected)
+
+    def test_faults_name_their_lines(self):
+        sheet = stacked(*study(2, slip=0))
+        self.refuses("gage g.csv", sheet + "1,C,1,pass,pass\n", 1, "more than one standard", "122")
+        self.refuses("gage g.csv", sheet + "1,A,1,pass,fail\n", 1, "twice", "122")
+        self.refuses("gage g.csv", sheet + "1,A,,pass,fail\n", 1, "trial is empty", "line 122")
+        self.refuses("gage g.csv", stacked(*study(2, ("0", "1"))), 1, "--good")
+        self.refuses("gage g.csv --good 2", None, 2, "--good")
+        self.refuses("gage g.csv", "part,rater,result,standard\n1,A,P,pass\n2,A,F,fail\n", 1, "share no label")
+
+    def test_warnings(self):
+        self.assertIn("no-standard", self.notes("gage g.csv", "part,A,B\n1,x,x\n2,y,y\n"))
+        notes = self.notes("gage g.csv", stacked(*study(3)) + "21,A,1,pass,\n1,A,4,rework,fail\n")
+        self.assertEqual(set(notes), {"unbalanced", "standard-missing", "not-in-standard"})

@@ -1,0 +1,154 @@
+import json
+import zipfile
+
+from . import logs
+from .logs import FIRST, SECOND, inspect_archive, inspect_json, inspect_samples, lm_eval_rows
+from .support import Case, jsonl
+
+
+class LmEval(Case):
+    def log(self, folder, rows, task="math_word", stamp=FIRST):
+        self.write(f"{folder}/model/samples_{task}_{stamp}.jsonl", jsonl(rows))
+
+    def test_filters_are_never_pooled(self):
+        self.log("a", lm_eval_rows([1, 1, 1, 0]) + lm_eval_rows([0, 0, 0, 1], "loose"))
+        self.log("b", lm_eval_rows([1, 0, 0, 0]) + lm_eval_rows([1, 0, 0, 1], "loose"))
+        found = {name: group["comparison"]["difference"] for name, group in self.groups("repeat a --vs b").items()}
+        self.assertEqual(found, {"exact_match,strict": 0.5, "exact_match,loose": -0.25})
+        for flag in "--where filter=loose", "--correct-field exact_match,loose":
+            self.assertEqual(self.groups(f"repeat a --vs b {flag}")[None]["comparison"]["difference"], -0.25)
+        drawn = {name: group["unparsed"] for name, group in self.groups("sample a").items()}
+        self.assertEqual(drawn, {"loose": 3, "strict": 1})
+
+    def test_timestamps_are_runs_and_tasks_are_labels(self):
+        for task in "one", "two_b":
+            self.log("a", lm_eval_rows([1, 1]), task, SECOND)
+            self.log("a", lm_eval_rows([1, 0]), task, FIRST)
+        result = self.result("repeat a")
+        self.assertEqual([result["flips"][0][key] for key in ("matched", "wrong_to_right")], [4, 2])
+        self.assertEqual([row["label"] for row in result["breakdown"]], ["one", "two_b"])
+        by_topic = self.result("repeat a --label-field doc.topic")["breakdown"]
+        self.assertEqual([(row["label"], row["flipping"]) for row in by_topic], [("even", 0), ("odd", 2)])
+
+    def test_other_questions_and_other_prompts(self):
+        self.log("a", lm_eval_rows([1, 0]))
+        self.log("b", lm_eval_rows([1, 1], doc_hash="another"))
+        self.refuses("repeat a --vs b", None, 1, "different questions")
+        self.log("b", lm_eval_rows([1, 1], prompt_hash="another"))
+        self.assertEqual(self.notes("repeat a --vs b"), {})
+        self.refuses("repeat a b --repeats", None, 1, "not repeats")
+
+    def test_metrics_that_are_not_scores(self):
+        for folder, scores in ("a", [1, 0]), ("b", [1, 1]):
+            self.log(
+                folder,
+                lm_eval_rows(scores, metrics=["exact_match", "perplexity", "bleu"], perplexity=-7.5, bleu=["a", "b"]),
+            )
+        report = self.report("repeat a --vs b")
+        self.assertEqual(
+            ([r["group"] for r in report["results"]], [n["code"] for n in report["notes"]]),
+            ([None], ["not-a-score"] * 2),
+        )
+        self.refuses("repeat a --vs b --correct-field perplexity", None, 1, "--threshold")
+        self.refuses("repeat a --vs b --correct-field acc", None, 2, "'acc'", "exact_match")
+
+    def test_an_old_renamed_array(self):
+        old = [{k: v for k, v in row.items() if k not in ("metrics", "filter")} for row in lm_eval_rows([1, 0, 0])]
+        self.log("b", lm_eval_rows([1, 1, 1]))
+        self.assertEqual(self.result("repeat old.json --vs b", json.dumps(old))["comparison"]["b_only"], 2)
+
+    def test_nothing_to_read_and_unclear_folders(self):
+        self.log("a", lm_eval_rows([1], resps=[[["-1.5", "False"]], [["-0.2", "True"]]]))
+        self.refuses("sample a", None, 1, "nothing to read")
+        self.log("b", lm_eval_rows([1]))
+        self.refuses("repeat .", None, 2, "several folders")
+        self.write("c/notes.txt", "")
+        self.refuses("repeat c", None, 2, "--log_samples")
+
+
+class Inspect(Case):
+    SAMPLES = inspect_samples(["CIP", "CEN"])
+
+    def test_the_score_averages_epochs_and_then_items(self):
+        """Items score 1, 0 and 1/4. The failed sample is unscored."""
+        stale = inspect_samples(["III"])
+        for content in (
+            inspect_json(self.SAMPLES),
+            inspect_json(self.SAMPLES, None),
+            inspect_archive(self.SAMPLES, stale=stale),
+        ):
+            result = self.result("repeat log", content)
+            self.close(result["score"], 1.25 / 3)
+            self.assertEqual(
+                [(run["rows"], run["left_out"]["unscored"]["rows"]) for run in result["runs"]], [(3, 0), (3, 1)]
+            )
+        drawn = self.result("sample log")
+        self.assertEqual([drawn[key] for key in ("group", "replies", "unparsed")], [None, 5, 1])
+
+    def test_epoch_ten_follows_nine(self):
+        runs = self.result("repeat log.json", inspect_json(inspect_samples(["C"] * 11)))["runs"]
+        self.assertEqual([run["name"] for run in runs], [f"log.json (epoch {n})" for n in range(1, 12)])
+
+    def test_several_scorers(self):
+        samples = inspect_samples(["CC", "CI"])
+        for sample in samples:
+            sample["scores"]["rubric"] = {"value": {"style": 0.5, "facts": "C"}}
+        self.assertEqual(
+            list(self.groups("repeat log.json", inspect_json(samples))), ["match", "rubric.style", "rubric.facts"]
+        )
+        for field in "match", "scores.match.value":
+            self.assertEqual(self.result(f"repeat log.json --correct-field {field}")["score"], 0.75)
+        self.refuses("repeat log.json --correct-field grade", None, 2, "match")
+
+    def test_no_scores_and_other_questions(self):
+        self.refuses("repeat log.json", inspect_json(inspect_samples(["EE", "EE"])), 1, "no scores")
+        self.write("b.json", inspect_json(inspect_samples(["CI"], "Reworded:")))
+        self.assertIn("different-text", self.notes("repeat a.json --vs b.json", inspect_json(inspect_samples(["CC"]))))
+        other = [{**sample, "target": "z"} for sample in inspect_samples(["CC"])]
+        self.refuses("repeat a.json --vs b.json", inspect_json(other), 1, "different questions")
+
+    def test_replies_in_older_logs(self):
+        first, second = inspect_samples(["CC"])
+        first["output"] = {"choices": [{"message": {"content": [{"type": "text", "text": "in parts"}]}}]}
+        second.update(output={"completion": "attachment://abc"}, attachments={"abc": "kept apart"})
+        self.command("sample log.eval", inspect_archive([first, second]))
+        sheet = (self.folder / "agreement-sheet/sheet.csv").read_text(encoding="utf-8")
+        self.assertTrue('"in parts"' in sheet and '"kept apart"' in sheet, sheet)
+
+    def test_zstandard(self):
+        if hasattr(zipfile, "ZIP_ZSTANDARD"):
+            self.close(
+                self.result("repeat log.eval", inspect_archive(self.SAMPLES, zipfile.ZIP_ZSTANDARD))["score"], 1.25 / 3
+            )
+            return
+        stored = inspect_archive(self.SAMPLES, zipfile.ZIP_STORED)
+        relabelled = stored.replace(b"\x14\x00\x00\x00\x00\x00", b"\x14\x00\x00\x00\x5d\x00")
+        self.refuses("repeat log.eval", relabelled, 2, "3.14", "inspect log convert")
+
+    def test_a_cut_off_archive(self):
+        self.refuses("repeat log.eval", inspect_archive(self.SAMPLES)[:-30], 1, "cut off")
+
+
+class Helm(Case):
+    def setUp(self):
+        super().setUp()
+        for folder, scores in ("a", [1, 0, 0, 0]), ("b", [1, 1, 1, 0]):
+            for name, text in logs.helm_files(scores).items():
+                self.write(f"{folder}/{name}", text)
+
+    def test_scores(self):
+        result = self.result("repeat a --vs b")
+        self.assertEqual([result["comparison"]["b_only"], result["runs"][0]["rows"]], [2, 4])
+        self.refuses("repeat a --vs b --correct-field f1", None, 2, "num_tokens", "exact_match")
+
+    def test_a_perturbed_instance_is_another_item(self):
+        rows = json.loads(logs.helm_files([1, 0])["per_instance_stats.json"])
+        self.write(
+            "a/per_instance_stats.json", json.dumps(rows + [{**row, "perturbation": {"name": "typos"}} for row in rows])
+        )
+        self.assertEqual(self.result("repeat a --vs b")["runs"][0]["usable"], 4)
+
+    def test_replies(self):
+        drawn = self.result("sample a")
+        self.assertEqual([drawn["replies"], drawn["unparsed"]], [4, 3])
+        self.assertEqual(self.result("sample b --only wrong --out o")["sampled"], 1)

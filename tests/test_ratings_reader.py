@@ -1,0 +1,277 @@
+import gzip
+import json
+import random
+from unittest import mock
+
+import agreement
+
+from . import oracles
+from .support import TINY, TINY_ALPHA, Case, jsonl, long, long_rows, random_units, table, wide
+
+
+class Layouts(Case):
+    def test_every_layout_and_row_order_gives_one_result(self):
+        rng = random.Random(1)
+        for _ in range(8):
+            units = [unit for unit in random_units(rng, 25, 4, ["x", "y", "z"]) if any(unit)]
+            rows, raters = long_rows(units), [f"r{n}" for n in range(4)]
+            by_unit = [["unit", *raters], *([f"u{n}", *unit] for n, unit in enumerate(units))]
+            expected = self.result("alpha r.csv", long(units))
+            self.close(expected["alpha"], oracles.alpha(units))
+            for text in (
+                table([("rater", "unit", "value"), *rng.sample(rows, len(rows))]),
+                table(by_unit),
+                table([["rater", *(row[0] for row in by_unit[1:])], *list(zip(*by_unit))[1:]]),
+                jsonl(dict(zip(("Coder", "item_id", "Labels"), row)) for row in rows),
+                json.dumps([{k: v for k, v in zip(by_unit[0], row) if v} for row in by_unit[1:]], indent=1),
+            ):
+                self.assertEqual(self.result("alpha r.csv", text), expected)
+            counts = table([["id", "x", "y", "z"], *([n, *map(unit.count, "xyz")] for n, unit in enumerate(units))])
+            for line, text in ("--layout counts", counts), ("", table([("unit", "value"), *(row[1:] for row in rows)])):
+                found = self.result(f"alpha r.csv {line}", text)
+                self.close([found["alpha"], found["interval"]], [expected["alpha"], expected["interval"]])
+
+    def test_tables(self):
+        for text in (
+            ",a,b\na,1,1\nb,0,2\n",
+            "first \\ second,B,A\na,1,1\nb,2,\n",
+            ",a,b,Total\na,1,1,2\nb,0,2,2\nTotal,1,3,4\n",
+            ",a,b,All\na,1,1,2\nb,0,2,2\n",
+        ):
+            self.close(self.result("alpha t.csv", text)["alpha"], TINY_ALPHA)
+        self.assertIn("totals-dropped", self.notes("alpha t.csv"))
+        self.assertEqual(self.result("kappa t.csv", ',a,b\na,"1,200",1\nb,0,2 400\n')["units"], 3601)
+
+    def test_impossible_tables(self):
+        self.refuses("kappa t.csv", ",a,b\na,5,-1\nb,0,2\n", 1, "line 2", "not a count")
+        self.refuses("kappa t.csv", ",a,b\na,5,1\nb,n/a,2\n", 1, "line 3", "not a count")
+        self.refuses("kappa t.csv", ",a,b\na,5,1.5\nb,0,2\n", 1, "not a count")
+        self.refuses("kappa t.csv", ",a,b,c\na,5,1,0\nb,0,2,1\n", 1, "square")
+        self.refuses("kappa t.csv", ",pass,fail\npas,5,1\nfail,0,2\n", 1, "square")
+        self.refuses("kappa t.csv", ",a,b,Total\na,1,1,2\nb,0,2,3\n", 1, "not the sums")
+        self.refuses("kappa t.csv", ",a,b,yht\na,1,1,2\nb,0,2,2\nyht,1,3,4\n", 1, "totals")
+        self.refuses("kappa t.csv", ",a,b\na,0,0\nb,0,0\n", 2)
+
+    def test_id_columns(self):
+        body = ["1,1", "1,2", "2,2", "2,2"]
+        for name, ids in ("", "0123"), ("clip", "1234"), ("clip", "3142"), ("file", "wxyz"), ("Part No.", "7935"):
+            text = f"{name},A,B\n" + "".join(f"{key},{row}\n" for key, row in zip(ids, body))
+            self.close(self.result("alpha r.csv", text)["alpha"], TINY_ALPHA)
+        self.close(self.result("alpha r.csv", "\n".join(["A,B", *body]))["alpha"], TINY_ALPHA)
+        self.close(self.result("alpha r.csv --no-header", "\n".join(body))["alpha"], TINY_ALPHA)
+
+    def test_compound_units_groups_and_several_values(self):
+        rows = [
+            (*row, kind, 1 + (row[2] == "1") * (kind == "x"))
+            for row in (r.split(",") for r in TINY.split()[1:])
+            for kind in "xy"
+        ]
+        self.write("r.csv", table([("rater", "unit", "value", "kind", "other"), *rows]))
+        self.refuses("alpha r.csv", None, 1, "line 3", "--by")
+        self.assertEqual(self.result("alpha r.csv --unit unit,kind")["units"], 8)
+        groups = self.groups("alpha r.csv --by kind --value value,other")
+        self.assertEqual(list(groups), ["value / x", "value / y", "other / x", "other / y"])
+        self.close([group["alpha"] for group in groups.values()], [TINY_ALPHA] * 3 + [None])
+
+    def test_compound_keys_are_not_joined(self):
+        text = "a,b,rater,value\nx / y,z,A,1\nx,y / z,A,2\nx / y,z,B,1\nx,y / z,B,2\n"
+        self.assertEqual(self.result("alpha r.csv --unit a,b", text)["alpha"], 1)
+
+    def test_a_group_with_too_little_data_is_undefined(self):
+        text = TINY.replace("\n", ",g\n").replace("value,g", "value,set") + "A,u9,1,h\n"
+        self.assertEqual(
+            [g["verdict"] for g in self.groups("alpha r.csv --by set", text).values()],
+            ["below-panel-floor", "undefined"],
+        )
+        self.assertEqual(self.command("alpha r.csv --by set --require below-panel-floor --out o").status, 3)
+
+
+class Ambiguity(Case):
+    def test_never_guesses(self):
+        five = ["1,2", "2,2", "3,4", "4,4", "1,1", "5,3"]
+        totals = "".join(f"u{n},{row},{sum(map(int, row.split(',')))}\n" for n, row in enumerate(five))
+        for text, flag in [
+            ("unit,rater,answer,score\n1,A,x,1\n", "--value answer"),
+            ("id,item,rater,label\n1,1,A,x\n", "--unit id,item"),
+            ("unit,who,value\n1,A,x\n", "--rater who"),
+            ("rater,item,sentiment\nA,1,x\nB,1,x\n", "--value"),
+            ("rater,text,mood\nA,s1,x\nA,s2,y\nB,s1,x\nB,s2,y\n", "--unit"),
+            (wide("3,0 2,1 0,3 1,2"), "--layout counts"),
+            (wide("3,0,0 2,1,0 0,3,0 1,0,2 1,1,2"), "--layout counts"),
+            ("a,b,c,d\n1,2,1,2\n1,2,2,2\n", "--layout raters-in-rows"),
+            ("yes,no\nyes,yes\nno,no\nno,yes\n", "--no-header"),
+            ("1.5,1.7\n2.5,2.1\n2.5,3.0\n", "--no-header"),
+            ("clip,A,B\n17,1,1\n52,1,2\n31,2,2\n", "--unit clip"),
+            ("A,B,C\n1,1,2\n2,3,1\n3,2,3\n", "--raters A,B,C"),
+            ("unit,A,B,note\n1,x,x,fine\n2,x,y,hard\n3,y,y,\n", "--raters A,B"),
+            ("unit,A,B,sure A,sure B\n1,x,x,hi,hi\n2,x,y,lo,hi\n3,x,x,lo,lo\n", "--raters"),
+            ("unit,A,B,Mean\n1,1,1,1\n2,1,2,1.5\n", "--raters A,B"),
+            ("unit,A,B,both\n" + totals, "--raters A,B"),
+            ("unit,A,B,ms\n" + "".join(f"{n},{n % 2},{n % 3 % 2},{900 + n}\n" for n in range(9)), "--raters A,B"),
+        ]:
+            with self.subTest(text):
+                self.refuses("alpha r.csv", text, 1, flag, "The columns are")
+
+    def test_ordinary_wide_files_are_not_refused(self):
+        for units in (
+            "1,1,1 0,0,0 1,0,1 0,0,0 0,1,0",
+            "1,1,1 2,2,2 3,3,3 4,4,4 5,5,5",
+            "a,a a,b a,b a,b",
+            "1,11 2,12 3,13",
+        ):
+            expected = oracles.alpha([word.split(",") for word in units.split()])
+            self.close(self.result("alpha r.csv", wide(units))["alpha"], expected)
+
+    def test_labels_that_are_header_words(self):
+        text = "A,B,C\nquestion,answer,code\nquestion,question,question\nanswer,answer,answer\ncode,code,code\n"
+        self.assertEqual(self.result("alpha r.csv", text)["units"], 4)
+
+
+class Forms(Case):
+    def test_files_as_people_save_them(self):
+        expected = self.result("alpha r.csv", TINY)
+        for name, text in {
+            "byte order mark and CRLF": "\ufeff" + TINY.replace("\n", "\r\n"),
+            "CR": TINY.replace("\n", "\r"),
+            "no last line end": TINY.strip(),
+            "tabs": TINY.replace(",", "\t"),
+            "sep line": "sep=|\n" + TINY.replace(",", "|"),
+            "spaces": TINY.replace(",", " , "),
+            "quotes after spaces": "".join('"' + row.replace(",", '", "') + '"\n' for row in TINY.split()),
+            "title": "Study, round 2\n\n" + TINY.replace(",", ";"),
+            "export details": "Operator:,QA,\nExported,2026,\n,,\n" + TINY,
+            "two header rows": "Who,,What\n" + TINY,
+            "empty rows": TINY.replace("A,u3", ",,\n  \n\nA,u3") + ",,\n",
+            "empty columns": "".join(f",{row},,\n" for row in TINY.split()),
+            "trailing separators below the header": TINY.replace("1\n", "1,\n"),
+            "a spare column": TINY.replace("\n", ',"a, ""b""\nc"\n'),
+            "header spellings": TINY.replace("rater,unit,value", "Annotator ID,ITEMS,Rating "),
+            "decimal commas": TINY.replace(",", ";").replace("B;u1;1", "B;u1;1,0"),
+            "exponents": TINY.replace("B,u1,1", "B,u1,1.00E+00"),
+            "look-alike spaces and digits": TINY.replace("B,u1,1", "b,u1\u00a0,\uff11"),
+        }.items():
+            with self.subTest(name):
+                self.assertEqual(self.result("alpha r.csv", text), expected)
+        self.assertEqual(self.result("alpha r.csv.gz", gzip.compress(TINY.encode())), expected)
+        self.assertEqual(self.result("alpha r.csv --encoding utf-16", TINY.encode("utf-16")), expected)
+
+    def test_a_cell_of_several_megabytes(self):
+        text = (
+            TINY.replace("\n", ",\n").replace("value,", "value,text").replace("1,\n", '1,"' + "x,\n" * 10**6 + '"\n', 1)
+        )
+        self.close(self.result("alpha r.csv", text)["alpha"], TINY_ALPHA)
+        self.refuses("alpha r.csv", text + "A,u1,2,\n", 1, "line 1000010")
+
+    def test_numbers(self):
+        expected = oracles.alpha([[1234.5, 1200], [0.25, -3], [900, 800.5]], "interval")
+        for separator, rows in [
+            (";", [["1.234,5", "1.200"], ["0,25", "\u22123"], ["900", "800,5"]]),
+            (",", [["1,234.5", "1,200"], [".25", "-3"], ["9e2", "800.5"]]),
+            ("\t", [["1 234,5", "1200"], ["0,25", "-3,0"], ["+900", "800,50"]]),
+        ]:
+            text = table([["id", "A", "B"], *([n, *row] for n, row in enumerate(rows))], separator)
+            self.close(self.result("alpha r.csv --metric interval", text)["alpha"], expected)
+
+    def test_a_mark_that_could_be_for_thousands(self):
+        for text, flag in ('id,A,B\n1,"1,200",900\n2,5,7\n', "point"), ("id;A;B\n1;1.200;900\n2;5;7\n", "comma"):
+            self.refuses("alpha r.csv --metric interval", text, 1, "line 2", "--decimal")
+            found = self.result(f"alpha r.csv --metric interval --decimal {flag}")["alpha"]
+            self.close(found, oracles.alpha([[1200, 900], [5, 7]], "interval"))
+
+    def test_chunks_and_a_second_process_change_nothing(self):
+        rng = random.Random(2)
+        units = random_units(rng, 6000, 4)
+        rows = [(*row, 'say "a",\nthen b' if rng.random() < 0.0005 else "") for row in long_rows(units)]
+        header = ("rater", "unit", "value", "note")
+        expected = self.result("alpha r.csv", table([header, *rng.sample(rows, len(rows))]))
+        self.close(expected["alpha"], oracles.alpha(units))
+        text = table([header, *rows[1:], rows[0]])
+        with mock.patch.object(agreement, "_PARALLEL_BYTES", 0):
+            self.assertEqual(self.result("alpha r.csv", text), expected)
+            self.refuses("alpha r.csv", text + "r0,u1\n", 1, f"line {text.count(chr(10)) + 1}:")
+            with mock.patch("os.fork", side_effect=OSError, create=True):
+                self.assertEqual(self.result("alpha r.csv", text), expected)
+
+    def test_a_large_crowd_matches_the_library(self):
+        rng = random.Random(3)
+        units = [
+            {f"r{r}": u % 20 if rng.random() < 0.8 else rng.randrange(20) for r in rng.sample(range(300), 4)}
+            for u in range(13_000)
+        ]
+        rows = [(rater, n, value) for n, unit in enumerate(units) for rater, value in unit.items()]
+        worst = self.result("alpha r.csv", table([("rater", "unit", "value"), *rows]))["without_rater"][0]
+        self.close(
+            worst["alpha_without"], oracles.alpha([[v for r, v in u.items() if r != worst["rater"]] for u in units])
+        )
+
+
+class Labels(Case):
+    def test_missing_values(self):
+        text = wide("a,a,NA b,n/a,b NULL,a,a b,b,nan #N/A,b,b none,none,none -,-,")
+        self.assertEqual(self.result("alpha r.csv", text)["pairable_values"], 15)
+        self.assertIn("(6 missing)", self.command("alpha r.csv").out)
+        self.assertEqual(self.result("alpha r.csv --missing=-,none")["pairable_values"], 15)
+        self.assertEqual(self.result("alpha r.csv --missing=-99", wide("1,1,-99.0 2,2,-99"))["alpha"], 1)
+
+    def test_merges_are_reported_and_can_be_turned_off(self):
+        text = wide("Caf\u00e9,cafe\u0301 Caf\u00e9,CAF\u00c9 1,1.0 1,+1")
+        self.assertEqual([c["label"] for c in self.result("alpha r.csv", text)["categories"]], ["1", "Caf\u00e9"])
+        self.assertIn("'1.0' as '1'", self.notes("alpha r.csv")["merged"])
+        self.assertEqual(self.result("alpha r.csv --exact --raters A,B")["observed_agreement"], 0)
+
+    def test_codes_stay_apart_but_numbers_do_not(self):
+        self.assertEqual(self.result("alpha r.csv", wide("1.1,1.10 2,2"))["observed_agreement"], 0.5)
+        self.assertIn("similar-names", self.notes("alpha r.csv"))
+        self.assertEqual(self.result("alpha r.csv --metric interval")["alpha"], 1)
+
+    def test_a_rater_who_pairs_with_nobody(self):
+        self.assertIn("C", self.notes("alpha r.csv", TINY + "C,U1,1\nC,U2,1\nC,u3,2\n")["unpaired-rater"])
+
+    def test_duplicates(self):
+        text = TINY + "b,u2,1\nA,u1,\n"
+        self.refuses("alpha r.csv", text, 1, "line 10", "line 5", "--duplicates")
+        self.close(
+            [self.result(f"alpha r.csv --duplicates {keep}")["alpha"] for keep in ("first", "last")], [TINY_ALPHA, 1]
+        )
+
+
+class Faults(Case):
+    def test_each_names_its_line_and_cause(self):
+        for flags, text, *words in [
+            ("", TINY + "A,u5\n", "line 10", "2 cells"),
+            ("", TINY + "A,u5,1,2\n", "line 10", "4 cells"),
+            ("", TINY + "A,u5\nB,u5,1,2\n", "line 10"),
+            ("", TINY + ",u5,1\n", "line 10", "rater is empty"),
+            ("", TINY + "A, ,1\n", "line 10", "unit is empty"),
+            ("", TINY + "A,NA,1\n", "line 10", "missing"),
+            ("", TINY + "\ufeffRater,Unit,Value\n", "line 10", "header"),
+            ("", TINY + 'A,u5,"1\nB,u5,1\n', "line 10", "quote"),
+            ("", TINY + 'A,u5,"1\nB,u5,1"\n', "line 10", "quote"),
+            ("", TINY + "A,u5,inf\n", "line 10", "infinite"),
+            ("", TINY + "A,u5,#REF!\n", "line 10", "spreadsheet error"),
+            ("", (TINY + "A,u5,\xe9\n").encode("latin-1"), "line 10", "--encoding"),
+            ("", TINY.encode("utf-16"), "--encoding"),
+            ("", TINY.encode("utf-16-le"), "--encoding"),
+            ("", b"PK\x03\x04rest", "CSV"),
+            ("", wide("1,1 2,2 1,2") + "unit,A,B\n", "line 5", "header"),
+            ("", wide("1,1 2,2 1,2") + "Total,4,5\n", "line 5", "summary"),
+            ("", wide("mm,mm 1,1 2,2 1,2 3,3"), "line 2", "words"),
+            ("", '{"unit": 1, "rater": "A", "value": [1, 2]}\n', "line 1", "list"),
+            ("--metric interval", TINY + "A,u5,1e999\n", "line 10", "infinite"),
+            ("--metric interval", TINY + "A,u5,1_0\n", "line 10", "not a number"),
+            ("--metric ordinal", TINY + "A,u5,high\n", "line 10", "--order"),
+            ("--metric ratio", TINY + "A,u5,-1\n", "line 10", "negative"),
+            ("--order 1,2", TINY + "A,u5,3\n", "line 10", "--order"),
+        ]:
+            with self.subTest(text=text, flags=flags):
+                self.refuses(f"alpha r.csv {flags}", text, 1, "r.csv", *words)
+        self.refuses("alpha r.csv.gz", gzip.compress(TINY.encode())[:-9], 1, "gzip")
+
+    def test_too_little_data_and_bad_flags(self):
+        for text in ("", "rater,unit,value\n", wide("1 2"), wide("1,1"), wide("1, ,2 1,")):
+            self.refuses("alpha r.csv", text, 2, "r.csv")
+        self.refuses("alpha r.csv --rater coder", TINY, 2, "coder", "rater, unit, value")
+        self.refuses("alpha r.csv --rater unit --unit unit", None, 2, "two roles")
+        self.refuses("alpha r.csv --order 1,2,1.0", None, 2, "--order")
+        self.refuses("alpha absent.csv", None, 2, "absent.csv")
+        self.refuses("alpha .", None, 2, "folder")

@@ -1,0 +1,232 @@
+import json
+import math
+import random
+from unittest import mock
+
+import agreement
+from agreement import compare_runs, mcnemar_exact, run_stability
+
+from . import oracles
+from .support import Case, jsonl, scored
+
+VS = "repeat a.jsonl --vs b.jsonl"
+
+
+def paired(both, a_only, b_only, neither):
+    return [1] * (both + a_only) + [0] * (b_only + neither), [1] * both + [0] * a_only + [1] * b_only + [0] * neither
+
+
+def compared(*cells, **settings):
+    return compare_runs(*(dict(enumerate(run)) for run in paired(*cells)), **settings)
+
+
+class Statistics(Case):
+    def test_mcnemar_matches_the_binomial_sum(self):
+        rng = random.Random(1)
+        for b, c in [(0, 0), (0, 1), (0, 900), *((rng.randrange(300), rng.randrange(300)) for _ in range(60))]:
+            self.close(mcnemar_exact(b, c) / oracles.mcnemar(b, c), 1, 1e-10)
+
+    def test_tango_bounds_are_where_the_score_test_rejects(self):
+        for cells in (59, 6, 16, 80), (5, 0, 3, 4), (300, 8, 3, 80), (1, 9, 0, 1):
+            statistics = [
+                oracles.tango_statistic(*cells[1:3], sum(cells), bound) for bound in compared(*cells).interval
+            ]
+            self.close(statistics, [1.959964, -1.959964], 1e-4)
+
+    def test_every_item_one_way(self):
+        self.close(compared(0, 30, 0, 0).interval[1], 1)
+        self.close(compared(0, 0, 30, 0).interval[0], -1)
+
+    def test_repeats_are_not_extra_items(self):
+        a, b = (dict(enumerate(run)) for run in paired(20, 4, 1, 15))
+        many = compare_runs([a] * 10, [b] * 10)
+        self.assertEqual((many.matched, many.verdict, many.method), (40, "CANNOT_TELL", "paired-t"))
+
+    def test_swapping_and_reordering(self):
+        rng = random.Random(2)
+        a, b = ([{item: rng.choice([0, 0.3, 1, None]) for item in range(50)} for _ in range(3)] for _ in "ab")
+        found, mirrored = compare_runs(a, b), compare_runs(b, a)
+        self.close(
+            [-mirrored.difference, -mirrored.interval[1], mirrored.p], [found.difference, found.interval[0], found.p]
+        )
+        self.assertEqual(compare_runs([dict(reversed(run.items())) for run in reversed(a)], b), found)
+
+    def test_items_needed_is_about_right(self):
+        for cells in (70, 0, 0, 30), (60, 9, 5, 26):
+            times = compared(*cells).items_needed / 100
+            self.assertNotEqual(compared(*(round(1.25 * times * n) for n in cells)).verdict, "CANNOT_TELL")
+            self.assertEqual(compared(*(round(0.75 * times * n) for n in cells)).verdict, "CANNOT_TELL")
+
+    def test_items_that_flip_most(self):
+        runs = [dict(zip("xyz", scores)) for scores in [(1, 1, 1), (1, 1, 0), (1, 1, 0), (1, 0, 1)]]
+        self.assertEqual(run_stability(runs).flipping_items, [("z", 2, 2), ("y", 3, 1)])
+
+    def test_bad_library_input(self):
+        for call in (
+            lambda: mcnemar_exact(-1, 2),
+            lambda: mcnemar_exact(1.5, 2),
+            lambda: compare_runs({1: 1}, {2: 1}),
+            lambda: compare_runs({1: 5}, {1: 1}),
+            lambda: compare_runs({1: "yes"}, {1: 1}),
+            lambda: compare_runs([1, 0], [1, 1]),
+            lambda: compare_runs({1: 1}, {1: 1}, margin=2),
+            lambda: run_stability([{1: 1}]),
+        ):
+            self.assertRaises(ValueError, call)
+
+
+class Accounting(Case):
+    ROWS = (
+        {"correct": True},
+        {"id": "", "correct": None},
+        {"id": 1},
+        {"id": 2, "correct": None},
+        {"id": 3, "correct": math.nan},
+        {"id": 4, "correct": "C"},
+        {"id": 5, "correct": [1]},
+        {"id": 6, "correct": 1},
+        {"id": "6", "correct": 0},
+        {"id": 7.0, "correct": "Pass"},
+        {"id": " 8 ", "correct": "0.25"},
+    )
+
+    def run_row(self, flags=""):
+        self.write("b.jsonl", scored([1] * 9))
+        return self.result(f"{VS} {flags}", jsonl(self.ROWS))["runs"][0]
+
+    def test_every_row_is_counted_once(self):
+        run = self.run_row()
+        self.assertEqual([reason["rows"] for reason in run["left_out"].values()], [2, 1, 2, 2, 2])
+        self.assertEqual((run["rows"], run["usable"], run["score"]), (11, 2, 0.625))
+        self.assertEqual(run["left_out"]["id missing"]["examples"], ["line 1", "line 2"])
+        self.assertIn("a.jsonl lacks 7 of the 9", self.notes(VS)["unmatched-items"])
+
+    def test_options_bring_rows_back(self):
+        self.close(
+            [self.run_row(flag)["score"] for flag in ("--unscored wrong", "--average-duplicates")], [1.25 / 4, 1.75 / 3]
+        )
+
+    def test_the_warning_starts_above_five_percent(self):
+        self.write("b.jsonl", scored([1] * 100))
+        found = ["unmatched-items" in self.notes(VS, scored([True] * size)) for size in (95, 94)]
+        self.assertEqual(found, [False, True])
+
+    def test_threshold(self):
+        self.write("b.jsonl", scored([True, 1, 5, 2.9]))
+        self.refuses(VS, scored([1, 3, 0, 0]), 1, "line 2", "--threshold")
+        self.assertEqual([run["score"] for run in self.result(f"{VS} --threshold 3")["runs"]], [0.25, 0.5])
+
+
+class Fields(Case):
+    def test_paths_compound_ids_where_and_labels(self):
+        def rows(right):
+            keys = [("a/b", "c"), ("a", "b/c"), ("x", "y")]
+            return [
+                {"k": {"p.q": key[0]}, "n": key[1], "out": [{"ok": right}], "split": s} for key in keys for s in (1, 2)
+            ]
+
+        self.write("b.jsonl", json.dumps(rows(False), indent=2))
+        flags = "--id-field k.p.q n --correct-field out.0.ok"
+        self.refuses(f"{VS} {flags}", jsonl(rows(True)), 1, "--average-duplicates")
+        result = self.result(f"{VS} {flags} --where split=2 --label-field n")
+        self.assertEqual(
+            (result["comparison"]["a_only"], [row["label"] for row in result["breakdown"]]), (3, ["b/c", "c", "y"])
+        )
+        self.refuses(f"{VS} {flags} --where split=3", None, 2, "--where")
+        self.refuses(f"{VS} {flags} --label-field kind", None, 2, "'kind'", "k.p.q")
+        self.refuses(VS, None, 2, "--id-field")
+
+    def test_csv_runs(self):
+        self.write("b.jsonl", scored([1, 0, 1, 1]))
+        result = self.result("repeat a.csv --vs b.jsonl", "Results\nTask_ID;Passed\n0.0;TRUE\n1;0,75\n2;\n3;n\n")
+        self.assertEqual([result["pairs"][0][key] for key in ("matched", "a_only", "b_only")], [3, 1, 1])
+        self.assertIn("score from 'Passed'", self.command("repeat a.csv --vs b.jsonl").out)
+
+    def test_a_field_that_first_appears_late(self):
+        self.write("b.jsonl", scored([1] * 9000))
+        rows = [{"id": n, "error": "timeout"} for n in range(8000)] + [{"id": 8000, "correct": 0}]
+        self.assertEqual(self.result(VS, jsonl(rows))["runs"][0]["left_out"]["score missing"]["rows"], 8000)
+
+
+class Parsing(Case):
+    def test_no_shortcut_accepts_a_broken_line(self):
+        self.write("b.jsonl", scored([1, 0]))
+        for pad in ("", "x" * 400):
+            good = json.dumps({"id": 0, "correct": 1, "reply": pad}) + "\n"
+            for broken in (
+                '{"id": 1, "correct": 1',
+                '{"id": 1, "correct": 1},\n',
+                '{"id": 1, "correct": 1}, {"id": 2, "correct": 1}\n',
+                '{"id": 1,\n"correct": 1}\n',
+                '{"id": 1, "x": [{}\n{}]}\n{"id": 2}, 7, {"id": 3}\n',
+                '{"id": 1, "x": "a\nb"}\n',
+                '{"id": 1, "x": "\\q"}\n',
+                '{"id": 1}]\n',
+                "7\n",
+                '{"id": 1, "x": ' + "[" * 100_000 + "]" * 100_000 + "\n",
+            ):
+                with self.subTest(broken[:60]):
+                    self.refuses(VS, good + broken, 1, "a.jsonl, line 2:")
+
+    def test_line_numbers_hold_across_chunks(self):
+        self.write("b.jsonl", scored([1]))
+        self.refuses(VS, scored([1] * 6000) + "\n \n" + scored([0] * 6000) + "{", 1, "line 12003:")
+
+    def test_only_a_line_feed_ends_a_line(self):
+        self.write("b.jsonl", scored([1]))
+        self.assertEqual(self.result(VS, '{"id": 0, "correct": 1, "reply": "a\u2028b\x85c"}\r\n')["runs"][0]["rows"], 1)
+
+    def test_an_array_is_streamed_whole(self):
+        rows = [{"id": n, "correct": n % 2, "reply": "x" * (n % 999)} for n in range(3000)]
+        self.write("b.jsonl", jsonl(rows))
+        text = json.dumps(rows, indent=1)
+        self.assertEqual(self.result(VS, text)["comparison"]["matched"], 3000)
+        for broken in text[:-1], text + "]", text[:-2] + ",]", text[: len(text) // 2]:
+            self.refuses(VS, broken, 1, "a.jsonl, line")
+
+
+class Comparisons(Case):
+    def runs(self, *cells):
+        for name, scores in zip("ab", paired(*cells)):
+            self.write(f"{name}.jsonl", scored(scores))
+
+    def test_a_second_process_changes_nothing(self):
+        self.runs(300, 9, 2, 80)
+        expected = self.report(VS)
+        with mock.patch.object(agreement, "_PARALLEL_BYTES", 0):
+            self.assertEqual(self.report(VS), expected)
+            self.write("b.jsonl", "{}\n{")
+            self.refuses(VS, None, 1, "b.jsonl, line 2")
+
+    def test_copies(self):
+        self.runs(4000, 0, 0, 1000)
+        report = self.report(VS)
+        self.assertEqual(
+            [report["results"][0]["verdict"], report["notes"][0]["code"]], ["CANNOT_TELL", "identical-files"]
+        )
+        self.assertEqual(self.result(VS, scored([True] * 4000 + [False] * 1000))["verdict"], "CONSISTENT")
+        self.refuses("repeat a.jsonl --vs ./a.jsonl", None, 2, "twice")
+
+    def test_no_match_and_one_run(self):
+        self.runs(3, 1, 1, 3)
+        self.refuses("repeat a.jsonl", None, 2, "0.500", "second run")
+        self.refuses(VS, jsonl([{"id": "q1", "correct": 1}]), 1, "'q1'", "'0'")
+        self.refuses("repeat a.jsonl b.jsonl", None, 1, "'q1'")
+
+    def test_the_repeat_floor_needs_its_flag(self):
+        self.runs(30, 2, 1, 7)
+        found = ["repeat floor" in self.command(f"repeat a.jsonl b.jsonl {flag}").out for flag in ("", "--repeats")]
+        self.assertEqual(found, [False, True])
+
+    def test_shortest_names(self):
+        for path in "x/1/r.jsonl", "y/1/r.jsonl", "y/2/r.jsonl":
+            self.write(path, jsonl([{"id": 1, "correct": 1, "from": path}]))
+        names = [run["name"] for run in self.result("repeat x/1/r.jsonl y/1/r.jsonl y/2/r.jsonl")["runs"]]
+        self.assertEqual(names, ["x/1/r.jsonl", "y/1/r.jsonl", "2/r.jsonl"])
+
+    def test_a_tiny_p_and_the_plain_interval(self):
+        self.runs(0, 1500, 0, 10)
+        self.assertIn("p <1e-300", self.command(VS).out)
+        self.runs(300, 40, 20, 140)
+        found = self.result(f"{VS} --percentile")["comparison"]
+        self.close(found["percentile_interval"], found["interval"], 0.005)
