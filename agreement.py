@@ -1974,6 +1974,16 @@ class Appraiser(NamedTuple):
     table: Matrix | None = None
 
 
+class AppraiserPair(NamedTuple):
+    """An AIAG cross-tab: two appraisers, trial against trial, stacked, with Cohen's kappa."""
+
+    a: Any
+    b: Any
+    decisions: int
+    kappa: float | None
+    table: Matrix | None
+
+
 class Grade(NamedTuple):
     """One figure that bears on the verdict. `appraiser` is None for a figure of all of them."""
 
@@ -2003,7 +2013,7 @@ class GageResult(NamedTuple):
     appraisers: dict[Any, Appraiser]
     between: Match | None
     all_vs_standard: Match | None
-    pairs: list[PairKappa]
+    pairs: list[AppraiserPair]
     misjudged: list[Misjudged]
 
 
@@ -2142,14 +2152,15 @@ def _appraiser(study: _Study, columns: Collection[Mapping[int, float]], good: fl
     )
 
 
-def _appraiser_pairs(study: _Study) -> list[PairKappa]:
-    """The AIAG cross-tabs: Cohen's kappa of two appraisers, trial against trial, stacked."""
+def _appraiser_pairs(study: _Study) -> list[AppraiserPair]:
     pairs = []
-    for (a, left), (b, right) in combinations(islice(study.trials.items(), MAX_PAIRED_RATERS), 2):
+    busiest = sorted(study.trials, key=lambda name: -sum(_pick(study.counts, chain(*study.trials[name].values()))))
+    chosen = set(busiest[:MAX_PAIRED_RATERS])
+    for (a, left), (b, right) in combinations((item for item in study.trials.items() if item[0] in chosen), 2):
         tables = (_cross_tab(left[t], right[t], study.counts) for t in left.keys() & right.keys())
         fit = _CohenFit(_stacked(tables))
         if fit.units:
-            pairs.append(PairKappa(a, b, fit.units, fit.kappa))
+            pairs.append(AppraiserPair(a, b, fit.units, fit.kappa, _matrix(fit.table, study.labels)))
     return pairs
 
 
@@ -2162,7 +2173,7 @@ def _misjudged(study: _Study, most: int | None) -> list[Misjudged]:
             facts[kind] = None if truth is None else study.labels[truth], len(values) - right, len(values)
     worst = set(compress(facts, _is_among_highest([wrong for _, wrong, _ in facts.values()], most)))
     parts = compress(zip(study.parts, study.kinds), map(worst.__contains__, study.kinds))
-    ordered = sorted(parts, key=lambda part: (-facts[part[1]][1], str(part[0])))
+    ordered = sorted(parts, key=lambda part: (-facts[part[1]][1], str(part[0]).zfill(12)))
     return [Misjudged(part, *facts[kind]) for part, kind in ordered[:most]]
 
 
@@ -3589,6 +3600,11 @@ class _Layout:
             return [i for i in spare if self.header[i] or any(map(str.strip, columns[i]))]
         return spare
 
+    def _roles(self, **found: list[int]) -> str:
+        """Which column was read as what."""
+        found.update(group=self.told["by"], trial=self.find("trial"), standard=self.find("standard"))
+        return "; ".join(f"{role}: {_listing(self.names(own), 6)}" for role, own in found.items() if own)
+
     def plan(self) -> _Plan:
         layout, told = self.options.layout, self.told
         says_long = told["rater"] or told["value"] or self.options.no_rater
@@ -3636,8 +3652,7 @@ class _Layout:
             readings["if each column is a rater"] = _flag("raters", self.names(sorted(values + spare)))
             self.refuse("no column is known to hold the rater", readings)
         who: int | str = rater[0] if rater else "all"
-        found = {"unit": unit, "rater": rater, "value": values, "group": self.told["by"], "not used": spare}
-        account = "; ".join(f"{role}: {_listing(self.names(c), 6)}" for role, c in found.items() if c)
+        account = self._roles(unit=unit, rater=rater, value=values, unused=spare)
         feeds: dict[str | None, list[_Feed]]
         if self.options.gage and len(values) > 1:
             feeds = {None: [_Feed((who, *self._gage_tags(str(n))), v) for n, v in enumerate(values, 1)]}
@@ -3716,7 +3731,7 @@ class _Layout:
         pairs = split or [(name, "") for name in names]
         feeds = [_Feed((name, *self._gage_tags(trial)), c) for (name, trial), c in zip(pairs, columns)]
         account = "one column per appraiser and trial" if split else account
-        account += f" ({_listing(names, 6)})" + "".join(f"; unit: {name}" for name in self.names(unit))
+        account += f" ({self._roles(raters=columns, unit=unit)}{'' if unit else '; units go by their line'})"
         return _Plan(grid, "wide", self.told["by"], unit, {None: feeds}, account)
 
     def _check_shape(self, grid: _Grid, unit: list[int], columns: list[int]) -> None:
@@ -3906,8 +3921,8 @@ def _key_column(plan: _Plan, batch: _Batch) -> Sequence[Any]:
     columns: list[Sequence[Any]] = _pick(batch.columns, plan.by + plan.unit)
     if not batch.tidy:
         columns = [list(map(str.strip if "".join(c).isascii() else _normalise, c)) for c in columns]
-    if not plan.unit:
-        columns.append(batch.lines)
+    if not plan.unit:  # the batch is then the whole table; JSON may hold several records on a line
+        columns.append(batch.lines if len(set(batch.lines)) == len(batch.lines) else range(1, len(batch.lines) + 1))
     return list(zip(*columns)) if len(columns) > 1 else columns[0]
 
 
@@ -5553,10 +5568,11 @@ def _number(value: float | None, places: int = 3) -> str:
 
 
 def _figure(value: float | None) -> str:
-    """A coefficient. It gets more decimals when three would put it on a verdict's edge that it misses."""
-    if value is None or _exact(value) in _EDGES:
-        return _number(value)
-    return _number(value, next((places for places in range(3, 8) if round(value, places) not in _EDGES), 8))
+    """A coefficient. It gets more decimals when three would round it up onto a verdict's edge."""
+    places = 3
+    while value is not None and round(value, places) in _EDGES and _exact(value) < round(value, places):
+        places += 1
+    return _number(value, places)
 
 
 def _percent(share: float | None) -> str:
@@ -5632,7 +5648,7 @@ class _Result(NamedTuple):
     data: Mapping[str, Any]  # for the JSON
     lead: Sequence[str]  # the figure, then the verdict and what to do next
     details: Sequence[_Detail] = ()
-    summary: Sequence[Any] = ()  # its row in the overview of several results, between group and verdict
+    summary: Sequence[Any] = ()  # its row in the overview of several results, after the group and the verdict
     rank: float = 0  # the result that most needs attention has the lowest
     wording: str = ""  # of the verdict, if a reader is told it in other words
 
@@ -5662,9 +5678,10 @@ def _shown_results(report: _Report) -> Sequence[_Result]:
 
 def _overview(report: _Report) -> _Table:
     title = report.title if len(report.results) <= _OVERVIEW_ROWS else f"{report.title}, worst first"
-    headings = _headings(f"{report.overview} | Verdict:text" if report.results[0].verdict else report.overview)
-    rows = [(r.group, *r.summary, r.wording or r.verdict) for r in _shown_results(report)]
-    return _Table(title, headings, rows, _OVERVIEW_ROWS)
+    group, *figures = _headings(report.overview)
+    rows = [[r.group, *filter(None, [r.wording or r.verdict]), *r.summary] for r in _shown_results(report)]
+    verdict = [_Heading("Verdict", "text")] if report.results[0].verdict else []
+    return _Table(title, [group, *verdict, *figures], rows, _OVERVIEW_ROWS)
 
 
 # ==================================================================================================
@@ -5775,14 +5792,15 @@ _STYLE = """
 * { box-sizing: border-box; print-color-adjust: exact; }
 body { margin: 0 auto; padding: 1.5rem 1rem; max-width: 58rem; color: var(--ink); background: var(--page);
   font: 16px/1.5 system-ui, sans-serif; overflow-wrap: break-word; }
-h1 { font-size: 1.6rem; line-height: 1.2; margin: 0 0 1rem; }
+h1 { font-size: 1.45rem; line-height: 1.2; margin: 0 0 1rem; }
 h2 { font-size: 1.25rem; margin: 2.5rem 0 .6rem; }
 h3 { font-size: 1rem; margin: 1.8rem 0 .4rem; break-after: avoid; }
 p { margin: .4rem 0; } .prose { margin-top: 1.2rem; }
 .good { --tone: var(--good); } .mid { --tone: var(--mid); } .bad { --tone: var(--bad); }
 .card { padding: .7rem 1rem; margin: .8rem 0; background: var(--card); border-radius: 6px;
   border-left: 5px solid var(--tone, var(--rule)); break-inside: avoid; }
-.lead p:first-child { font-size: 1.15rem; font-weight: 600; white-space: pre-wrap; }
+.figures { display: flex; flex-wrap: wrap; gap: 0 1.5rem; font-size: 1.1rem; font-weight: 600; }
+.card p { white-space: pre-wrap; } .verdict { color: var(--tone, inherit); }
 .soft, footer { color: var(--soft); font-size: .875rem; }
 footer { margin-top: 2.5rem; padding-top: .8rem; border-top: 1px solid var(--rule); overflow-wrap: anywhere; }
 .scroll { overflow-x: auto; }
@@ -5798,10 +5816,13 @@ svg { display: block; overflow: visible; } svg text { fill: var(--soft); font-si
 svg rect { fill: var(--tone, var(--soft)); opacity: .2; }
 svg line { stroke: var(--rule); } svg .span { stroke: var(--mark); stroke-width: 4; stroke-linecap: round; }
 svg circle { fill: var(--mark); stroke: var(--page); stroke-width: 1.5; } svg .name { fill: var(--ink); }
-.gauge { padding: 0 1rem; break-inside: avoid; } .plot svg { width: min(13rem, 24vw); }
+.gauge { padding: 0 1rem; break-inside: avoid; } .plot svg { width: min(10rem, 20vw); margin: 0 .3rem; }
 .key { display: inline-block; margin-right: 1rem; }
 .key::before { content: ""; display: inline-block; width: .8em; height: .8em; margin-right: .35em;
   background: var(--tone, var(--soft)); opacity: .45; }
+@media (max-width: 36rem) { body { font-size: 15px; } h1 { font-size: 1.25rem; } .broad .plot { display: none; }
+  table { font-size: .75rem; } th, td { padding: .25rem .3rem; } td { white-space: normal; }
+  td.text span { max-width: 36vw; } }
 @media print { body { max-width: none; font-size: 11pt; } .scroll { overflow: visible; } }
 """
 
@@ -5869,16 +5890,14 @@ def _html_gauge(gauge: _Gauge) -> str:
     )
 
 
-def _html_plots(table: _Table, column: int) -> list[str]:
+def _html_plots(table: _Table, column: int, has_interval: bool) -> list[str]:
     """A cell for the header and for each row, which draw one column on a shared axis."""
-    rows = table.rows[:_HTML_ROWS]
-    has_interval = any("interval" in heading.title for heading in table.headings[column + 1 : column + 2])
-    marks = [(row[column], row[column + 1] if has_interval else None) for row in rows]
+    marks = [(row[column], row[column + 1] if has_interval else None) for row in table.rows[:_HTML_ROWS]]
     ends = _scored(chain.from_iterable(interval or [value] for value, interval in marks))
-    if len(rows) < 2 or not ends:
-        return [""] * (len(rows) + 1)
+    if len(marks) < 2 or not ends:
+        return [""] * (len(marks) + 1)
     low, high = math.floor(min(ends) * 20) / 20, math.ceil(max(ends) * 20) / 20
-    span = (low, high) if low < high else (low - 0.05, high)
+    span = (low, high) if low < high else (low, high + 0.05) if low <= 0 else (low - 0.05, high)
     show = "{:.0%}".format if table.headings[column].kind == "percent" else "{:g}".format
     axis = f'<text y="12">{show(span[0])}</text><text x="100%" y="12" text-anchor="end">{show(span[1])}</text>'
     drawn = ('<line x2="100%" y1="8" y2="8"/>' + _svg_mark(*mark, span, 8) for mark in marks)
@@ -5889,18 +5908,20 @@ def _html_table(table: _Table) -> str:
     if not table.rows:
         return ""
     classes = [' class="text"' if heading.kind == "text" else "" for heading in table.headings]
-    lines = ["".join(f"<th{c}>{_escape(_clip(h.title, 60))}</th>" for c, h in zip(classes, table.headings))]
+    grid = [[f"<th{c}>{_escape(_clip(heading.title, 60))}</th>" for c, heading in zip(classes, table.headings)]]
     top = (max(max(row[1:]) for row in table.rows) or 1) if table.heat else 1
     for row, texts in zip(table.rows, _table_cells(table, _HTML_ROWS)):
         looks = [f' style="--heat:{sqrt(v / top):.2f}"' if table.heat and not c else c for c, v in zip(classes, row)]
-        lines.append("".join(f"<td{look}><span>{_escape(_clip(t, 200))}</span></td>" for look, t in zip(looks, texts)))
+        grid.append([f"<td{look}><span>{_escape(_clip(text, 200))}</span></td>" for look, text in zip(looks, texts)])
     for column in compress(count(), (heading.is_drawn for heading in table.headings)):
-        lines = list(map(add, lines, _html_plots(table, column)))
-    head, *body = (f"<tr>{line}</tr>\n" for line in lines)
-    kind = ("heat dense" if len(table.rows) > 14 else "heat") if table.heat else "plain"
+        has_interval = any("interval" in heading.title for heading in table.headings[column + 1 : column + 2])
+        for cells, plot in zip(grid, _html_plots(table, column, has_interval)):
+            cells[column + has_interval] += plot
+    head, *body = (f"<tr>{''.join(cells)}</tr>\n" for cells in grid)
+    kind = "heat" if table.heat else "broad" if len(table.headings) > 3 else "slim"
     more = '<p class="soft">The rest are in the JSON report.</p>' if len(table.rows) > _HTML_ROWS else ""
     return (
-        f'<h3>{_escape(table.title)}</h3><div class="scroll"><table class="{kind}">'
+        f'<h3>{_escape(table.title)}</h3><div class="scroll"><table class="{kind}{" dense" * (len(grid[0]) > 14)}">'
         f"<thead>{head}</thead><tbody>{''.join(body)}</tbody></table></div>{more}"
     )
 
@@ -5915,20 +5936,27 @@ def _html_detail(detail: _Detail) -> str:
     return _html_table(detail) if isinstance(detail, _Table) else _html_gauge(detail)
 
 
-def _render_html(report: _Report, origin: _Origin, tones: Mapping[Any, str]) -> str:
+def _html_lead(result: _Result, tone: str) -> str:
+    """The first line wraps only between its figures, and the verdict stands out."""
+    head, *lines = result.lead
+    figures = "".join(f"<span>{_escape(figure)}</span>" for figure in head.split("   "))
+    rest = re.sub(r"(?<=<p>)Verdict: .*?(?=[.;] )", r'<b class="verdict">\g<0></b>', _paragraphs(lines), count=1)
+    return f'<div class="card {tone}"><p class="figures">{figures}</p>{rest}</div>'
+
+
+def _render_html(report: _Report, origin: _Origin, question: str, tones: Mapping[Any, str]) -> str:
     from shlex import join
 
     messages = _grouped((note.level for note in report.notes), (note.message for note in report.notes))
     context = f'<div class="soft">{_paragraphs(report.read)}</div>'
     if messages["warning"]:
         context += f'<div class="card mid"><b>Warnings</b>{_paragraphs(messages["warning"][:_HTML_ROWS])}</div>'
-    parts = [f"<h1>{_escape(report.title)}</h1>"]
+    parts = [f"<h1>{_escape(question)}</h1>"]
     if len(report.results) > 1:
-        parts, context = [*parts, _html_table(_overview(report)._replace(title="Overview")), context], ""
+        parts, context = [*parts, _html_table(_overview(report)), context], ""
     for result in filter(lambda result: result.lead, _shown_results(report)[:_OVERVIEW_ROWS]):
         parts.append(f"<h2>{_escape(result.group)}</h2>" if result.group else "")
-        parts.append(f'<div class="card lead {tones.get(result.verdict, "")}">{_paragraphs(result.lead)}</div>')
-        parts += [context, *map(_html_detail, result.details)]
+        parts += [_html_lead(result, tones.get(result.verdict, "")), context, *map(_html_detail, result.details)]
     if messages["info"]:
         parts.append(f"<h3>Notes</h3>{_paragraphs(messages['info'][:_HTML_ROWS])}")
     footer = [join(["agreement", *origin.arguments]), f"agreement {__version__}, seed {origin.settings['seed']}"]
@@ -5946,10 +5974,11 @@ button, input { font: inherit; color: inherit; padding: .4rem .7rem; background:
   border: 1px solid var(--tone, var(--rule)); border-radius: 6px; }
 button { cursor: pointer; } input { flex: 1 1 9rem; min-width: 0; }
 kbd { font: 600 .8rem ui-monospace, monospace; color: var(--tone, var(--soft)); }
-#strip { display: flex; margin: .6rem 0; column-gap: min(1px, .1%); flex: none; }
+#strip { display: flex; margin: .6rem 0; column-gap: .15%; flex: none; }
 #strip span { flex: 1; height: .7rem; background: var(--tone, var(--rule)); cursor: pointer; }
 #strip .here { outline: 2px solid var(--ink); z-index: 1; }
-#reply { flex: 1; min-height: 5rem; overflow-y: auto; white-space: pre-wrap; position: relative; margin: .3rem 0; }
+#reply { min-height: 5rem; overflow-y: auto; white-space: pre-wrap; position: relative; margin: .3rem 0; }
+#reply:focus { outline: 1px solid var(--rule); } nav { margin-top: auto; }
 #facts { max-height: 30vh; overflow-y: auto; flex: none; margin: .3rem 0 .6rem; }
 #extracted, #target { white-space: pre-wrap; font-family: ui-monospace, monospace; }
 #state { float: right; font-weight: 600; color: var(--tone, var(--soft)); }
@@ -6012,8 +6041,9 @@ function show() {
   $("note").value = row.note || "";
   ticks.forEach((tick, i) => { tick.className = `${TONES[rows[i].mark] || ""} ${i === at ? "here" : ""}`; });
   $("hint").textContent = !stores ? "This browser keeps no progress here: save the CSV before you leave."
-    : done < rows.length ? "Judge the parser, not the model: a wrong answer that was read correctly is fine."
-    : "All read. Save the CSV, then run: agreement sample --tally sheet-marked.csv";
+    : done === rows.length ? "All read. Save the CSV, then run: agreement sample --tally sheet-marked.csv"
+    : row.unparsed ? "The parser gave nothing. That is a misparse if the reply does hold an answer."
+    : "Judge the parser, not the model: a wrong answer that was read correctly is fine.";
 }
 function go(index) { at = Math.min(Math.max(index, 0), rows.length - 1); show(); }
 function mark(value) {
@@ -6060,7 +6090,7 @@ addEventListener("keydown", (event) => {
 });
 addEventListener("storage", () => { load(); show(); });
 addEventListener("beforeunload", (event) => { if (unsaved && !stores) event.preventDefault(); });
-const ticks = rows.length > 1000 ? [] : rows.map((_, i) =>
+const ticks = rows.length > 400 ? [] : rows.map((_, i) =>
   $("strip").appendChild(Object.assign(document.createElement("span"), { onclick: () => go(i) })));
 load();
 let at = firstUnread(0);
@@ -6154,7 +6184,8 @@ class _RatingsCommand(Generic[_Any]):
 
     title: str
     fields: Sequence[str]  # of a result's JSON
-    overview: str  # the columns of a result's summary, between its group and its verdict
+    overview: str  # the headings of a result's group and summary
+    nouns = "unit", "rater", "rating"
 
     def __init__(self, options: _Options, metric: _Metric, gage: bool = False) -> None:
         if options.no_rater and options.rater:
@@ -6183,7 +6214,7 @@ class _RatingsCommand(Generic[_Any]):
     def _undefined(self, group: str | None, error: _TooLittleData) -> _Result:
         self.note(group, [_note("too-little-data", error)])
         data = {**dict.fromkeys(self.fields), "verdict": "undefined"}
-        summary = [None] * len(_headings(self.overview))
+        summary = [None] * (len(_headings(self.overview)) - 1)
         return _Result(group, "undefined", data, [f"Verdict: undefined; {error}."], (), summary, math.inf)
 
     def report(self) -> _Report:
@@ -6198,10 +6229,9 @@ class _RatingsCommand(Generic[_Any]):
                 results.append(self._undefined(group, error))
         if len(failures) == len(results):
             raise _TooLittleData(f"{reader.source.name}: {failures[0]}. It was read as {reader.plan.account}")
-        counts = ", ".join(map(_plural, (self.units, self.raters, self.ratings), ("unit", "rater", "rating")))
+        counts = ", ".join(map(_plural, (self.units, self.raters, self.ratings), self.nouns))
         read = f"Read {counts} ({reader.missing:,} missing), {reader.plan.account}."
-        overview = f"Group:text | {self.overview}"
-        return _Report(self.title, [reader.source], [read], results, list(dict.fromkeys(reader.notes)), overview)
+        return _Report(self.title, [reader.source], [read], results, list(dict.fromkeys(reader.notes)), self.overview)
 
 
 def _pairing_notes(ratings: _Ratings) -> Iterator[_Note]:
@@ -6277,7 +6307,7 @@ def _is_edited(path: str, report: str) -> bool:
 
 class _AlphaCommand(_RatingsCommand[_Ratings]):
     fields = AlphaResult._fields[:-1] + Diagnosis._fields
-    overview = "Units:count | *Alpha:figure | 95% interval:interval"
+    overview = "Group:text | Units:count | *Alpha:figure | 95% interval:interval"
 
     def __init__(self, options: _Options) -> None:
         _check_range("--panel-floor", options.panel_floor, 2, math.inf)
@@ -6367,7 +6397,7 @@ _KAPPA_BANDS = [(-math.inf, "poor", "bad"), (KAPPA_MARGINAL, "marginal", "mid"),
 
 class _KappaCommand(_RatingsCommand[_Ratings]):
     title, fields = "Kappa", KappaResult._fields
-    overview = "Method:text | Units:count | *Kappa:figure | 95% interval:interval"
+    overview = "Group:text | Method:text | Units:count | *Kappa:figure | 95% interval:interval"
 
     def __init__(self, options: _Options) -> None:
         super().__init__(options, _WEIGHTS[options.weights])
@@ -6448,7 +6478,7 @@ def _decision_table(result: GageResult) -> _Table:
     headings = ":text | *Effectiveness:percent | Decisions right:percent | Cohen's kappa:figure"
     if result.good is not None:
         title += f" ({_quote(result.good)} passes)"
-        headings += " | Miss rate:percent | False alarms:percent"
+        headings = headings.replace("*", "") + " | *Miss rate:percent | False alarms:percent"
     rows = [
         (name, a.effectiveness, a.correct_decisions, a.cohen_vs_standard, a.miss_rate, a.false_alarm_rate)
         for name, a in result.appraisers.items()
@@ -6459,7 +6489,8 @@ def _decision_table(result: GageResult) -> _Table:
 
 class _GageCommand(_RatingsCommand[_Study]):
     title, fields = "Attribute agreement study", GageResult._fields
-    overview = "Parts:count | Appraisers:count | *Kappa between:figure"
+    overview = "Group:text | Parts:count | Appraisers:count | *Kappa between:figure"
+    nouns = "part", "appraiser", "decision"
 
     def __init__(self, options: _Options) -> None:
         self.limits = GageLimits(options.effectiveness, options.miss, options.false_alarm)
@@ -6485,6 +6516,8 @@ class _GageCommand(_RatingsCommand[_Study]):
         sizes = set(map(len, study.given.values()))
         if len(sizes) > 1:
             yield _note("unbalanced", min(sizes), max(sizes))
+        if len(study.trials) > MAX_PAIRED_RATERS:
+            yield _note("pairs-left-out", MAX_PAIRED_RATERS)
         if not study.standard:
             yield _note("no-standard")
             return
@@ -6559,7 +6592,7 @@ def _alt_test_details(test: AltTest | None, epsilon: float) -> Iterator[_Detail]
 
 class _JudgeCommand(_RatingsCommand[_Ratings]):
     title, fields = "Automatic judges against human raters", JudgeResult._fields
-    overview = "*Kappa:figure | 95% interval:interval | Gap:signed | Winning rate:percent"
+    overview = "Judge:text | *Kappa:figure | 95% interval:interval | Gap:signed | Winning rate:percent"
 
     def __init__(self, options: _Options) -> None:
         draws = _checked_draws(options.resamples, options.seed)
@@ -6601,6 +6634,8 @@ class _JudgeCommand(_RatingsCommand[_Ratings]):
             yield _estimate(title, result.human_alpha, result.human_alpha_interval)
         if result.gap is not None:
             yield _estimate("Gap: judge-to-human minus human-to-human kappa", result.gap, result.gap_interval, _signed)
+        if result.gap_interval and result.gap_interval[1] < 0:
+            yield "The judge agrees with the humans less than they agree with each other."
 
     def _details(self, result: JudgeResult) -> list[_Detail]:
         kappa, alpha = (result.kappa, result.interval), (result.human_alpha, result.human_alpha_interval)
@@ -7293,7 +7328,7 @@ def _dispatch(options: _Options, arguments: Sequence[str], out: IO[str], err: IO
         text = _render_json(report, origin)
         if options.out:
             files[f"{options.command}.json"] = text
-            files[f"{options.command}.html"] = _render_html(report, origin, command.tones)
+            files[f"{options.command}.html"] = _render_html(report, origin, command.question, command.tones)
     if files:
         _write_files(options.out or _SHEET_FOLDER, files, report.guarded, report.inputs)
     _progress("")
