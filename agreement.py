@@ -27,7 +27,6 @@ from __future__ import annotations
 import argparse
 import gc
 import io
-import marshal
 import math
 import os
 import re
@@ -248,14 +247,15 @@ def _progress(doing: str) -> None:
         _Process.listener(doing)
 
 
-def _both(here: Callable[[], _Any], there: Callable[[], _Other], codec: Any = marshal) -> tuple[_Any, _Other]:
+def _both(here: Callable[[], _Any], there: Callable[[], _Other], codec: str | None = "marshal") -> tuple[_Any, _Other]:
     """Do one job here, and the other in a forked process, which sends its result through `codec`.
 
-    If that process fails in any way its job is done here, so every error is raised as usual.
+    With no codec, both are done here. If that process fails in any way its job is done here, so every error is raised as usual.
     """
     threads = sys.modules["threading"].active_count() if "threading" in sys.modules else 1
-    if not (_Process.may_fork and hasattr(os, "fork") and (os.cpu_count() or 1) > 1 and threads == 1):
+    if not (codec and _Process.may_fork and hasattr(os, "fork") and (os.cpu_count() or 1) > 1 and threads == 1):
         return here(), there()
+    module = __import__(codec)
     try:
         reader, writer = os.pipe()
         child = os.fork()
@@ -264,9 +264,9 @@ def _both(here: Callable[[], _Any], there: Callable[[], _Other], codec: Any = ma
     if not child:
         try:
             os.close(reader)
-            _Process.listener = None
+            _Process.listener, _Process.may_fork = None, False
             with open(writer, "wb") as pipe:
-                data = codec.dumps(there())
+                data = module.dumps(there())
                 pipe.writelines([len(data).to_bytes(8, "big"), data])
         finally:
             os._exit(0)
@@ -276,7 +276,7 @@ def _both(here: Callable[[], _Any], there: Callable[[], _Other], codec: Any = ma
             first = here()
             size = int.from_bytes(pipe.read(8), "big")
             data = pipe.read(size)
-        return first, codec.loads(data) if 0 < size == len(data) else there()
+        return first, module.loads(data) if 0 < size == len(data) else there()
     finally:
         with suppress(OSError):
             os.kill(child, 9)
@@ -449,7 +449,7 @@ _Statistic = Callable[[_Columns], list[float]]
 _GUARD_SHAPE = 0.75  # the pseudo-unit's weight is drawn from a Gamma of this shape
 _BATCH = 1000  # resamples that are drawn and summed together
 _UNPOOLED = 64  # this many kinds of unit each keep a weight of their own
-_WEIGHT_STEPS, _TERM_STEPS = 2**22, 2**32  # fixed point: any weighted sum fits 64 bits
+_WEIGHT_STEPS, _TERM_STEPS = 2**20, 2**29  # fixed point: any weighted sum is exact as a float
 
 
 class _Draws(NamedTuple):
@@ -1042,7 +1042,8 @@ class _Codebook:
     def __init__(self, values: Sequence[Any], raters: Sequence[int]) -> None:
         self.values, self.raters = values, raters
         self.has_missing = None in values
-        self._is_varied = _has_more_distinct(values, 5000 / (len(set(raters)) or 1))  # so units are seldom alike
+        self._panel = len(set(raters)) or 1
+        self._is_varied = _has_more_distinct(values, 5000 / self._panel)  # so units are seldom alike
         if not self._is_varied:
             meanings = list(zip(values, raters or repeat(0)))
             self._stand_ins = _pick(dict(zip(meanings, count())), meanings)  # one cell for all that mean the same
@@ -1057,34 +1058,35 @@ class _Codebook:
     def _is_given(self) -> list[bool]:
         return [value is not None for value in self.values]
 
-    def assemble(self, rows: Iterable[tuple[int, ...]]) -> tuple[list[_Block], Sequence[int]]:
+    def assemble(self, rows: Sequence[tuple[int, ...]]) -> tuple[list[_Block], Sequence[int]]:
         """The blocks, and the kind of each unit, from the cells of each unit in any order."""
-        if self._is_varied:
+        if self._is_varied or (self._panel > 12 and sum(map(len, rows)) > 12 * len(rows)):
             given = self._given(rows)
             return _blocks(given, [1] * len(given), self.values, self.raters), range(len(given))
-        as_written, numbering = _numbering(), _numbering()
+        as_written = _numbering()
         kinds = _pick(as_written, rows)
-        alike = map(map, repeat(self._stand_ins.__getitem__), self._given(as_written))
+        return self.regroup(list(as_written), kinds)
+
+    def regroup(self, rows: Sequence[tuple[int, ...]], kinds: list[int]) -> tuple[list[_Block], list[int]]:
+        """The same, from the distinct rows in first-seen order and the row of each unit."""
+        given, numbering = self._given(rows), _numbering()
+        alike = given if self._is_varied else map(map, repeat(self._stand_ins.__getitem__), given)
         regrouped = _pick(numbering, map(tuple, map(sorted, alike)))
-        if len(numbering) < len(as_written):
+        if len(numbering) < len(rows):
             kinds = _pick(regrouped, kinds)
         return _blocks(list(numbering), list(Counter(kinds).values()), self.values, self.raters), kinds
 
 
-def _counted(rows: Iterable[tuple[int, ...]], values: Sequence[float]) -> tuple[list[_Block], list[int]]:
-    """The blocks, and the kind of each unit, from rows that count the ratings of each value."""
-    numbering = _numbering()
-    kinds = _pick(numbering, rows)
-    distinct, counts = list(numbering), list(Counter(kinds).values())
-    shapes = [(sum(row), len(row) - row.count(0)) for row in distinct]
-    blocks = []
+def _counted(rows: Sequence[tuple[int, ...]], kinds: Iterable[int], values: Sequence[float]) -> list[_Block]:
+    """The blocks, from distinct rows that count the ratings of each value, and the row of each unit."""
+    counts, blocks = Counter(kinds), []
+    shapes = [(sum(row), len(row) - row.count(0)) for row in rows]
     for (size, _), members in sorted(_grouped(shapes, count()).items()):
         if size:
-            flat = list(chain.from_iterable(_pick(distinct, members)))
-            used = list(compress(list(values) * len(members), flat))
-            copies = list(filter(None, flat))
+            flat = list(chain.from_iterable(_pick(rows, members)))
+            used, copies = list(compress(list(values) * len(members), flat)), list(filter(None, flat))
             blocks.append(_Block(size, members, _pick(counts, members), used, (), copies))
-    return blocks, kinds
+    return blocks
 
 
 def _crossed(table: Sequence[Sequence[int]], values: Sequence[float]) -> list[_Block]:
@@ -1105,9 +1107,12 @@ def _python_rows(rows: Any, what: str) -> list[Any]:
     if isinstance(rows, (str, bytes, Mapping)) or not isinstance(rows, Iterable):
         raise AgreementError(f"{what} must be a sequence of rows")
     listed = list(rows.tolist() if hasattr(rows, "tolist") else rows)
-    for kind in set(map(type, listed)):
+    kinds = set(map(type, listed))
+    for kind in kinds:
         if issubclass(kind, (str, bytes)) or not issubclass(kind, Iterable):
             raise AgreementError(f"each row of {what} must be a sequence, not {kind.__name__}")
+    if len({issubclass(kind, Mapping) for kind in kinds}) > 1:
+        raise AgreementError(f"the rows of {what} must be all sequences or all mappings")
     return listed
 
 
@@ -1150,29 +1155,6 @@ def _python_values(labels: Iterable[Any], metric: _Metric, order: Sequence[Any] 
     return dict(zip(present, count()))
 
 
-def _python_ratings(units: Any, metric: _Metric, order: Sequence[Any] | None) -> _Ratings:
-    """Each unit is a sequence with a place for each rater, or a mapping from rater to rating."""
-    rows = _python_rows(units, "units")
-    named = any(issubclass(kind, Mapping) for kind in set(map(type, rows)))
-    cells, distinct = _numbering(), _numbering()
-    try:
-        if named:
-            coded: Iterable[Any] = [tuple(map(cells.__getitem__, row.items())) for row in rows]
-        else:
-            rows = list(map(tuple, rows))
-            like = _pick(distinct, _without_nan(rows))
-            coded = _pick([tuple(map(cells.__getitem__, enumerate(row))) for row in distinct], like)
-    except (TypeError, AttributeError) as error:
-        raise AgreementError(f"units must be all sequences or all mappings of labels ({error})") from None
-    values = _python_values({label for _, label in cells}, metric, order)
-    raters = _numbering()
-    givers = [raters[rater] for rater, _ in cells]
-    blocks, kinds = _Codebook([values.get(label) for _, label in cells], givers).assemble(coded)
-    labels = {value: label for label, value in values.items()}
-    scale = list(labels) if order is not None else []
-    return _Ratings(blocks, labels, list(raters), scale, range(len(rows)), kinds)
-
-
 def _without_nan(rows: list[tuple[Any, ...]]) -> Iterable[tuple[Any, ...]]:
     """No two NaNs are equal, so each would be a label of its own. Make them None."""
     flat = list(chain.from_iterable(rows))
@@ -1185,6 +1167,40 @@ def _without_nan(rows: list[tuple[Any, ...]]) -> Iterable[tuple[Any, ...]]:
     return map(tuple, map(islice, repeat(cleaned), map(len, rows)))
 
 
+def _distinct_rows(rows: Any, what: str, has_gaps: bool = True) -> tuple[list[Any], list[int]]:
+    """The distinct rows in first-seen order, and the index of each row among them."""
+    rows, numbering = rows.to_numpy() if hasattr(rows, "to_numpy") else rows, _numbering()
+    if type(rows).__name__ == "ndarray" and rows.ndim == 2 and rows.size and rows.dtype.kind in "biuf":
+        from struct import iter_unpack  # compare the bytes of rows, and spare a Python object for each number
+
+        kinds = _pick(numbering, iter_unpack(f"{rows.itemsize * rows.shape[1]}s", rows.tobytes()))
+        distinct = list(map(tuple, rows[list(dict(zip(kinds, count())).values())].tolist()))
+        return list(_without_nan(distinct)), kinds
+    listed = _python_rows(rows, what)
+    if listed and isinstance(listed[0], Mapping):
+        return listed, list(range(len(listed)))
+    try:
+        kinds = _pick(numbering, _without_nan(list(map(tuple, listed))) if has_gaps else map(tuple, listed))
+    except TypeError:
+        raise AgreementError(f"{what} must hold single labels or numbers, not lists") from None
+    return list(numbering), kinds
+
+
+def _python_ratings(units: Any, metric: _Metric, order: Sequence[Any] | None) -> _Ratings:
+    """Each unit is a sequence with a place for each rater, or a mapping from rater to rating."""
+    rows, kinds = _distinct_rows(units, "units")
+    cells, raters = _numbering(), _numbering()
+    try:
+        coded = [tuple(map(cells.__getitem__, enumerate(row) if type(row) is tuple else row.items())) for row in rows]
+    except TypeError:
+        raise AgreementError("units must hold single labels or numbers, not lists") from None
+    values = _python_values({label for _, label in cells}, metric, order)
+    book = _Codebook([values.get(label) for _, label in cells], [raters[rater] for rater, _ in cells])
+    blocks, kinds = book.regroup(coded, kinds)
+    labels = {value: label for label, value in values.items()}
+    return _Ratings(blocks, labels, list(raters), [] if order is None else list(labels), range(len(kinds)), kinds)
+
+
 def _check_counts(numbers: Iterable[Any]) -> None:
     for number in numbers:
         is_number = hasattr(number, "__float__") and not isinstance(number, (str, bytes))
@@ -1192,22 +1208,19 @@ def _check_counts(numbers: Iterable[Any]) -> None:
             raise AgreementError(f"a count is a whole number from 0 to {MAX_COUNT:,}, not {number!r}")
 
 
-def _python_counts(rows: Any, what: str) -> list[tuple[int, ...]]:
-    table = list(map(tuple, _python_rows(rows, what)))
-    if len(set(map(len, table))) != 1 or not table[0]:
-        raise AgreementError(f"{what} is empty, or its rows differ in length")
-    try:
-        distinct = set(table)
-    except TypeError:
-        raise AgreementError(f"{what} must hold numbers") from None
+def _python_counts(rows: Any, what: str) -> tuple[list[tuple[int, ...]], list[int]]:
+    """The distinct rows of counts, and the index of each row among them."""
+    distinct, kinds = _distinct_rows(rows, what, has_gaps=False)
+    if len(set(map(len, distinct))) != 1 or not distinct[0] or isinstance(distinct[0], Mapping):
+        raise AgreementError(f"{what} must have rows of counts, all of one length")
     _check_counts(set().union(*distinct))
     if not any(map(any, distinct)):
         raise AgreementError(f"{what} has a total of zero")
-    return _pick({row: tuple(map(int, row)) for row in distinct}, table)
+    return [tuple(map(int, row)) for row in distinct], kinds
 
 
 def _python_table(table: Any) -> _Ratings:
-    rows = _python_counts(table, "the table")
+    rows = _pick(*_python_counts(table, "the table"))
     if len(rows) != len(rows[0]):
         raise AgreementError("the table must be square")
     scale = range(len(rows))
@@ -1215,10 +1228,9 @@ def _python_table(table: Any) -> _Ratings:
 
 
 def _python_matrix(ratings_matrix: Any) -> _Ratings:
-    rows = _python_counts(ratings_matrix, "the ratings matrix")
+    rows, kinds = _python_counts(ratings_matrix, "the ratings matrix")
     scale = range(len(rows[0]))
-    blocks, kinds = _counted(rows, scale)
-    return _Ratings(blocks, dict(zip(scale, scale)), (), scale, range(len(rows)), kinds)
+    return _Ratings(_counted(rows, kinds, scale), dict(zip(scale, scale)), (), scale, range(len(kinds)), kinds)
 
 
 # ---- Agreement as a share, which alpha and kappa both report
@@ -1566,7 +1578,7 @@ def _diagnose(
 
     without = partial(_alphas_without, ratings, fit)
     is_large = sum(len(block.raters) for block in fit.rated) > 50_000
-    found, alphas = _both(rest, without) if is_large else (rest(), without())
+    found, alphas = _both(rest, without, "marshal" if is_large else None)
     loads = ratings.workloads(ratings.blocks)
     effects = [RaterEffect(ratings.raters[r], loads[r], alphas[r]) for r in _worst_first(ratings, alphas)]
     return found[0], found[1]._replace(without_rater=effects)
@@ -2699,13 +2711,17 @@ class _System:
     """The aligned runs of one system."""
 
     def __init__(self, runs: Sequence[_Scores]) -> None:
-        self.runs, self.scores = runs, list(map(_mean_score, runs))
+        self.runs = runs
         self.outcomes: list[bytes] = []  # a byte per item: 0 if unscored, 1 if wrong, 2 if right (above 0.5)
         self.is_binary = len(runs) == 1
         for run in runs:
             codes = {score: 0 if score is None else 1 + (score > 0.5) for score in set(run)}
             self.outcomes.append(bytes(map(codes.__getitem__, run)))
             self.is_binary &= codes.keys() <= {None, 0, 1}
+
+    @cached_property
+    def scores(self) -> list[float | None]:
+        return list(map(_mean_score, self.runs))
 
     @cached_property
     def item_means(self) -> _Scores:
@@ -2791,7 +2807,8 @@ def _python_runs(runs: Iterable[Mapping[Any, Any]]) -> list[tuple[list[Any], lis
     found = []
     for run in listed:
         try:
-            given = [score for score in set(run.values()) if not _is_missing(score)]
+            distinct = set(run.values())
+            given = [score for score in distinct if not _is_missing(score)]
             scores = {score: float(score) for score in given if 0 <= score <= 1}
         except TypeError:
             raise AgreementError("a score must be a number, a boolean or None") from None
@@ -3948,8 +3965,6 @@ class _Gathered(NamedTuple):
 
     def joined(self) -> _Gathered:
         """With one entry for a unit whose rows lie apart."""
-        if len(set(self.keys)) == len(self.keys):
-            return self
         units: dict[Any, list[int]] = defaultdict(list)
         for key, row in zip(self.keys, self.rows):
             units[key] += row
@@ -3959,16 +3974,22 @@ class _Gathered(NamedTuple):
 class _Cells:
     """The cells of each unit, in file order. A cell is a code for a pair of tag and value text."""
 
-    def __init__(self, plan: _Plan, feeds: Sequence[_Feed]) -> None:
+    def __init__(self, plan: _Plan, feeds: Sequence[_Feed], absent: Iterable[str]) -> None:
+        """`absent` are the words that cannot be a unit's id."""
         self.plan, self.feeds, self.source = plan, feeds, plan.table.source
         if isinstance(plan.table, _Csv) and _worth_two_cores([self.source]) and self._starts_grouped():
             gathered = self._gather_halves(plan.table)
         else:
             gathered = self._gather(plan.table.batches(), count())
-        self.keys, self.rows, self.tags, self.texts = gathered.joined()
+        distinct = set(gathered.keys)
+        absent = distinct & {"", *absent}
+        self.keys, self.rows, self.tags, self.texts = (
+            gathered if len(distinct) == len(gathered.keys) else gathered.joined()
+        )
         if not self.keys:
             raise _TooLittleData(f"{self.source.name} has no rows below its header")
-        self._check()
+        self._check_header()
+        self._check_keys(absent)
 
     def _starts_grouped(self) -> bool:
         keys = next((_key_column(self.plan, batch) for batch in self.plan.table.batches()), [])
@@ -4037,18 +4058,29 @@ class _Cells:
             uses[code] = times
         return uses
 
-    def _check(self) -> None:
-        header = list(map(_fold, self.plan.table.header))
-        name = self.plan.table.header[self.feeds[0].value]
-        if name and name.casefold() in "\n".join(self.texts).casefold() and self.plan.unit:
+    def _check_header(self) -> None:
+        """A repeated header shows as a label that is its column's name."""
+        header = self.plan.table.header
+        name = header[self.feeds[0].value].casefold()
+        if name and self.plan.unit and name in "\n".join(self.texts).casefold():
             for batch in self.plan.table.batches():
-                for line, *row in zip(batch.lines, *filter(None, batch.columns)):
-                    if list(map(_fold, row)) == list(compress(header, batch.columns)):
+                wanted = list(map(_fold, compress(header, batch.columns)))
+                suspects = {text for text in set(batch.columns[self.feeds[0].value]) if _fold(text) == _fold(name)}
+                rows = zip(batch.lines, *filter(None, batch.columns))
+                for line, *row in compress(rows, map(suspects.__contains__, batch.columns[self.feeds[0].value])):
+                    if list(map(_fold, row)) == wanted:
                         self.source.fail("the header is repeated here; remove this line", line)
-        parts = len(self.plan.by) + (len(self.plan.unit) or 1)
-        if not all(self.keys if parts == 1 else chain.from_iterable(self.keys)) and self.plan.by + self.plan.unit:
-            line = next(line for line, key, _, _ in self.walk() if "" in (key if parts > 1 else [key]))
-            self.source.fail(f"the unit{' or its group' * bool(self.plan.by)} is empty; fill it in on every row", line)
+
+    def _check_keys(self, absent: Collection[str]) -> None:
+        """Refuse a missing id, under which unrelated ratings would pair."""
+        is_compound = isinstance(self.keys[0], tuple)
+        if absent or (is_compound and not all(chain.from_iterable(self.keys))):
+            line, key = next((n, key) for n, key, _, _ in self.walk() if key in absent or (is_compound and "" in key))
+            if key and not is_compound:
+                self.source.fail(f"the unit is {_quote(key)}, which means missing; fill it in, or set --missing", line)
+            self.source.fail(
+                f"the unit{' or its group' if self.plan.by else ''} is empty; fill it in on every row", line
+            )
 
 
 # ---- From spellings to values
@@ -4226,14 +4258,8 @@ class _Reader:
         return list(map(values.get, texts)), labels, list(range(1, len(order) + 1))
 
     def _cells(self, feeds: Sequence[_Feed]) -> _Cells:
-        """Refuses a missing unit id in a long file, under which unrelated ratings would pair."""
-        cells = _Cells(self.plan, feeds)
         words = _split_list(self.options.missing) if self.plan.layout == "long" else []
-        absent = {*words, *map(str.lower, words)}.intersection(cells.keys)
-        if absent:
-            line, key = next((line, key) for line, key, _, _ in cells.walk() if key in absent)
-            self.source.fail(f"the unit is {_quote(key)}, which means missing; fill it in, or set --missing", line)
-        return cells
+        return _Cells(self.plan, feeds, [*words, *map(str.lower, words)])
 
     def _groups(self, column: str | None, cells: _Cells) -> Iterator[tuple[str | None, _Units]]:
         depth = len(self.plan.by)
@@ -4267,7 +4293,7 @@ class _Reader:
             if raters and any(block.repeats_a_rater() for block in blocks):
                 if not self.options.duplicates:
                     self._refuse_duplicate(cells, values, raters)
-                blocks, kinds = book.assemble(self._without_duplicates(units.rows, values, raters))
+                blocks, kinds = book.assemble(list(self._without_duplicates(units.rows, values, raters)))
                 self.notes.append(_note("duplicates", self.options.duplicates, given - _rating_count(blocks)))
             yield group, _Ratings(blocks, labels, names, scale, units.names, kinds)
 
@@ -4325,8 +4351,9 @@ class _Reader:
         counts = self._count_rows(cells)
         values, labels, scale = self._categories([str(feed.tags[0]) for feed in cells.feeds], cells)
         for group, units in self._groups(column, cells):
-            rows = {row: tuple(_pick(counts, row)) for row in set(units.rows)}
-            blocks, kinds = _counted(_pick(rows, units.rows), values)
+            numbering = _numbering()
+            kinds = _pick({row: numbering[tuple(_pick(counts, row))] for row in set(units.rows)}, units.rows)
+            blocks = _counted(list(numbering), kinds, values)
             yield group, _Ratings(blocks, labels, (), scale, units.names, kinds)
 
     def _table(self, cells: _Cells) -> _Ratings:
@@ -5076,9 +5103,7 @@ def _read_logs(logs: Sequence[_Log], scoring: _Scoring) -> list[_ScoredLog]:
     _check_distinct(logs)
     names, half = _short_names([log.path for log in logs]), len(logs) // 2
     if half and _worth_two_cores([source for log in logs for source in log.sources]):
-        import pickle
-
-        return list(chain(*_both(partial(read, slice(half)), partial(read, slice(half, None)), pickle)))
+        return list(chain(*_both(partial(read, slice(half)), partial(read, slice(half, None)), "pickle")))
     return read(slice(None))
 
 
@@ -5651,6 +5676,8 @@ class _Result(NamedTuple):
     summary: Sequence[Any] = ()  # its row in the overview of several results, after the group and the verdict
     rank: float = 0  # the result that most needs attention has the lowest
     wording: str = ""  # of the verdict, if a reader is told it in other words
+    notes: Sequence[_Note] = ()
+    rows: Sequence[Any] = ()  # its part of a file that the command writes
 
 
 class _Report(NamedTuple):
@@ -5748,12 +5775,16 @@ def _render_text(report: _Report) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """Named tuples become objects, and keys become text."""
-    if isinstance(value, tuple) and hasattr(value, "_fields"):
-        return dict(zip(value._fields, [_plain(v) if isinstance(v, (tuple, list, dict)) else v for v in value]))
+    """Named tuples become objects."""
+    if hasattr(value, "_fields"):
+        value = value._asdict()
     if isinstance(value, dict):
-        return {str(k): _plain(v) if isinstance(v, (tuple, list, dict)) else v for k, v in value.items()}
-    return list(map(_plain, value)) if isinstance(value, (tuple, list)) else value
+        return {key: _plain(inner) for key, inner in value.items()}
+    if not isinstance(value, list):
+        return value
+    if value and type(value[0]) in (Dispute, Misjudged, FlippingItem):  # long lists of flat rows
+        return list(map(dict, map(zip, repeat(value[0]._fields), value)))
+    return list(map(_plain, value))
 
 
 class _Origin(NamedTuple):
@@ -6199,7 +6230,7 @@ class _RatingsCommand(Generic[_Any]):
     def groups(self) -> Iterator[tuple[str | None, Any]]:
         for group, ratings in self.reader.ratings():
             self.count(ratings.unit_count(), ratings.panel_size(), _rating_count(ratings.blocks))
-            self.note(group, _pairing_notes(ratings))
+            self.reader.notes += _in_group(group, _pairing_notes(ratings))
             yield group, ratings
 
     def results(self, group: str | None, data: _Any) -> Iterator[_Result]:
@@ -6208,30 +6239,31 @@ class _RatingsCommand(Generic[_Any]):
     def count(self, units: int, raters: int, ratings: int) -> None:
         self.units, self.raters, self.ratings = self.units + units, max(self.raters, raters), self.ratings + ratings
 
-    def note(self, group: str | None, notes: Iterable[_Note]) -> None:
-        self.reader.notes += _in_group(group, notes)
-
-    def _undefined(self, group: str | None, error: _TooLittleData) -> _Result:
-        self.note(group, [_note("too-little-data", error)])
-        data = {**dict.fromkeys(self.fields), "verdict": "undefined"}
-        summary = [None] * (len(_headings(self.overview)) - 1)
-        return _Result(group, "undefined", data, [f"Verdict: undefined; {error}."], (), summary, math.inf)
-
-    def report(self) -> _Report:
-        """A group with too little data is undefined, unless every group is."""
-        reader, results, failures = self.reader, list[_Result](), []
-        for group, data in self.groups():
+    def _results_of(self, groups: Sequence[tuple[str | None, _Any]]) -> list[_Result]:
+        """A group with too little data is undefined."""
+        results: list[_Result] = []
+        for group, data in groups:
             _progress(f"result {len(results) + 1:,}")
             try:
                 results += self.results(group, data)
             except _TooLittleData as error:
-                failures.append(error)
-                results.append(self._undefined(group, error))
-        if len(failures) == len(results):
-            raise _TooLittleData(f"{reader.source.name}: {failures[0]}. It was read as {reader.plan.account}")
+                nothing = {**dict.fromkeys(self.fields), "verdict": "undefined", "cause": str(error)}
+                lead, summary = [f"Verdict: undefined; {error}."], [None] * (len(_headings(self.overview)) - 1)
+                notes = [_note("too-little-data", error)]
+                results.append(_Result(group, "undefined", nothing, lead, (), summary, math.inf, notes=notes))
+        return results
+
+    def report(self) -> _Report:
+        reader, groups = self.reader, list(self.groups())
+        halves = [partial(self._results_of, half) for half in (groups[: len(groups) // 2], groups[len(groups) // 2 :])]
+        results = list(chain(*_both(halves[0], halves[1], "pickle" if len(groups) > 100 else None)))
+        if all("cause" in result.data for result in results):
+            cause = results[0].data["cause"]
+            raise _TooLittleData(f"{reader.source.name}: {cause}. It was read as {reader.plan.account}")
         counts = ", ".join(map(_plural, (self.units, self.raters, self.ratings), self.nouns))
         read = f"Read {counts} ({reader.missing:,} missing), {reader.plan.account}."
-        return _Report(self.title, [reader.source], [read], results, list(dict.fromkeys(reader.notes)), self.overview)
+        notes = chain(reader.notes, *(_in_group(result.group, result.notes) for result in results))
+        return _Report(self.title, [reader.source], [read], results, list(dict.fromkeys(notes)), self.overview)
 
 
 def _pairing_notes(ratings: _Ratings) -> Iterator[_Note]:
@@ -6313,7 +6345,6 @@ class _AlphaCommand(_RatingsCommand[_Ratings]):
         _check_range("--panel-floor", options.panel_floor, 2, math.inf)
         super().__init__(options, _METRICS[options.metric])
         self.title = f"Krippendorff's alpha ({options.metric})"
-        self.listed: list[tuple[str | None, Dispute]] = []
 
     def results(self, group: str | None, ratings: _Ratings) -> Iterator[_Result]:
         options, fit = self.options, _alpha_fit(ratings, self.options.metric)
@@ -6321,12 +6352,13 @@ class _AlphaCommand(_RatingsCommand[_Ratings]):
         result, diagnosis = _diagnose(ratings, fit, _most(options), estimate)
         if options.percentile:
             result = _with_percentile(result, ratings, self.draws)
-        if options.out:
-            self.listed += zip(repeat(group), _unit_rows(ratings, fit.metric, None, agreed=True))
-        self.note(group, chain(self._percentile_notes(result), self._hints(ratings, fit, diagnosis)))
+        rows = _unit_rows(ratings, fit.metric, None, agreed=True) if options.out else []
+        notes = [*self._percentile_notes(result), *self._hints(ratings, fit, diagnosis)]
         data, summary = dict(zip(self.fields, result[:-1] + diagnosis)), (result.units, result.alpha, result.interval)
         lead, details = list(self._lead(result)), self._details(result, diagnosis)
-        yield _Result(group, result.verdict, data, lead, details, summary, _last_if_none(result.alpha))
+        yield _Result(
+            group, result.verdict, data, lead, details, summary, _last_if_none(result.alpha), notes=notes, rows=rows
+        )
 
     def _lead(self, result: AlphaResult) -> Iterator[str]:
         yield _estimate(self.title, result.alpha, result.interval)
@@ -6384,10 +6416,11 @@ class _AlphaCommand(_RatingsCommand[_Ratings]):
 
     def report(self) -> _Report:
         report = super().report()
-        if not self.listed:
+        rows = [(result.group, row) for result in report.results for row in result.rows]
+        if not rows:
             return report
         is_edited = _is_edited(*(os.path.join(self.options.out, name) for name in ("units.csv", "alpha.json")))
-        return report._replace(files={"units.csv": _units_file(self.listed)}, guarded=["units.csv"] * is_edited)
+        return report._replace(files={"units.csv": _units_file(rows)}, guarded=["units.csv"] * is_edited)
 
 
 # ---- kappa
@@ -6405,13 +6438,14 @@ class _KappaCommand(_RatingsCommand[_Ratings]):
     def results(self, group: str | None, ratings: _Ratings) -> Iterator[_Result]:
         result = _kappa(ratings, self.options.weights, self.draws)
         rank = _last_if_none(result.kappa)
-        if _exact(rank) < -1:
-            self.note(group, [_note("below-minus-one")])
+        notes = [_note("below-minus-one")] if _exact(rank) < -1 else []
         if result.pairs and result.raters > MAX_PAIRED_RATERS:
-            self.note(None, [_note("pairs-left-out", MAX_PAIRED_RATERS)])
+            notes.append(_note("pairs-left-out", MAX_PAIRED_RATERS))
         details = self._details(result, _pick(ratings.raters, ratings.panel()))
         summary = result.method, result.units, result.kappa, result.interval
-        yield _Result(group, result.verdict, result._asdict(), list(self._lead(result)), details, summary, rank)
+        yield _Result(
+            group, result.verdict, result._asdict(), list(self._lead(result)), details, summary, rank, notes=notes
+        )
 
     @staticmethod
     def _lead(result: KappaResult) -> Iterator[str]:
@@ -6506,10 +6540,10 @@ class _GageCommand(_RatingsCommand[_Study]):
         told, values = self.options.good, {_label_key(label): value for value, label in study.labels.items()}
         good = None if told is None else _choose("--good", _label_key(told), values)
         result = _gage(study, good, self.limits, self.draws, _most(self.options))
-        self.note(group, self._notes(study))
+        notes = list(self._notes(study))
         summary = result.parts, len(result.appraisers), result.between and result.between.kappa
         lead, rank = list(self._lead(result)), _GRADES.index(result.verdict)
-        yield _Result(group, result.verdict, result._asdict(), lead, self._details(result), summary, rank)
+        yield _Result(group, result.verdict, result._asdict(), lead, self._details(result), summary, rank, notes=notes)
 
     @staticmethod
     def _notes(study: _Study) -> Iterator[_Note]:
@@ -6605,11 +6639,13 @@ class _JudgeCommand(_RatingsCommand[_Ratings]):
         judges = _judge_codes(self.options.judge, ratings.raters)
         for judge, result in zip(judges, _judge(ratings, judges, self.rules)):
             name = _id_name((group, ratings.raters[judge]))
-            if result.unjudged > 0.05 * (result.compared + result.ties + result.unjudged):
-                self.note(name, [_note("unjudged", _plural(result.unjudged, "unit"))])
+            is_patchy = result.unjudged > 0.05 * (result.compared + result.ties + result.unjudged)
+            notes = [_note("unjudged", _plural(result.unjudged, "unit"))] if is_patchy else []
             summary = result.kappa, result.interval, result.gap, result.alt_test and result.alt_test.winning_rate
             lead, rank = list(self._lead(result)), _last_if_none(result.kappa)
-            yield _Result(name, result.verdict, result._asdict(), lead, self._details(result), summary, rank)
+            yield _Result(
+                name, result.verdict, result._asdict(), lead, self._details(result), summary, rank, notes=notes
+            )
 
     def _advice(self, result: JudgeResult) -> str:
         kappa, alpha = self.rules.kappa_target, self.rules.alpha_target

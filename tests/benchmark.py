@@ -104,22 +104,25 @@ def write_input(path, seed, scale):
         file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
+LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+print(status, time.perf_counter() - start, usage.ru_maxrss / 1024)
+"""
+
+
 def measure(arguments):
-    """Seconds and megabytes."""
+    """Seconds and megabytes. A child's peak starts at its parent's size, so a bare Python starts it."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS")}
     with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        child = subprocess.Popen(
-            [sys.executable, *arguments],
-            cwd=folder,
-            env={**environment, "PYTHONPATH": str(ROOT)},
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-    if child.returncode:
+        command = [sys.executable, "-S", "-c", LAUNCHER, sys.executable, *arguments]
+        printed = subprocess.check_output(command, cwd=folder, env={**environment, "PYTHONPATH": str(ROOT)})
+    status, *figures = map(float, printed.split())
+    if status:
         sys.exit(f"failed: {arguments}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return figures
 
 
 def time_commands(options, folder):
@@ -130,10 +133,9 @@ def time_commands(options, folder):
             continue
         words = [str(folder / word) if "." in word else word for word in line.split()]
         files = [word for word in words if word.startswith(str(folder))]
-        for file in files:  # in another process, since a child starts with its parent's memory
+        for file in files:
             if not os.path.exists(file):
-                code = f"from tests.benchmark import *; write_input(Path({file!r}), {options.seed}, {options.scale})"
-                measure(["-c", code])
+                write_input(Path(file), options.seed, options.scale)
         runs = [["-c", "import agreement, sys; sys.exit(agreement.main())", *words]]
         runs += [["-m", "tests.peers", job, *files]] if job and options.peers else []
         turns = [[measure(run) for run in runs] for _ in range(3)]
@@ -142,7 +144,7 @@ def time_commands(options, folder):
 
 
 def library_calls(rng, size):
-    """Each call on Python lists, and the peer's bare figure from the same lists."""
+    """Each call, and the peer's bare figure from the same input: a NumPy array for alpha, else Python lists."""
     import krippendorff
     import numpy
     import pandas
@@ -155,12 +157,14 @@ def library_calls(rng, size):
     decisions = [(part, rater, value) for part, unit in enumerate(units) for rater, value in enumerate(unit)]
     replies = [{"id": item, "reply": "So it is B.", "extracted": "B"} for item in a]
 
+    array = numpy.array(units, dtype=float)
+
     def peer_alpha():
-        return krippendorff.alpha(numpy.array(units).T, level_of_measurement="nominal")
+        return krippendorff.alpha(array.T, level_of_measurement="nominal")
 
     return {
-        "alpha_estimate": (lambda: agreement.alpha_estimate(units), peer_alpha),
-        "krippendorff_alpha": (lambda: agreement.krippendorff_alpha(units), peer_alpha),
+        "alpha_estimate": (lambda: agreement.alpha_estimate(array), peer_alpha),
+        "krippendorff_alpha": (lambda: agreement.krippendorff_alpha(array), peer_alpha),
         "kappa_study": (lambda: agreement.kappa_study(pair), lambda: cohen_kappa_score(*zip(*pair))),
         "fleiss_kappa": (lambda: agreement.fleiss_kappa(counts), lambda: inter_rater.fleiss_kappa(counts)),
         "compare_runs": (
