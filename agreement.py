@@ -250,7 +250,8 @@ def _progress(doing: str) -> None:
 def _both(here: Callable[[], _Any], there: Callable[[], _Other], codec: str | None = "marshal") -> tuple[_Any, _Other]:
     """Do one job here, and the other in a forked process, which sends its result through `codec`.
 
-    With no codec, both are done here. If that process fails in any way its job is done here, so every error is raised as usual.
+    With no codec both are done here. So is the other job if that process fails in any way, so that
+    every error is raised as usual.
     """
     threads = sys.modules["threading"].active_count() if "threading" in sys.modules else 1
     if not (codec and _Process.may_fork and hasattr(os, "fork") and (os.cpu_count() or 1) > 1 and threads == 1):
@@ -868,11 +869,28 @@ class _Block:
         return _totals(self.merged.values, self.merged.weights)
 
     @cached_property
+    def _panel(self) -> Sequence[int]:
+        """The raters, if every kind has the same ones in the same order."""
+        first = self.raters[: self.width]
+        return first if self.raters[-self.width :] == first and self.raters == list(first) * len(self.kinds) else ()
+
+    def by_rater(self, entries: Iterable[_Any]) -> Mapping[int, Sequence[_Any]]:
+        """Each rater's share of a figure that is given for each entry."""
+        if not self._panel:
+            return _grouped(self.raters, entries)
+        flat = list(entries)
+        return {rater: flat[place :: self.width] for place, rater in enumerate(self._panel)}
+
+    @cached_property
     def loads(self) -> dict[int, int]:
         """How many ratings each rater has here."""
-        return _totals(self.raters, self.weights) if self.raters else {}
+        if self._panel or not self.raters:
+            return dict.fromkeys(self._panel, self.units)
+        return _totals(self.raters, self.weights)
 
     def repeats_a_rater(self) -> bool:
+        if self._panel:
+            return len(set(self._panel)) < self.width
         if self.width > 5:
             return min(map(len, map(set, self.rows(self.raters)))) < self.width
         columns = [self.raters[place :: self.width] for place in range(self.width)]
@@ -1018,9 +1036,8 @@ class _Ratings(NamedTuple):
         """For each of these raters, the value they gave to each kind they rated."""
         given: dict[int, dict[int, float]] = {rater: {} for rater in raters}
         for block in self.blocks:
-            entries = zip(block.raters, block.each(block.kinds), block.values)
-            for rater, kind, value in compress(entries, map(given.__contains__, block.raters)):
-                given[rater][kind] = value
+            for entry in compress(count(), map(given.__contains__, block.raters)):
+                given[block.raters[entry]][block.kinds[entry // block.width]] = block.values[entry]
         return given
 
     def kind_counts(self) -> dict[int, int]:
@@ -1402,29 +1419,26 @@ class _AlphaFit:
         """How the observed sum would change if each entry left its unit."""
         size, totals = block.size, block.totals(self.metric)
         if size == 2:
-            return block.each([-total / 2 for total in totals])  # both entries leave, and share the change
+            return block.each([-total for total in totals])
         gaps = zip(block.each([total / (size - 1) for total in totals]), block.gaps(self.metric))
         rest = size - 2.0
         return [(before - gap - gap) / rest for before, gap in gaps]  # T / (m - 1) to (T - 2 gap) / (m - 2)
 
     def without_each_rater(self) -> dict[int, float | None]:
         """Alpha less each rater, from what their ratings add to each sum. Distances stay fixed."""
-        parts: list[tuple[Sequence[int], Iterable[float], Iterable[float], Iterable[int]]] = []
+        removed: dict[int, Counter[float]] = defaultdict(Counter)
+        changes: dict[int, list[float]] = defaultdict(list)
         for rated, block in zip(self.rated, self.blocks):
             values = _pick(self.ranks, rated.values) if self.ranks else rated.values
-            changes = self._changes(block)
-            parts.append((rated.raters, values, rated.by_entry(changes), rated.weights))
+            leaving = [rated.by_rater(values)]
             if block.size == 2:  # the unit is no longer pairable, so the other rating goes too
-                others = chain.from_iterable(zip(values[1::2], values[::2]))
-                parts.append((rated.raters, others, rated.by_entry(changes), rated.weights))
-
-        def by_rater(column: int) -> dict[int, list[Any]]:
-            return _grouped(chain(*(part[0] for part in parts)), chain(*(part[column] for part in parts)))
-
-        given, moves = by_rater(1), by_rater(2)
-        if all(rated.units == len(rated.kinds) for rated in self.rated):
-            return {rater: self._less(Counter(given[rater]), fsum(moves[rater])) for rater in given}
-        return {r: self._less(_totals(given[r], own), _dot(moves[r], own)) for r, own in by_rater(3).items()}
+                leaving.append(rated.by_rater(chain.from_iterable(zip(values[1::2], values[::2]))))
+            weights = {} if rated.units == len(rated.kinds) else rated.by_rater(rated.weights)
+            for rater, own in rated.by_rater(rated.by_entry(self._changes(block))).items():
+                changes[rater].append(_dot(own, weights[rater]) if weights else fsum(own))
+                for given in leaving:
+                    removed[rater].update(_totals(given[rater], weights[rater]) if weights else given[rater])
+        return {rater: self._less(removed[rater], fsum(changes[rater])) for rater in removed}
 
     def _less(self, removed: Mapping[float, int], change: float) -> float | None:
         reach = _dot(removed.values(), map(self.reach.__getitem__, removed))
