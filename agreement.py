@@ -5423,16 +5423,20 @@ def _sheet(draws: Mapping[str, Draw], labelled: bool) -> _Sheet:
 # ---- The tally
 
 
+def _rows_to_bound(read: int, misparsed: int) -> int:
+    """How many more rows, none of them misparsed, would put the exact upper bound under the limit."""
+
+    def is_short(rows: float) -> bool:
+        return _beta_cdf(MISPARSE_LIMIT, misparsed + 1, rows - misparsed) <= 1 - SIGNIFICANCE
+
+    return max(math.ceil(_boundary(is_short, misparsed + 1, 50 * (misparsed + 1))) - read, 0)
+
+
 def _tally(rows: int, read: int, misparsed: int, missing: int) -> Tally:
-    too_many = _exact(misparsed - MISPARSE_LIMIT * read) > 0
+    too_many = _exact(misparsed / (read or 1)) > MISPARSE_LIMIT
     verdict = "rows-missing" if missing else "not-read" if read < rows else "parser" if too_many else "readable"
     bound = _exact_upper(misparsed, read, SIGNIFICANCE) if read else None
-    to_read = None
-    if not too_many:
-        is_enough = (
-            _beta_cdf(MISPARSE_LIMIT, misparsed + 1, n - misparsed) > 1 - SIGNIFICANCE for n in count(max(read, 1))
-        )
-        to_read = next(compress(count(not read), is_enough))
+    to_read = None if too_many else _rows_to_bound(read, misparsed)
     return Tally(verdict, rows, read, misparsed, missing, _share(misparsed, read), bound, to_read)
 
 
@@ -7498,6 +7502,8 @@ def _alpha_checks() -> Iterator[_Check]:
     yield _Check("alpha's verdicts", verdicts, ["panel-licensed", "low-agreement", "below-panel-floor", "undefined"])
     fifteen = _typed_units("-1- --- -22 -11 -33 334 444 13- 2-2 1-1 1-1 3-3 3-3 --- 3-4")
     plain = krippendorff_alpha(fifteen, percentile=True).percentile_interval
+    rare = krippendorff_alpha(_typed_units("111 " * 20 + "222 221 112")).interval
+    yield _Check("lock: alpha's interval with a rare label", rare, (0.151958, 0.961159), 1e-6)
     yield _Check("lock: percentile interval", plain, (0.2945, 1.0), 5e-5)
     intervals = [krippendorff_alpha(published * 3, metric).interval for metric in ("nominal", "ordinal")]
     yield _Check("lock: alpha's intervals", intervals, [(0.536465, 0.872745), (0.510015, 0.929485)], 1e-6)
@@ -7524,7 +7530,7 @@ def _kappa_checks() -> Iterator[_Check]:
     # The standard error is sqrt(0.8 * 0.2 / 10000) / 0.5 = 0.008.
     large = kappa_study(table=[[4000, 1000], [1000, 4000]]).interval
     yield _Check("a large sample's interval", large, (0.6 - 1.96 * 0.008, 0.6 + 1.96 * 0.008), 1.5e-3)
-    bands = list(map(kappa_verdict, [0.75, 0.7499, 1 - 0.3 / 0.5, 0.3999]))
+    bands = list(map(kappa_verdict, [0.75, 0.7499, 0.7 - 0.3, 0.3999]))  # as a float, 0.7 - 0.3 is just under 0.4
     yield _Check("kappa's verdicts", bands, ["good", "marginal", "marginal", "poor"])
     words = ["slight", "fair", "moderate", "substantial", "almost perfect"]
     edges = [_landis_koch(edge + nudge) for edge in (0.2, 0.4, 0.6, 0.8) for nudge in (0, 1e-4)]
@@ -7593,8 +7599,9 @@ def _run_checks() -> Iterator[_Check]:
     p_values = [mcnemar_exact(8, 3), mcnemar_exact(101, 0) * 2**100, mcnemar_exact(5, 5)]
     yield _Check("exact McNemar", p_values, [232 / 1024, 1.0, 1.0])
     # With no flips the bound solves n d = z sqrt(n d (1 - d)). It is 0 when c - b = z sqrt(b + c).
-    bounds = [_tango_upper(0, 0, 100), _tango_upper(50 - 5 * _Z95, 50 + 5 * _Z95, 300)]
-    yield _Check("Tango's interval", bounds, [_Z95**2 / (100 + _Z95**2), 0.0])
+    # When every item flips, half each way, it solves n d = z sqrt(n (1 - d^2)).
+    bounds = [_tango_upper(0, 0, 100), _tango_upper(50 - 5 * _Z95, 50 + 5 * _Z95, 300), _tango_upper(50, 50, 100)]
+    yield _Check("Tango's interval", bounds, [_Z95**2 / (100 + _Z95**2), 0.0, _Z95 / sqrt(100 + _Z95**2)])
     # Differences 1/2, 1/2, 0. With the guard the error is sqrt((1/6 + 4) / 6) = 5/6, so t = 0.4.
     pooled = compare_runs([{1: 1, 2: 1, 3: 0}, {1: 0, 2: 0, 3: 0}], {1: 0, 2: 0, 3: 0})
     yield _Check("paired t over items", [pooled.difference, pooled.p], [1 / 3, 1 - 0.4 / sqrt(2.16)])

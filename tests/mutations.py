@@ -53,7 +53,7 @@ STATISTICS = [
     ("matched < CONSISTENT_ITEMS", "matched <= CONSISTENT_ITEMS"),
     ("(score > 0.5)", "(score >= 0.5)"),
     ("/ (len(scores) - 1))", "/ len(scores))"),
-    ("MISPARSE_LIMIT * read) > 0", "MISPARSE_LIMIT * read) >= 0"),
+    (")) > MISPARSE_LIMIT", ")) >= MISPARSE_LIMIT"),
     ("hits + 1, trials - hits) < 1 - tail", "hits + 1, trials - hits + 1) < 1 - tail"),
 ]
 RULES = [

@@ -38,6 +38,11 @@ class Contract(Case):
             for fact in "<svg", printed["inputs"][0]["sha256"], "seed 20260709", f"agreement {name} ":
                 self.assertIn(fact, page)
 
+    def test_markup_is_escaped(self):
+        self.command("alpha r.csv --out o", wide("<i>,<i> <i>,& &,&"))
+        page = (self.folder / "o/alpha.html").read_text(encoding="utf-8")
+        self.assertEqual(("<i" in page, "&lt;i&gt;" in page, ">&amp;<" in page), (False, True, True))
+
     def test_nothing_is_written_unasked(self):
         for line in LINES[:-1]:
             self.assertEqual(self.command(line).status, 0)
