@@ -706,23 +706,22 @@ def _interpolation(points: _Points, degree: int = 12) -> tuple[_Points, _Columns
 def _ratio_reach(points: _Points, weights: _Points) -> list[float]:
     """The ratio distance has no short sum, but it is smooth within an octave.
 
-    So a dozen nodes stand in for the values of each crowded octave, to about 1e-11.
+    So a dozen nodes stand in for the values of each crowded octave, to about 1e-11. Values more than
+    44 octaves apart are at distance 1, to the same precision.
     """
-    octaves = _grouped([math.frexp(p)[1] if p else -math.inf for p in points], count())
-    nodes: list[float] = []
-    masses: list[float] = []
-    parts = []
-    for members in octaves.values():
-        here, mass = _pick(points, members), _pick(weights, members)
-        stand_ins, basis = _interpolation(here) if len(here) > 24 else (here, [])
-        parts.append((members, len(nodes), basis))
-        nodes += stand_ins
-        masses += [_dot(mass, column) for column in basis] or mass
-    at_nodes = [_dot(masses, _ratio(repeat(node), nodes)) for node in nodes]
+    octaves = _grouped([math.frexp(point)[1] if point else -9999 for point in points], count())
+    parts = {}
+    for octave, members in octaves.items():
+        own, mass = _pick(points, members), _pick(weights, members)
+        nodes, basis = _interpolation(own) if len(own) > 24 else (own, [])
+        parts[octave] = nodes, [_dot(mass, column) for column in basis] or mass, fsum(mass), basis
     reach: dict[int, float] = {}
-    for members, start, basis in parts:
-        known = at_nodes[start : start + len(basis or members)]
-        reach.update(zip(members, [_dot(known, row) for row in zip(*basis)] or known))
+    for octave, (nodes, _, _, basis) in parts.items():
+        near = [part for other, part in parts.items() if abs(other - octave) <= 44]
+        others, masses = ([x for part in near for x in part[column]] for column in (0, 1))
+        far = fsum(part[2] for other, part in parts.items() if abs(other - octave) > 44)
+        known = [far + _dot(masses, _ratio(repeat(node), others)) for node in nodes]
+        reach.update(zip(octaves[octave], [_dot(known, row) for row in zip(*basis)] or known))
     return _pick(reach, range(len(points)))
 
 
@@ -2194,7 +2193,7 @@ def _misjudged(study: _Study, most: int | None) -> list[Misjudged]:
     facts = {}
     for kind, values in study.given.items():
         truth = study.standard.get(kind)
-        right = max(map(values.count, set(values))) if truth is None else values.count(truth)
+        right = max(_tally_values(values).values()) if truth is None else values.count(truth)
         if right < len(values):
             facts[kind] = None if truth is None else study.labels[truth], len(values) - right, len(values)
     worst = set(compress(facts, _is_among_highest([wrong for _, wrong, _ in facts.values()], most)))
@@ -3263,12 +3262,13 @@ def _json_grid(source: _Source, head: str) -> _Grid:
     return _Grid(source, list(columns), _Batch(lines, list(columns.values())))
 
 
-def _csv_reader(text: str, separator: str, strict: bool = True) -> Any:
+def _csv_reader(text: str, separator: str, strict: bool = True, more: Iterable[str] = ()) -> Any:
+    """Parses the text, and then `more` lines."""
     import csv
 
-    csv.field_size_limit(max(csv.field_size_limit(), 3 * MAX_TEXT))
-    spaced = separator + ' "' in text
-    return csv.reader(io.StringIO(text), delimiter=separator, strict=strict, skipinitialspace=spaced)
+    csv.field_size_limit(MAX_TEXT)
+    lines, is_spaced = chain(io.StringIO(text), more), separator + ' "' in text
+    return csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=is_spaced)
 
 
 def _sample_rows(head: str, separator: str) -> list[tuple[int, list[str]]]:
@@ -3362,20 +3362,23 @@ class _Csv:
             rows = list(reader := _csv_reader(text, self.separator))
             if reader.line_num == len(rows):
                 return range(first, first + len(rows) + 1), rows
-        while True:
-            reader, lines, rows = _csv_reader(text, self.separator), [first], []
-            try:
-                for row in reader:
-                    rows.append(row)
-                    lines.append(first + reader.line_num)
-                return lines, rows
-            except csv.Error as error:
-                may_close = "end of data" in str(error) and len(text) < MAX_TEXT
-                more = "".join(islice(chunks, may_close * (1 + len(text) // _CHUNK)))
-            if not more:
-                cause = 'a quote is not closed where its cell ends. Close it, and write a quote inside a cell as ""'
-                self.source.fail(cause, lines[-1])
-            text += more
+        lines, rows, taken = [first], [], text.count("\n")
+
+        def take(chunk: str) -> Iterable[str]:
+            nonlocal taken
+            taken += chunk.count("\n")
+            return io.StringIO(chunk)
+
+        reader = _csv_reader(text, self.separator, more=chain.from_iterable(map(take, chunks)))
+        try:
+            while reader.line_num < taken:
+                rows.append(next(reader))
+                lines.append(first + reader.line_num)
+        except csv.Error as error:
+            size = f", or the cell is past the limit of {MAX_TEXT:,} characters" if "limit" in str(error) else ""
+            way = 'Close it, and write a quote inside a cell as ""'
+            self.source.fail(f"a quote is not closed where its cell ends{size}. {way}", lines[-1])
+        return lines, rows
 
     def _split(self, chunk: str, first: int) -> _Batch | None:
         """The quick way, for a chunk without quotes in which every row is whole and starts with text."""
@@ -5607,7 +5610,9 @@ _EDGES = (KAPPA_MARGINAL, JUDGE_KAPPA, ALPHA_PROVISIONAL, KAPPA_GOOD, ALPHA_LICE
 def _number(value: float | None, places: int = 3) -> str:
     if value is None:
         return "undefined"
-    return f"{_exact(value) + 0.0:.{places}f}" if abs(value) < 1e6 else f"{value:.3g}"  # + 0.0 clears a -0
+    return (
+        f"{round(_exact(value), places) + 0.0:.{places}f}" if abs(value) < 1e6 else f"{value:.3g}"
+    )  # + 0.0 clears a -0
 
 
 def _figure(value: float | None) -> str:

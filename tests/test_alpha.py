@@ -28,7 +28,7 @@ class Estimate(Case):
     def test_continuous_scores_at_any_location_and_scale(self):
         rng = random.Random(2)
         shapes = [lambda: rng.gauss(50, 10), lambda: 1e6 + rng.random(), lambda: 1e-9 * rng.lognormvariate(0, 2)]
-        for draw in shapes:
+        for draw in [*shapes, lambda: 10 ** rng.uniform(-40, 40)]:
             units = [[truth, (truth + draw()) / 2] for truth in (draw() for _ in range(120))]
             for metric in ("interval", "ratio"):
                 self.close(alpha_estimate(units, metric), oracles.alpha(units, metric))
