@@ -169,12 +169,17 @@ _WARNINGS = {
     "unmatched-items": "{} lacks {:,} of the {:,} items that {} scores; they are left out of that comparison.",
     "identical-files": "{} and {} are identical, byte for byte; one may be a copy.",
     "different-text": "{} and {} word the item {} differently; check that ids mean the same in both.",
-    "different-scores": "The runs hold differently named scores: {}.",
-    "score-not-shared": "Skipped {}, which only some runs have.",
+    "different-scores": "The runs are scored by different names: {}.",
+    "score-not-shared": "Skipped {}, which {} lacks.",
     "unparsed": "Nothing was extracted from {:,} of {:,} replies, so the score may measure the parser, not the model.",
     "no-keys": "This sheet has no keys, so deleted rows cannot be noticed.",
     "no-record": "The sheet's record (sheet.json) was not found, so the rows were checked by their keys alone.",
-    "label-changed": "The label on line {} is another label's; each row was counted under the label in its key.",
+    "reply-changed": "The reply on line {} is not the one that was drawn. Check that its mark is for that key.",
+    "nothing-extracted": "No reply has anything extracted. If the run keeps that elsewhere, pass --extracted-field.",
+    "other-field": "{} also has the field {}; to use it, pass {}.",
+    "unfinished": "{} has the status {}, so it may hold only part of the run.",
+    "none-right": "No score reaches --threshold, so every item counts as wrong.",
+    "out-of-range": "Skipped {}, since {}. To use it, pass --correct-field and --threshold.",
 }
 _INFORMATION = {
     "title-rows": "Skipped text above the header, on line {}.",
@@ -187,7 +192,9 @@ _INFORMATION = {
     "pairs-left-out": "Pairs are given for the {} raters with the most ratings.",
     "not-a-score": "Skipped {}, whose values are not scores from 0 to 1.",
     "unscored-wrong": "{}: counted {} as wrong.",
-    "narrowed": "Only {} replies were drawn, so the tally will speak of those alone.",
+    "narrowed": "Only {} replies were drawn, so the tally speaks of those alone.",
+    "other-reducer": "{} reduces epochs by {}; the scores here are means, so its headline may differ.",
+    "no-replies": "Passed over {}, which holds log-likelihoods and no replies.",
 }
 
 
@@ -718,7 +725,7 @@ def _ratio_reach(points: _Points, weights: _Points) -> list[float]:
     reach: dict[int, float] = {}
     for octave, (nodes, _, _, basis) in parts.items():
         near = [part for other, part in parts.items() if abs(other - octave) <= 44]
-        others, masses = ([x for part in near for x in part[column]] for column in (0, 1))
+        others, masses = [x for part in near for x in part[0]], [mass for part in near for mass in part[1]]
         far = fsum(part[2] for other, part in parts.items() if abs(other - octave) > 44)
         known = [far + _dot(masses, _ratio(repeat(node), others)) for node in nodes]
         reach.update(zip(octaves[octave], [_dot(known, row) for row in zip(*basis)] or known))
@@ -2905,6 +2912,7 @@ class _Source:
         self.path, self.encoding = path, encoding
         self.name = "standard input" if path == "-" else path
         self._copy: IO[bytes] | None = None
+        self.heading: dict[str, Any] = {}  # what a log says of itself, beside its records
         if os.path.isdir(path):
             raise _UsageError(f"{path} is a folder; name a file in it")
         self.is_pipe = path == "-" or not os.path.isfile(path)
@@ -3189,6 +3197,8 @@ class _JsonDocument:
                 self._take(":")
                 if key == "samples" and self._peek() == "[":
                     yield from self._array()
+                elif key in ("status", "eval", "results"):
+                    self.source.heading[key] = self._value()
                 else:
                     self._value()
         if self._peek():
@@ -4449,9 +4459,9 @@ def _is_total(rows: Sequence[Any]) -> bool:
 _ABSENT: Any = object()  # a field that a record lacks, as against one that is null
 _USUAL_FIELDS = {
     "id": "id task_id doc_id instance_id question_id item_id sample_id example_id problem_id qid uid idx index",
-    "score": "correct is_correct passed pass score acc exact_match success resolved",
+    "score": "correct is_correct passed pass resolved score acc exact_match success",
     "reply": "reply completion response output generation model_output predicted_text",
-    "extracted": "extracted pred prediction extracted_answer parsed parsed_answer predicted",
+    "extracted": "extracted extracted_answer parsed parsed_answer pred prediction predicted",
     "target": "target gold expected reference ground_truth",
     "prompt": "question",
 }
@@ -4598,14 +4608,25 @@ def _lm_eval_name(path: str) -> tuple[str, str] | None:
 
 
 def _is_lm_eval(record: _Record) -> bool:
-    return "doc_id" in record and ("resps" in record or "filtered_resps" in record or "metrics" in record)
+    return "doc_id" in record and any(
+        isinstance(record.get(key), list) for key in ("resps", "filtered_resps", "metrics")
+    )
 
 
-def _lm_eval_reply(source: _Source, line: int, record: _Record) -> tuple[Any, Any]:
-    reply, extracted = _dig(record, "resps.0.0"), _dig(record, "filtered_resps.0")
-    if isinstance(reply, (list, float)):
-        source.fail("these rows hold log-likelihoods and no reply, so there is nothing to read", line)
-    return reply, extracted[0] if isinstance(extracted, list) and len(extracted) == 1 else extracted
+class _NoReplies(AgreementError):
+    """A file of log-likelihoods."""
+
+
+def _lm_eval_reply(source: _Source, record: _Record) -> tuple[Any, Any]:
+    """A task may sample several replies to an item. Its filter then read them all, and so must a person."""
+    replies, extracted = _dig(record, "resps.0"), _dig(record, "filtered_resps.0")
+    replies = replies if isinstance(replies, list) and replies else [replies]
+    if isinstance(replies[0], (list, float)):
+        raise _NoReplies(f"{source.name} holds log-likelihoods and no reply, so there is nothing to read")
+    if isinstance(extracted, list) and extracted and extracted.count(extracted[0]) == len(extracted):
+        extracted = extracted[0]
+    numbered = (f"[Reply {number} of {len(replies)}]\n{reply}" for number, reply in enumerate(replies, 1))
+    return "\n\n".join(numbered) if len(replies) > 1 else replies[0], extracted
 
 
 def _lm_eval_items(source: _Source, records: _Lines, request: _Request) -> _Found:
@@ -4619,7 +4640,7 @@ def _lm_eval_items(source: _Source, records: _Lines, request: _Request) -> _Foun
         if metric or not isinstance(names, list):
             candidates = [metric] if metric else ["acc", "acc_norm", "exact_match"]
             names = [name for name in candidates if _dig(record, name) is not _ABSENT]
-        reply, extracted = _lm_eval_reply(source, line, record) if request.replies else (None, None)
+        reply, extracted = _lm_eval_reply(source, record) if request.replies else (None, None)
         question, prompt = _fingerprint(record.get("doc_hash")), _fingerprint(record.get("prompt_hash"))
         facts = task, reply, extracted, record.get("target"), question, prompt, parser
         for name in map(_as_text, names[:1] or [""] if request.replies else names):
@@ -4628,9 +4649,10 @@ def _lm_eval_items(source: _Source, records: _Lines, request: _Request) -> _Foun
 
 
 def _is_inspect(record: _Record) -> bool:
-    return {"id", "epoch"} <= record.keys() and (
-        "scores" in record or {"input", "target", "output", "messages"} <= record.keys()
-    )
+    scores = record.get("scores")
+    has_scores = isinstance(scores, dict) and all(_dig(score, "value") is not _ABSENT for score in scores.values())
+    is_unscored = not scores and {"input", "target"} <= record.keys() and not {"correct", "score"} & record.keys()
+    return {"id", "epoch"} <= record.keys() and (has_scores or is_unscored)
 
 
 def _message_text(content: Any) -> Any:
@@ -4681,6 +4703,9 @@ def _inspect_items(source: _Source, records: _Lines, request: _Request) -> _Foun
             if chosen in ("", name, scorer) and not (request.replies and scorer in own):
                 own += [name, scorer]
                 yield line, record, blank._replace(name=name, score=value, extracted=answer, parser=scorer)
+        if not own and "extracted" in request.fields:
+            names[""] = None
+            yield line, record, blank
         if not request.replies:
             fields = {path: _dig(record, path) for paths in request.fields.values() for path in paths}
             roster.append((line, fields, blank._replace(target=None), own))
@@ -4710,12 +4735,21 @@ def _helm_key(record: _Record) -> tuple[Any, Any]:
     return _id_text(record.get("train_trial_index")), instance and (instance, _as_text(change))
 
 
+def _helm_method(source: _Source) -> Any:
+    """Only multiple choice maps a reply to an answer; otherwise the whole reply is scored."""
+    path = os.path.join(os.path.dirname(source.path), "run_spec.json")
+    if not os.path.isfile(path):
+        return None
+    with (spec := _Source(path)).text() as stream:
+        return _dig(_parse_json(spec, stream.read(MAX_TEXT), None), "adapter_spec.method")
+
+
 def _helm_items(source: _Source, records: _Lines, request: _Request) -> _Found:
     """An instance may have a record for each family of metrics, so its score is in one of them."""
     name = request.chosen_score() or "exact_match"
     choices: dict[str, None] = {}
     lacking: dict[tuple[Any, Any], tuple[int, _Record]] = {}
-    scored = set()
+    scored, is_free_text = set(), request.replies and _helm_method(source) == "generation"
     for line, record in records:
         stats, key = _helm_stats(record), _helm_key(record)
         choices.update(dict.fromkeys(stats))
@@ -4723,13 +4757,14 @@ def _helm_items(source: _Source, records: _Lines, request: _Request) -> _Found:
             source.fail("this file holds no replies; give the run's folder or its display_predictions.json")
         if name in stats or request.replies:
             scored.add(key if not request.replies else None)
-            item = _Item(
-                key[0], name, key[1], stats.get(name), None, record.get("predicted_text"), record.get("mapped_output")
-            )
-            yield line, record, item
+            reply = record.get("predicted_text")
+            extracted = record.get("mapped_output", reply if is_free_text else None)
+            yield line, record, _Item(key[0], name, key[1], stats.get(name), None, reply, extracted)
         else:
             lacking[key] = line, {**record, "stats": None}
     if name not in choices and request.needs_score:
+        if os.path.basename(source.path).startswith("display_"):
+            source.fail("HELM keeps scores in per_instance_stats.json; give the run's folder")
         raise _UsageError(
             f"{source.name} has no stat {_quote(name)}. Pick one with --correct-field: {_listing(choices, 80)}"
         )
@@ -4805,7 +4840,8 @@ def _archive_records(source: _Source, summaries_suffice: bool) -> Iterator[_Reco
             names = ["summaries.json"]
         if not names:
             source.fail("this archive holds no Inspect samples. If it is a workbook (.xlsx), save it as CSV")
-        for name in names:
+        source.heading["status"] = "started"  # until the header, which is written last, says otherwise
+        for name in ["header.json"] * ("header.json" in members) + names:
             if members[name].file_size > MAX_BYTES // 4:
                 source.fail(f"{name} unpacks to more than the limit of {MAX_BYTES // 4:,} bytes")
             try:
@@ -4815,12 +4851,15 @@ def _archive_records(source: _Source, summaries_suffice: bool) -> Iterator[_Reco
                 if members[name].compress_type == 93 and isinstance(error, (NotImplementedError, RuntimeError)):
                     raise _UsageError(
                         f"{source.name} is compressed with Zstandard, which this Python cannot read. Run "
-                        "under Python 3.14 or later, or convert it with `inspect log convert --to json`"
+                        "under Python 3.14 or later, or convert it with `inspect log convert --to json --output-dir DIR LOG`"
                     ) from None
                 source.fail(f"{name} cannot be unpacked ({error})")
             value = _parse_json(source, data, None, f"{name}: ")
             records = value if isinstance(value, list) else [value]
-            yield _objects(source, [0] * len(records), records)
+            if name == "header.json":
+                source.heading = _objects(source, [0], [value])[1][0]
+            else:
+                yield _objects(source, [0] * len(records), records)
 
 
 def _known_fields(request: _Request, row: Sequence[str]) -> int:
@@ -4850,9 +4889,11 @@ def _each_record(batches: Iterable[_Records]) -> _Lines:
 class _Log:
     """One path on the command line, read as a stream of items."""
 
-    def __init__(self, path: str, request: _Request) -> None:
-        self.path, self.request = path, request
-        self.sources = [_Source(file, request.encoding) for file in _run_files(path, request.replies)]
+    def __init__(self, path: str, request: _Request, files: Sequence[str] = ()) -> None:
+        self.path, self.request, self.notes = path, request, list[_Note]()
+        self.sources = [_Source(file, request.encoding) for file in files or _run_files(path, request.replies)]
+        tasks = [(_lm_eval_name(source.path) or [""])[0] for source in self.sources]
+        self.has_stamps = len(set(tasks)) < len(tasks)  # else each task ran once, whenever that was
         self.harness: _Harness | None = None
         self.fields = dict(request.fields)
         self.passed_over = 0  # rows that --where left out
@@ -4860,6 +4901,7 @@ class _Log:
             request.where
         )
         self._first: list[_Record] = []
+        self._values: dict[str, set[str]] = defaultdict(set)  # some that the fields of --where take
 
     def account(self) -> str:
         """How the log was read, in words."""
@@ -4869,28 +4911,44 @@ class _Log:
             f"{role} from {' + '.join(map(_quote, paths))}" for role, paths in self.fields.items() if role != "prompt"
         )
 
+    def _file_items(self, source: _Source) -> Iterator[_Items]:
+        batches = _records(source, self.request)
+        first = next(batches, None)
+        if first is None:
+            way = "give the folder that it is in" if "results" in source.heading else "a run has a record for each item"
+            raise _TooLittleData(f"{source.name} holds no rows; {way}")
+        self._first = self._first or first[1][:20]
+        self.harness = next((harness for harness in _HARNESSES if harness.fits(first[1][0])), None)
+        yield from (self._adapted if self.harness else self._plain)(source, chain([first], batches))
+        if source.heading.get("status", "success") != "success":
+            self.notes.append(_note("unfinished", source.name, _quote(source.heading["status"])))
+        reducers = _given(_dig(source.heading, "eval.config.epochs_reducer"))
+        if reducers not in (None, [], ["mean"]):
+            self.notes.append(_note("other-reducer", source.name, _clip(_as_text(reducers))))
+
     def items(self) -> Iterator[_Items]:
         found = False
         for source in self.sources:
-            batches = _records(source, self.request)
-            first = next(batches, None)
-            if first is None:
-                raise _TooLittleData(f"{source.name} holds no rows; a run has a record for each item")
-            self._first = self._first or first[1][:20]
-            self.harness = next((h for h in _HARNESSES if h.fits(first[1][0])), None)
-            batches = chain([first], batches)
-            for items in self._adapted(source, batches) if self.harness else self._plain(source, batches):
-                found = True
-                yield items
+            try:
+                for items in self._file_items(source):
+                    found = True
+                    yield items
+            except _NoReplies:
+                if not found and source is self.sources[-1]:
+                    raise
+                self.notes.append(_note("no-replies", source.name))
         if self._unseen:
             self._refuse(f"no row of {self.path} has the field {_quote(min(self._unseen))}")
+        if not found and self.passed_over:
+            values = "; ".join(f"{path} is {_listing(sorted(own))}" for path, own in self._values.items())
+            raise _UsageError(f"no row of {self.path} matches --where. Among its rows, {values}")
         if not found:
-            score = _quote(self.request.chosen_score()) if self.request.chosen_score() else "of a known metric"
-            self._refuse(f"no row of {self.path} {'matches --where' if self.passed_over else 'has a score ' + score}")
+            score = self.request.chosen_score()
+            self._refuse(f"no row of {self.path} has a score {_quote(score) if score else 'of a known metric'}")
 
-    def _refuse(self, cause: str, error: type[AgreementError] = _UsageError) -> NoReturn:
+    def _refuse(self, cause: str) -> NoReturn:
         fields = dict.fromkeys(chain.from_iterable(map(_field_paths, self._first)))
-        raise error(f"{cause}. Its fields are: {_listing(fields, 40)}")
+        raise _UsageError(f"{cause}. Its fields are: {_listing(fields, 40)}")
 
     def _column(self, records: Sequence[_Record], path: str) -> list[Any]:
         column = _field(records, path)
@@ -4902,6 +4960,8 @@ class _Log:
         kept = [True] * len(records)
         for path, wanted in self.request.where.items():
             texts = _id_texts(self._column(records, path))
+            if len(self._values[path]) < 20:
+                self._values[path].update(filter(None, texts))
             kept = [keep and (text or "") in wanted for keep, text in zip(kept, texts)]
         self.passed_over += kept.count(False)
         return kept
@@ -4917,12 +4977,14 @@ class _Log:
             keys = {_fold(key): key for key in dict.fromkeys(chain.from_iterable(batch[1])) if key not in taken}
             for role in roles:
                 usual = [keys[name] for name in _USUAL_FIELDS.get(role, "").split() if name in keys]
-                if usual:
-                    self.fields.setdefault(role, usual[:1])
+                if usual and role not in self.fields:
+                    self.fields[role] = usual[:1]
+                    if usual[1:] and role in ("score", "extracted") and roles[role]:
+                        self.notes.append(_note("other-field", source.name, _quote(usual[1]), _FIELD_FLAGS[role]))
             if all(role in self.fields for role in roles if roles[role]):
                 return _records(source, self.request) if index else chain([batch], batches)
         role = next(role for role in roles if roles[role] and role not in self.fields)
-        return self._refuse(f"{source.name} has no usual field for the {role}; name it with {_FIELD_FLAGS[role]}")
+        return self._refuse(f"{source.name} has no {role} field with a usual name; name it with {_FIELD_FLAGS[role]}")
 
     def _plain(self, source: _Source, batches: Iterator[_Records]) -> Iterator[_Items]:
         self._unseen.update(self.request.fields.get("score", ()))
@@ -4958,7 +5020,8 @@ class _Log:
                 lines, records, items = zip(*rows)
                 columns: dict[str, Sequence[Any]] = dict(zip(_Item._fields, zip(*items)))
                 columns.update(self._columns(records, set(self.fields) - {"score"}))
-                yield _Items(source, run, name, lines, columns)
+                is_timeless = self.harness == _LM_EVAL and not self.has_stamps
+                yield _Items(source, None if is_timeless else run, name, lines, columns)
 
 
 # ---- From items to scored runs
@@ -4987,7 +5050,9 @@ def _score(raw: Any, threshold: float | None) -> float | str:
         return "unscored"
     if not isinstance(raw, (int, float)):
         return "score not understood"
-    return float(max(min(raw, 1e300), -1e300) if threshold is None else raw >= threshold)
+    if threshold is not None:
+        return float(raw >= threshold)
+    return 1.0 if 1 < raw < 1 + 1e-9 else float(max(min(raw, 1e300), -1e300))  # a sum may round to just past 1
 
 
 class _Run:
@@ -5102,6 +5167,18 @@ def _short_names(paths: Sequence[str]) -> list[str]:
     return names
 
 
+def _open_logs(paths: Sequence[str], request: _Request) -> list[_Log]:
+    """A log for each path. lm-eval files of one folder and timestamp, as a shell's * gives them, are one run."""
+    stamps = [(_lm_eval_name(path) or ("", ""))[1] for path in paths]
+    keys = [
+        (os.path.dirname(path), stamp) if stamp else index for index, (path, stamp) in enumerate(zip(paths, stamps))
+    ]
+    return [
+        _Log(os.path.join(*key), request, files) if isinstance(key, tuple) and files[1:] else _Log(files[0], request)
+        for key, files in _grouped(keys, paths).items()
+    ]
+
+
 def _check_distinct(logs: Sequence[_Log]) -> None:
     seen = set()
     for source in chain.from_iterable(log.sources for log in logs):
@@ -5117,6 +5194,7 @@ def _read_logs(logs: Sequence[_Log], scoring: _Scoring) -> list[_ScoredLog]:
         shared_ids: list[list[Any]] = []
         return [_read_runs(log, name, scoring, shared_ids) for log, name in zip(logs[part], names[part])]
 
+    _check_range("the number of runs", len(logs), 1, MAX_RUNS)
     _check_distinct(logs)
     names, half = _short_names([log.path for log in logs]), len(logs) // 2
     if half and _worth_two_cores([source for log in logs for source in log.sources]):
@@ -5299,9 +5377,7 @@ def _reply_ids(items: _Items, harness: _Harness | None) -> Sequence[str]:
     ids = items.columns.get("id") or [None] * len(items.lines)
     if not harness and all(ids) and isinstance(ids[0], str):
         return ids
-    suffix = (
-        f" ({harness.run_word}{items.run})" if harness and harness.run_word and items.run != harness.first_run else ""
-    )
+    suffix = f" ({harness.run_word}{items.run})" if harness and items.run not in (None, harness.first_run) else ""
     return [(_id_name(key) if key else f"line {line}") + suffix for key, line in zip(ids, items.lines)]
 
 
@@ -5326,6 +5402,8 @@ def draw_sample(replies: Iterable[Mapping[str, Any]], n: int = 10, *, seed: int 
     >>> draw_sample([{"id": i, "reply": "It is 4.", "extracted": None} for i in range(50)])["all"].unparsed
     50
     """
+    if not isinstance(replies, Iterable) or not isinstance(n, int):
+        raise _UsageError("give an iterable of replies, and a whole number for n")
     sampler, stream = _Sampler(n, seed), iter(replies)
     while records := list(islice(stream, 1000)):
         try:
@@ -5373,23 +5451,31 @@ def _digest(text: str, length: int) -> str:
     return sha256(text.encode("utf-8", "backslashreplace")).hexdigest()[:length]
 
 
+def _row_prints(label: str, item: str, reply: str) -> tuple[str, str]:
+    """Short hashes of a row's cells, and of its reply alone. Spacing and apostrophes do not count."""
+    label, item, reply = ("".join(_normalise(cell).replace("'", "").split()) for cell in (label, item, reply))
+    return _digest(f"{label} {item} {reply}", 10), _digest(reply, 4)
+
+
 class _RowKey(NamedTuple):
-    """Row `row` of `rows`, under label `label` of `labels`, in one sheet."""
+    """Row `row` of `rows`, under label `label` of `labels`, in one sheet; with the row's prints."""
 
     sheet: str
     label: int
     labels: int
     row: int
     rows: int
+    row_print: str
+    reply_print: str
 
     def text(self) -> str:
-        body = f"k{SHEET_FORMAT}-{self.sheet}-{self.label}of{self.labels}-{self.row}of{self.rows}"
-        return f"{body}-{_digest(body, 6)}z"
+        body = "k{}-{}-{}of{}-{}of{}-{}-{}".format(SHEET_FORMAT, *self)
+        return f"{body}-{_digest(body, 6)}z"  # a last digit would count up when the cell is dragged
 
 
 def _parse_key(text: str) -> _RowKey | None:
-    match = re.fullmatch(r"k\d+-(\w+)-(\d{1,6})of(\d{1,6})-(\d{1,6})of(\d{1,6})-\w+", text)
-    key = match and _RowKey(match[1], *map(int, match.groups()[1:]))
+    match = re.fullmatch(r"k\d+-(\w+)-(\d{1,6})of(\d{1,6})-(\d{1,6})of(\d{1,6})-(\w+)-(\w+)-\w+", text)
+    key = match and _RowKey._make([match[1], *map(int, match.groups()[1:5]), match[6], match[7]])
     return key if key and key.text() == text and key.label <= key.labels and key.row <= key.rows else None
 
 
@@ -5399,6 +5485,7 @@ class _Sheet(NamedTuple):
     name: str
     rows: dict[str, Reply]
     labelled: bool
+    only: str | None
 
     def cells(self) -> list[list[str]]:
         """The table of sheet.csv, with its header."""
@@ -5409,18 +5496,18 @@ class _Sheet(NamedTuple):
 
     def record(self) -> dict[str, Any]:
         rows = [{"key": key, "label": row.label, "id": row.id} for key, row in self.rows.items()]
-        return {"format": SHEET_FORMAT, "sheet": self.name, "labelled": self.labelled, "rows": rows}
+        return {"format": SHEET_FORMAT, "sheet": self.name, "labelled": self.labelled, "only": self.only, "rows": rows}
 
 
-def _sheet(draws: Mapping[str, Draw], labelled: bool) -> _Sheet:
+def _sheet(draws: Mapping[str, Draw], labelled: bool, only: str | None) -> _Sheet:
     drawn = [draw.rows for draw in draws.values() if draw.rows]
     name = _digest(_as_text(drawn), 10)
     rows = {
-        _RowKey(name, label, len(drawn), number, len(own)).text(): row
+        _RowKey(name, label, len(drawn), number, len(own), *_row_prints(*map(_cell, row[:3]))).text(): row
         for label, own in enumerate(drawn, 1)
         for number, row in enumerate(own, 1)
     }
-    return _Sheet(name, rows, labelled)
+    return _Sheet(name, rows, labelled, only)
 
 
 # ---- The tally
@@ -5464,6 +5551,7 @@ class _Mark(NamedTuple):
     read: str
     misparsed: str
     key: str
+    prints: tuple[str, str] | None  # None if the sheet has no replies
 
     def fault(self) -> str | None:
         if self.read not in ("", "x"):
@@ -5488,10 +5576,11 @@ def _read_marks(source: _Source) -> tuple[list[_Mark], bool]:
     marks = []
     for batch in table.batches():
         columns = dict(zip(names, batch.columns))
-        for line, label, item, *rest in zip(
-            batch.lines, *(columns.get(name, repeat("")) for name in _Mark._fields[1:])
-        ):
-            marks.append(_Mark(line, _normalise(label), _normalise(item), *map(_label_key, rest)))
+        cells = (columns.get(name, repeat("")) for name in ("label", "id", "reply", "read", "misparsed", "key"))
+        for line, label, item, reply, read, misparsed, key in zip(batch.lines, *cells):
+            prints = _row_prints(label, item, reply) if "reply" in columns else None
+            read, misparsed, key = map(_label_key, (read, misparsed, key))
+            marks.append(_Mark(line, _normalise(label), _normalise(item), read, misparsed, key, prints))
     if not marks:
         raise _TooLittleData(f"{source.name} has no rows below its header")
     return marks, "key" in names
@@ -5501,7 +5590,9 @@ class _SheetRecord(NamedTuple):
     source: _Source
     sheet: str
     labelled: bool
+    only: Any
     labels: dict[_RowKey, str]
+    ids: set[str]
 
 
 def _read_record(path: str) -> _SheetRecord:
@@ -5516,17 +5607,19 @@ def _read_record(path: str) -> _SheetRecord:
     labels = {key: _as_text(_given(_dig(row, "label"))) for key, row in zip(keys, rows) if key}
     if not labels or len(labels) < len(rows):
         source.fail("this is not the record of a reading sheet, or it is damaged; move it away to tally without it")
-    return _SheetRecord(source, next(iter(labels)).sheet, bool(record.get("labelled")), labels)
+    ids = {_normalise(_cell(_as_text(row.get("id")))) for row in rows}
+    return _SheetRecord(source, next(iter(labels)).sheet, bool(record.get("labelled")), record.get("only"), labels, ids)
 
 
-def _find_record(sheet: str, told: str | None, name: str | None) -> _SheetRecord | None:
+def _find_record(sheet: str, told: str | None, fits: Callable[[_SheetRecord], bool]) -> _SheetRecord | None:
     """The record that was named, or that shares the sheet's file name, or a sheet.json that fits."""
     beside = re.sub(r"(\.\w+)?(\.gz)?$", ".json", sheet, count=1)
-    if told or (sheet != "-" and beside != sheet and os.path.isfile(beside)):
+    is_record = beside != sheet and os.path.basename(beside) != "sample.json"  # which is this command's report
+    if told or (is_record and os.path.isfile(beside)):
         return _read_record(told or beside)
     with suppress(AgreementError):
         usual = os.path.join(os.path.dirname(sheet), "sheet.json")
-        if os.path.isfile(usual) and (record := _read_record(usual)).sheet == name:
+        if os.path.isfile(usual) and fits(record := _read_record(usual)):
             return record
     return None
 
@@ -5534,11 +5627,14 @@ def _find_record(sheet: str, told: str | None, name: str | None) -> _SheetRecord
 def _refuse_rows(source: _Source, marks: Sequence[_Mark], identities: Sequence[Any]) -> None:
     """Report every bad row at once. A row's identity is None when it is not of this sheet."""
     faults, seen = [], dict[Any, int]()
+    prints = {key.row_print for key in identities if isinstance(key, _RowKey)}
     for mark, identity in zip(marks, identities):
         if identity is None:
             fault: str | None = "its key is not from this sheet; remove the row, or restore its key"
         elif seen.setdefault(identity, mark.line) != mark.line:
             fault = f"it is a copy of line {seen[identity]}; restore the row that it replaced"
+        elif mark.prints and mark.prints[0] in prints and mark.prints[0] != identity.row_print:
+            fault = "it is another row's text beside this key; undo the paste, or a sort that left the keys behind"
         else:
             fault = mark.fault()
         if fault:
@@ -5573,27 +5669,21 @@ def _keyed_tallies(marks: Sequence[_Mark], keys: Sequence[_RowKey], record: _She
     return [(names.get(n) or f"label {n} of {labels}" if is_labelled else None, own) for n, own in tallies.items()]
 
 
-def _moved_labels(marks: Sequence[_Mark], keys: Sequence[_RowKey], record: _SheetRecord) -> Iterator[_Note]:
-    """A sort that left some columns behind shows as rows that carry another label than their key."""
-    words = {label for label in record.labels.values() if not _is_number(label)}
-    lines = [mark.line for mark, key in zip(marks, keys) if mark.label in words and mark.label != record.labels[key]]
-    if lines:
-        yield _note("label-changed", _listing(lines))
-
-
 def _tally_sheet(source: _Source, told_record: str | None) -> tuple[_Tallies, _SheetRecord | None, list[_Note]]:
     marks, has_keys = _read_marks(source)
-    found = [_parse_key(mark.key) for mark in marks]
-    usual = next((name for name, _ in Counter(key.sheet for key in found if key).most_common(1)), None)
-    record = _find_record(source.path, told_record, usual)
     if not has_keys:
-        if record:
+        if record := _find_record(source.path, told_record, lambda record: all(m.id in record.ids for m in marks)):
             source.fail(f"the key column is gone, so the rows cannot be matched with {record.source.name}; restore it")
         return _keyless_tallies(source, marks), None, [_note("no-keys")]
+    found = [_parse_key(mark.key) for mark in marks]
+    usual = next((name for name, _ in Counter(key.sheet for key in found if key).most_common(1)), None)
+    record = _find_record(source.path, told_record, lambda record: record.sheet == usual)
     own = [key if key and (key in record.labels if record else key.sheet == usual) else None for key in found]
     _refuse_rows(source, marks, own)
     keys = list(filter(None, own))
-    notes = list(_moved_labels(marks, keys, record)) if record else [_note("no-record")]
+    notes = [_note("no-record")] if record is None else [_note("narrowed", record.only)] if record.only else []
+    changed = [mark.line for mark, key in zip(marks, keys) if mark.prints and mark.prints[1] != key.reply_print]
+    notes += [_note("reply-changed", _listing(changed))] if changed else []
     return _keyed_tallies(marks, keys, record), record, notes
 
 
@@ -6758,6 +6848,8 @@ def _shared_scores(logs: Sequence[_ScoredLog], first_of_b: int, notes: list[_Not
     if len(names) > 1 and all(len(scores) == 1 for scores in found):
         notes.append(_note("different-scores", _listing(filter(None, names))))
         found, names = [{None: next(iter(scores.values()))} for scores in found], [None]
+    elif len(fields := {_fold(log.log.fields["score"][0]) for log in logs if not log.log.harness}) > 1:
+        notes.append(_note("different-scores", _listing(sorted(fields))))
     shared = {}
     for name in names:
         a, b = ([r for own in side for r in own.get(name, ())] for side in (found[:first_of_b], found[first_of_b:]))
@@ -6765,9 +6857,13 @@ def _shared_scores(logs: Sequence[_ScoredLog], first_of_b: int, notes: list[_Not
         if len(names) == 1 and stray:
             raise AgreementError(f"{stray}. Pass --threshold X to count a score as right from X up")
         if len(names) > 1 and (stray or not any(run.usable for run in a + b)):
-            notes.append(_note("not-a-score", _quote(name)))
+            is_partly_usable = stray and any(score is not None for run in a + b for score in run.scores)
+            notes.append(
+                _note("out-of-range", _quote(name), stray) if is_partly_usable else _note("not-a-score", _quote(name))
+            )
         elif not (a and b) if first_of_b < len(logs) else len(a) < 2 <= len(logs):
-            notes.append(_note("score-not-shared", _quote(name or "the plain score")))
+            lacking = _listing(log.log.path for log in logs if name not in log.runs)
+            notes.append(_note("score-not-shared", _quote(name or "the plain score"), lacking))
         else:
             shared[name] = a, b
     if not shared:
@@ -6828,6 +6924,8 @@ class _Repeat:
         if len(self.runs) < 2:
             cause = f"{self.a[0].name} is a single run, scoring {_number(first.score)}"
             raise _TooLittleData(f"{cause}. Give a second run, or another system after --vs")
+        if self.options.threshold is not None and not any(chain(*(side.scores for side in self.sides))):
+            self.notes.append(_note("none-right"))
         comparison = self._comparison() if self.b else None
         return {
             **first._asdict(),
@@ -6903,6 +7001,8 @@ def _comparison_lead(data: Mapping[str, Any], margin: float) -> Iterator[str]:
     yield f"{scores}; {_plural(found.matched, 'item')} matched{one_sided}."
     if found.percentile_interval:
         yield f"Plain percentile interval, which no verdict uses: {_range(found.percentile_interval, _signed)}."
+    if found.verdict in ("ABOVE", "BELOW"):
+        yield "If a parser read the replies, check that it is not the cause: see `agreement sample`."
 
 
 def _stability_lead(data: Mapping[str, Any], share: float, options: _Options) -> Iterator[str]:
@@ -6964,14 +7064,17 @@ def _repeat_result(group: str | None, data: Mapping[str, Any], options: _Options
 
 
 def _repeat_command(options: _Options) -> _Report:
-    paths, request = options.runs + (options.vs or []), _request(options)
+    request = _request(options)
     _check_margin(options.margin)
     _check_range("--boot", options.boot, RESAMPLES, MAX_RESAMPLES)
-    _check_range("the number of runs", len(paths), 1, MAX_RUNS)
     scoring = _Scoring(options.threshold, options.unscored == "wrong", options.average_duplicates)
-    scored = _read_logs([_Log(path, request) for path in paths], scoring)
-    results, notes, logs = [], list[_Note](), [own.log for own in scored]
-    scores = _shared_scores(scored, len(options.runs), notes)
+    first, second = _open_logs(options.runs, request), _open_logs(options.vs or [], request)
+    scored = _read_logs(first + second, scoring)
+    logs = [own.log for own in scored]
+    results, notes = [], [note for log in logs for note in log.notes]
+    scores = _shared_scores(scored, len(first), notes)
+    if options.threshold is not None and len({(name or "").partition(",")[0] for name in scores}) > 1:
+        raise _UsageError(f"--threshold is for one score; pick it with --correct-field: {_listing(scores)}")
     for name, (a, b) in scores.items():
         group, study = name if len(scores) > 1 else None, _Repeat(a, b, options)
         results.append(_repeat_result(group, study.data(), options))
@@ -7013,14 +7116,18 @@ def _draw_command(options: _Options) -> _Report:
     log = _Log(options.run, _request(options, replies=True))
     draws = _draw_from(log, _Sampler(options.n, options.seed, options.only, options.threshold))
     is_split = log.harness == _LM_EVAL or options.label_field is not None
-    sheet = _sheet(draws, labelled=is_split or len(draws) > 1)
+    sheet = _sheet(draws, is_split or len(draws) > 1, options.only)
     if not sheet.rows:
-        raise _TooLittleData(f"{options.run} has no {options.only} reply, so there is nothing to draw")
-    results, notes = [], [_note("narrowed", options.only)] if options.only else []
+        hint = "; scores are read as in `repeat`, so check --correct-field" if options.only == "wrong" else ""
+        raise _TooLittleData(f"{options.run} has no {options.only} reply, so there is nothing to draw{hint}")
+    results, notes = [], [*log.notes, *([_note("narrowed", options.only)] if options.only else [])]
     for label, draw in draws.items():
         results.append(_draw_result(label if sheet.labelled else None, draw, is_alone=len(draws) == 1))
         if draw.unparsed > MISPARSE_LIMIT * draw.replies:
-            notes += _in_group(results[-1].group, [_note("unparsed", draw.unparsed, draw.replies)])
+            some = _note("unparsed", draw.unparsed, draw.replies)
+            notes += _in_group(
+                results[-1].group, [some if draw.unparsed < draw.replies else _note("nothing-extracted")]
+            )
     page, table = (os.path.join(folder, name) for name in ("sheet.html", "sheet.csv"))
     read = [
         f"Drew {_plural(len(sheet.rows), 'reply', 'replies')}. Mark them in {page} or in {table}.",
@@ -7341,6 +7448,7 @@ def _parser(chosen: str | None) -> _Parser:
         add = own.add_argument_group("output and common options").add_argument
         add(
             "--require",
+            action="append",
             metavar="V[,V]",
             help=f"exit 3 unless every verdict is one of these: {', '.join(command.tones)}",
         )
@@ -7357,9 +7465,9 @@ def _parser(chosen: str | None) -> _Parser:
     return parser
 
 
-def _required_verdicts(told: str | None, verdicts: Iterable[str]) -> list[str]:
+def _required_verdicts(told: Sequence[str] | None, verdicts: Iterable[str]) -> list[str]:
     known = {verdict.lower().replace("_", "-"): verdict for verdict in verdicts}
-    words = [] if told is None else _split_list(told) or [told]
+    words = [word for text in told or () for word in _split_list(text) or [text]]
     return [_choose("--require", word.lower().replace("_", "-"), known) for word in words]
 
 

@@ -56,6 +56,7 @@ def inspect_archive(samples, method=zipfile.ZIP_DEFLATED, stale=()):
                 archive.writestr(f"samples/{sample['id']}_epoch_{sample['epoch']}.json", json.dumps(sample))
             summaries = [{key: value for key, value in sample.items() if key != "output"} for sample in written]
             archive.writestr("summaries.json", json.dumps(summaries))
+        archive.writestr("header.json", json.dumps({"status": "success"}))
     return data.getvalue()
 
 

@@ -30,6 +30,30 @@ class LmEval(Case):
         by_topic = self.result("repeat a --label-field doc.topic")["breakdown"]
         self.assertEqual([(row["label"], row["flipping"]) for row in by_topic], [("even", 0), ("odd", 2)])
 
+    def test_task_files_of_one_run_belong_together(self):
+        for task in "one", "two":
+            self.log("a", lm_eval_rows([1, 0]), task, FIRST)
+            self.log("a", lm_eval_rows([1, 1]), task, SECOND)
+            self.log("b", lm_eval_rows([0, 0]), task, FIRST if task == "one" else SECOND)
+        first, second = (
+            " ".join(f"a/model/samples_{t}_{stamp}.jsonl" for t in ("one", "two")) for stamp in (FIRST, SECOND)
+        )
+        self.assertEqual(self.result(f"repeat {first} --vs {second}")["comparison"]["b_only"], 2)
+        self.assertEqual(self.result(f"repeat {second} --vs b")["comparison"]["a_only"], 4)
+
+    def test_a_threshold_is_for_one_metric(self):
+        for folder, score in ("a", 0), ("b", 1):
+            self.log(folder, lm_eval_rows([score] * 3, metrics=["exact_match", "stars"], stars=4))
+        self.refuses("repeat a --vs b --threshold 3", None, 2, "--correct-field")
+        self.assertIn("none-right", self.notes("repeat a --vs b --threshold 3 --correct-field exact_match"))
+
+    def test_several_replies_and_a_task_without_any(self):
+        self.log("a", lm_eval_rows([1], resps=[["first", "second"]], filtered_resps=[["[invalid]"] * 2]))
+        self.log("a", lm_eval_rows([1], resps=[[["-1.5", "False"]]]), "choices")
+        report = self.report("sample a")
+        self.assertEqual((report["results"][0]["unparsed"], report["notes"][0]["code"]), (1, "no-replies"))
+        self.assertIn("[Reply 2 of 2]\nsecond", (self.folder / "agreement-sheet/sheet.csv").read_text(encoding="utf-8"))
+
     def test_other_questions_and_other_prompts(self):
         self.log("a", lm_eval_rows([1, 0]))
         self.log("b", lm_eval_rows([1, 1], doc_hash="another"))
@@ -84,6 +108,19 @@ class Inspect(Case):
             )
         drawn = self.result("sample log")
         self.assertEqual([drawn[key] for key in ("group", "replies", "unparsed")], [None, 5, 1])
+
+    def test_what_the_log_says_of_itself(self):
+        log = {"version": 2, "status": "cancelled", "eval": {"config": {"epochs_reducer": ["max"]}}}
+        notes = self.notes("repeat log.json", json.dumps({**log, "samples": inspect_samples(["CI", "CC"])}))
+        self.assertEqual(set(notes), {"unfinished", "other-reducer"})
+
+    def test_a_plain_run_with_an_epoch_is_not_a_log(self):
+        for name, right in ("a", 1), ("b", 0):
+            self.write(
+                name,
+                jsonl([{"id": 0, "doc_id": 0, "epoch": 3, "correct": right, "scores": {"f1": 0.3}, "metrics": {}}]),
+            )
+        self.assertEqual(self.result("repeat a --vs b")["comparison"]["a_only"], 1)
 
     def test_epoch_ten_follows_nine(self):
         runs = self.result("repeat log.json", inspect_json(inspect_samples(["C"] * 11)))["runs"]
@@ -147,6 +184,10 @@ class Helm(Case):
             "a/per_instance_stats.json", json.dumps(rows + [{**row, "perturbation": {"name": "typos"}} for row in rows])
         )
         self.assertEqual(self.result("repeat a --vs b")["runs"][0]["usable"], 4)
+
+    def test_free_text_needs_no_mapping(self):
+        self.write("a/run_spec.json", json.dumps({"adapter_spec": {"method": "generation"}}))
+        self.assertEqual(self.result("sample a")["unparsed"], 0)
 
     def test_replies(self):
         drawn = self.result("sample a")

@@ -144,9 +144,23 @@ class Tallying(Case):
 
     def test_a_label_cannot_be_escaped(self):
         self.assertEqual(self.verdicts([{**row, "label": "y"} for row in self.rows])["x"], "parser")
-        self.assertIn("label-changed", self.notes(TALLY))
-        self.save([{name: cell for name, cell in row.items() if name != "key"} for row in self.rows[2:]])
-        self.refuses(TALLY, None, 1, "key column")
+        for path in SHEET, "agreement-sheet/renamed.csv":
+            self.save([{name: cell for name, cell in row.items() if name != "key"} for row in self.rows[2:]], path)
+            self.refuses(f"sample --tally {path}", None, 1, "key column")
+
+    def test_text_that_moved_without_its_key(self):
+        pasted = [{**self.rows[5], "key": self.rows[0]["key"]}, *self.rows[1:]]
+        half_sorted = [{**row, "key": other["key"]} for row, other in zip(reversed(self.rows), self.rows)]
+        for rows in pasted, half_sorted:
+            self.save(rows, "elsewhere/renamed.csv")
+            self.refuses("sample --tally elsewhere/renamed.csv", None, 1, "line 2", "another row's text")
+        self.save([{**self.rows[0], "reply": "from another sheet"}, *self.rows[1:]])
+        self.assertIn("line 2", self.notes(TALLY)["reply-changed"])
+
+    def test_the_tally_remembers_a_narrowed_draw(self):
+        self.command("sample run.jsonl --only wrong --out wrong")
+        shutil.copy("wrong/sheet.csv", "wrong/sample.csv")
+        self.assertIn("wrong", self.notes("sample --tally wrong/sample.csv")["narrowed"])
 
     def test_all_bad_marks_are_reported_at_once(self):
         for row, change in zip(self.rows, [{"misparsed": "yes"}, {"read": ""}, {"read": "done"}, {"misparsed": "Y"}]):
