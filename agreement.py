@@ -480,10 +480,10 @@ class _Spread(NamedTuple):
 
 
 def _checked_draws(resamples: int, seed: int) -> _Draws:
-    if not (isinstance(resamples, int) and isinstance(seed, int)):
+    if not (hasattr(resamples, "__index__") and hasattr(seed, "__index__")):
         raise _UsageError("resamples and seed must be whole numbers")
-    _check_range("resamples", resamples, RESAMPLES, MAX_RESAMPLES)
-    return _Draws(resamples, seed)
+    _check_range("resamples", int(resamples), RESAMPLES, MAX_RESAMPLES)
+    return _Draws(int(resamples), int(seed))
 
 
 def _pseudo_units(split: float, offsets: Collection[float]) -> tuple[list[float], list[float]]:
@@ -1141,7 +1141,7 @@ def _python_rows(rows: Any, what: str) -> list[Any]:
 
 def _is_missing(rating: Any) -> bool:
     try:
-        return rating is None or bool(rating != rating)
+        return rating is None or bool(rating != rating) or (isinstance(rating, str) and rating in ("", "nan"))
     except TypeError:  # pandas.NA has no truth value
         return True
 
@@ -1160,6 +1160,8 @@ def _python_values(labels: Iterable[Any], metric: _Metric, order: Sequence[Any] 
     """The value of each label that is not missing."""
     present = [label for label in labels if not _is_missing(label)]
     if order is not None:
+        if isinstance(order, (str, set, frozenset)) or not isinstance(order, Collection):
+            raise _UsageError("`order` must be a list of labels, from low to high")
         positions: dict[Any, float] = dict(zip(order, count(1)))
         if len(positions) != len(order):
             raise AgreementError("`order` repeats a label")
@@ -1221,7 +1223,8 @@ def _python_ratings(units: Any, metric: _Metric, order: Sequence[Any] | None) ->
     book = _Codebook([values.get(label) for _, label in cells], [raters[rater] for rater, _ in cells])
     blocks, kinds = book.regroup(coded, kinds)
     labels = {value: label for label, value in values.items()}
-    return _Ratings(blocks, labels, list(raters), [] if order is None else list(labels), range(len(kinds)), kinds)
+    names = _pick(list(units.columns), raters) if hasattr(units, "columns") else list(raters)
+    return _Ratings(blocks, labels, names, [] if order is None else list(labels), range(len(kinds)), kinds)
 
 
 def _check_counts(numbers: Iterable[Any]) -> None:
@@ -1246,6 +1249,9 @@ def _python_table(table: Any) -> _Ratings:
     rows = _pick(*_python_counts(table, "the table"))
     if len(rows) != len(rows[0]):
         raise AgreementError("the table must be square")
+    down, across = (list(getattr(table, side)) if hasattr(table, "columns") else [] for side in ("index", "columns"))
+    if down != across and set(down) & set(across):
+        raise AgreementError("the table must have the same labels down as across, in one order; reindex it")
     scale = range(len(rows))
     return _Ratings(_crossed(rows, scale), dict(zip(scale, scale)), ["rows", "columns"], scale)
 
@@ -1926,7 +1932,8 @@ def fleiss_kappa(ratings_matrix: Iterable[Any], weights: str | None = None) -> K
 
 def kappa_verdict(kappa: float) -> str:
     """`good` from 0.75, `marginal` from 0.40, else `poor`."""
-    _check_range("kappa", _exact(float(kappa)) if hasattr(kappa, "__float__") else kappa, -1, 1)
+    is_number = hasattr(kappa, "__float__") and not hasattr(kappa, "__len__")
+    _check_range("kappa", _exact(float(kappa)) if is_number else kappa, -1, 1)
     return _kappa_band(float(kappa))
 
 
@@ -2218,6 +2225,8 @@ def _rate_grade(measure: str, rate: float | None, limits: GageLimits) -> str:
 
 
 def _check_limits(limits: GageLimits) -> None:
+    if not (isinstance(limits, GageLimits) and all(isinstance(pair, (tuple, list)) for pair in limits)):
+        raise _UsageError("limits must be a GageLimits, with a pair of shares for each figure")
     for measure, (good, marginal) in zip(limits._fields, limits):
         _check_range(f"a limit of {measure}", good, 0, 1)
         _check_range(f"a limit of {measure}", marginal, 0, 1)
@@ -2292,15 +2301,18 @@ def gage_study(
     limits, truths = limits or GageLimits(), {} if standard is None else standard
     _check_limits(limits)
     cells, parts = _numbering(), defaultdict(list)
+    rows = _python_rows(decisions, "decisions")
     try:
-        for part, appraiser, label in _python_rows(decisions, "decisions"):
+        for part, appraiser, label in map(itemgetter(slice(None)), rows):
             parts[part].append(cells[appraiser, truths.get(part), label])
-    except (TypeError, AttributeError) as error:
+    except (TypeError, AttributeError, KeyError) as error:
         raise AgreementError(f"give rows of part, appraiser and label, and a mapping ({error})") from None
     values = _python_values({label for cell in cells for label in cell[1:]}, _NOMINAL, None)
     coded = [(name, None, values.get(truth), values.get(label)) for name, truth, label in cells]
     labels = {value: label for label, value in values.items()}
     study = _study(map(tuple, parts.values()), coded, labels, list(parts))
+    if len(truths) and not study.standard:
+        raise AgreementError("the standard gives a value for none of these parts")
     passing = None if good is None else _choose("good", good, values)
     return _gage(study, passing, limits, _checked_draws(resamples, seed), None)
 
@@ -2558,7 +2570,7 @@ def judge_study(
 ) -> JudgeResult:
     """Whether one rater, the judge, can stand in for the others.
 
-    `units` is as for `krippendorff_alpha`. `judge` is that rater's position, or name in a mapping.
+    `units` is as for `krippendorff_alpha`. `judge` is that rater's position, key or column name.
 
     >>> judge_study([["a", "a", "a"], ["b", "b", "a"]] * 50, judge=2).verdict
     'not-valid'
@@ -3252,6 +3264,13 @@ class _Grid:
         return self
 
 
+def _json_cell(value: Any) -> str:
+    """A list or an object is marked with a NUL, so that it cannot pass for a label."""
+    if isinstance(value, (list, dict)):
+        return "\0" + _as_text(value)
+    return _as_text(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def _json_grid(source: _Source, head: str) -> _Grid:
     """JSON records as a table whose columns are their keys."""
     lines: list[int] = []
@@ -3266,7 +3285,7 @@ def _json_grid(source: _Source, head: str) -> _Grid:
         for key, column in columns.items():
             values = list(map(dict.get, records, repeat(key)))
             kinds = set(map(type, values))
-            texts: list[Any] = values if kinds == {str} else list(map(str if kinds == {int} else _as_text, values))
+            texts: list[Any] = values if kinds == {str} else list(map(str if kinds == {int} else _json_cell, values))
             column += map(spellings.setdefault, texts, texts)
         lines += numbers
     return _Grid(source, list(columns), _Batch(lines, list(columns.values())))
@@ -3496,13 +3515,15 @@ _ROLE_WORDS = {
     "rater": "rater coder annotator appraiser inspector operator worker observer",
     "unit": "unit item id part sample subject patient case document question",
     "value": "value label rating score result assessment answer code",
-    "standard": "standard reference",
-    "trial": "trial",
+    "standard": "standard reference ref master",
+    "trial": "trial run repeat replicate",
 }
 _ROLES = {word: role for role, words in _ROLE_WORDS.items() for word in words.split()}
 _ROW_NUMBER_WORDS = ("", "no", "nr", "index", "row", "unnamed0")
 _TOTAL_WORDS = ("total", "grandtotal", "sum", "all", "gesamt", "summe", "totale", "totaal", "suma")
-_SUMMARY_WORDS = ("total", "grandtotal", "sum", "mean", "average", "avg", "median", "majority", "consensu")
+_SUMMARY_WORDS = "total grandtotal sum mean average avg median sd stdev majority consensus agree agreement"
+_COUNT_WORDS = "count freq frequency"
+_ASIDE_WORDS = "note comment remark text final confidence batch date time timestamp duration year"
 _SHEET_ERRORS = ("#div/0!", "#ref!", "#value!", "#name?", "#num!", "#null!", "#spill!")
 
 
@@ -3548,6 +3569,11 @@ class _Plan(NamedTuple):
     feeds: dict[str | None, list[_Feed]]
     account: str  # the layout, in words
     anonymous: bool = False
+
+
+def _is_one_of(name: str, words: str) -> bool:
+    word = _header_word(name)
+    return bool(word) and not {word, word + "s"}.isdisjoint(words.split())
 
 
 def _plain_number(text: str) -> float | None:
@@ -3601,7 +3627,7 @@ class _Layout:
         if len(set(named)) < len(named) or set(self.told["by"]) & {*self.told["value"], *self.told["raters"]}:
             raise _UsageError("one column is named for two roles")
         self.free = [i for i in range(len(self.header)) if i not in {*named, *self.told["by"]}]
-        self.claims = _grouped((self._role(self.header[i]) for i in self.free), self.free)
+        self.claims = _grouped((self.role(self.header[i]) for i in self.free), self.free)
 
     def _columns(self, flag: str) -> list[int]:
         text = getattr(self.options, flag)
@@ -3610,7 +3636,7 @@ class _Layout:
         names = [text] if text in self.header or flag in ("rater", "trial", "standard") else _split_list(text)
         return [_column_index(self.table, f"--{flag}", name) for name in names or [text]]
 
-    def _role(self, name: str) -> str | None:
+    def role(self, name: str) -> str | None:
         role = _ROLES.get(_header_word(name))
         return role if self.options.gage or role not in ("standard", "trial") else None
 
@@ -3670,7 +3696,7 @@ class _Layout:
 
     # ---- One rating a row
 
-    def _long_flags(self) -> str:
+    def long_flags(self) -> str:
         known = {role: self.told[role] or self.claims.get(role) for role in ("unit", "rater", "value")}
         return " ".join(f"--{role} COLUMN" for role, columns in known.items() if not columns)
 
@@ -3685,7 +3711,7 @@ class _Layout:
         tags = [tag for tag in self._gage_tags() if isinstance(tag, int)]
         spare = self.spare([*unit, *values, *rater, *tags])
         if not (unit and values):
-            readings = {"if each row is one rating": self._long_flags()}
+            readings = {"if each row is one rating": self.long_flags()}
             if self.options.gage and unit and rater:
                 readings["if each of the other columns is a trial"] = _flag("value", self.names(spare))
             readings["if each row is one unit"] = "--raters COLUMN,COLUMN,..."
@@ -3693,7 +3719,8 @@ class _Layout:
         if not rater and not self.options.no_rater and spare:
             readings = {f"if {_quote(name)} is the rater": _flag("rater", [name]) for name in self.names(spare)[:8]}
             readings["if each row is another rater's"] = "--no-rater"
-            readings["if each column is a rater"] = _flag("raters", self.names(sorted(values + spare)))
+            raters = self.names(sorted(values + spare))
+            readings["if each column is a rater"] = _flag("raters", _appraiser_trials(raters) or raters)
             self.refuse("no column is known to hold the rater", readings)
         who: int | str = rater[0] if rater else "all"
         account = self._roles(unit=unit, rater=rater, value=values, unused=spare)
@@ -3713,7 +3740,7 @@ class _Layout:
             raise _TooLittleData(f"{grid.source.name} has no rows below its header")
         return grid
 
-    def _keys(self, texts: Iterable[str]) -> set[str]:
+    def labels(self, texts: Iterable[str]) -> set[str]:
         """The labels among these cells."""
         return set(map(_label_key, set(texts))) - self.options.missing_words()
 
@@ -3726,15 +3753,19 @@ class _Layout:
             return []
         if _header_word(self.header[first]) in _ROW_NUMBER_WORDS:
             return [first]
-        own, theirs = self._keys(cells), self._keys(chain(*_pick(grid.columns, others)))
+        own, theirs = self.labels(cells), self.labels(chain(*_pick(grid.columns, others)))
         numbers = set(map(_plain_number, own))
-        if None in numbers or len(own) < len(set(cells)):
-            return [first] if 2 * len(own & theirs) < len(own) else []
+        is_text, is_many = None in numbers or len(own) < len(set(cells)), len(own) >= 10
+        if is_text and 2 * len(own & theirs) >= len(own):
+            return []
+        if is_text and (is_many or not own & theirs):
+            return [first]
         if self.options.layout == "counts" and _looks_like_counts(_pick(grid.columns, columns)):
             return []
         if own <= theirs and len(own) < 3:
             return []
-        if numbers in (set(range(len(own))), set(range(1, len(own) + 1))) and not own <= theirs:
+        counts_up = numbers in (set(range(len(own))), set(range(1, len(own) + 1)))
+        if counts_up and not own <= theirs and (is_many or cells == sorted(cells) or 2 * len(own & theirs) <= len(own)):
             return [first]
         (name,) = self.names([first])
         as_ratings = _flag("value" if self.options.layout == "counts" else "raters", self.names(columns))
@@ -3759,81 +3790,42 @@ class _Layout:
             unit = self._id_column(grid, rest)
         return grid, unit, [index for index in rest if index not in unit]
 
-    def _wide(self, account: str = "one column per rater") -> _Plan:
+    def _wide(self) -> _Plan:
         grid, unit, columns = self._unit_and_rest(self.told["raters"])
         if not columns:
             raise _TooLittleData(f"{grid.source.name} has no column of ratings")
+        checks = _WideChecks(self, grid, unit, columns)
+        checks.repeated_header()
         if not self.told["raters"]:
             if self.options.layout is None:
-                self._check_shape(grid, unit, columns)
-            self._check_raters(grid, columns)
-        self._check_rows(grid, unit, columns)
+                checks.shape()
+            checks.raters()
+        checks.edge_rows()
         names = self.names(columns)
         if not self.options.gage and len(set(names)) < len(names):
             grid.source.fail(f"two raters are named {_quote(Counter(names).most_common(1)[0][0])}; rename one")
-        split = _appraiser_trials(names) if self.options.gage and not self.find("trial") else []
-        pairs = split or [(name, "") for name in names]
-        feeds = [_Feed((name, *self._gage_tags(trial)), c) for (name, trial), c in zip(pairs, columns)]
-        account = "one column per appraiser and trial" if split else account
-        account += f" ({self._roles(raters=columns, unit=unit)}{'' if unit else '; units go by their line'})"
-        return _Plan(grid, "wide", self.told["by"], unit, {None: feeds}, account)
-
-    def _check_shape(self, grid: _Grid, unit: list[int], columns: list[int]) -> None:
-        """Refuse a would-be wide file that could as well be something else."""
-        readings = {"if each column is a rater": "--layout wide"}
-        if grid.separator and not (self.options.no_header or any(map(self._role, self.header))):
-            heads, body = self._keys(_pick(self.header, columns)), self._keys(chain(*_pick(grid.columns, columns)))
-            if heads <= body or all(map(_is_number, heads | body)):
-                self.refuse("the first row looks like ratings", {"if it is": "--no-header", **readings})
-        if not unit and len(columns) > len(grid.lines):
-            readings["if each row is a rater"] = "--layout raters-in-rows"
-            self.refuse("there are more columns than rows, and no id column", readings)
-        if not self.options.gage and _looks_like_counts(_pick(grid.columns, columns)):
-            readings["if each column counts a category"] = "--layout counts"
-            self.refuse("the rows look like counts, since they share a sum", readings)
-
-    def _check_raters(self, grid: _Grid, columns: list[int]) -> None:
-        """Refuse text, totals or other numbers beside the raters."""
-        labels = {column: self._keys(grid.columns[column]) for column in columns}
-        strangers = [c for c in columns if _header_word(self.header[c]) in _SUMMARY_WORDS]
-        strangers = strangers or _stranger_columns(labels) or _total_column(grid, columns)
-        if strangers:
-            raters = [column for column in columns if column not in strangers]
-            readings = {"to leave it out": _flag("raters", self.names(raters))} if len(raters) > 1 else {}
-            readings["if every column is a rater"] = _flag("raters", self.names(columns))
-            readings["if each row is one rating"] = self._long_flags()
-            self.refuse(f"not every column looks like a rater: see {_listing(self.names(strangers))}", readings)
-
-    def _check_rows(self, grid: _Grid, unit: list[int], columns: list[int]) -> None:
-        """Refuse last rows of totals, and a first or last row of words (such as mm) around numbers."""
-        size = len(grid.lines)
-        for row in range(max(size - 3, 0), size) if len(unit) == 1 else ():
-            name = grid.columns[unit[0]][row]
-            if _header_word(name) in _SUMMARY_WORDS:
-                grid.source.fail(f"{_quote(name)} looks like a summary, not a unit; remove it", grid.lines[row])
-        for row, others in ((0, slice(1, None)), (size - 1, slice(-1))) if size > 4 else ():
-            own = self._keys(grid.columns[column][row] for column in columns)
-            if own and not any(map(_is_number, own)):
-                rest = self._keys(chain.from_iterable(grid.columns[column][others] for column in columns))
-                if rest and all(map(_is_number, rest)):
-                    cause = f"this unit has words ({_listing(sorted(own))}) where all others have numbers"
-                    grid.source.fail(f"{cause}. Remove it, or pass the words to --missing", grid.lines[row])
+        split = _appraiser_trials(names) if self.options.gage and not self.find("trial") else {}
+        tags = [split[name] if len(split) == len(names) else (name, "") for name in names]
+        feeds = [_Feed((who, *self._gage_tags(trial)), column) for (who, trial), column in zip(tags, columns)]
+        shape = "one column per appraiser and trial" if len(split) == len(names) else "one column per rater"
+        account = self._roles(raters=columns, unit=unit) + ("" if unit else "; units go by their line")
+        return _Plan(grid, "wide", self.told["by"], unit, {None: feeds}, f"{shape} ({account})")
 
     def _turned(self) -> _Plan:
         """Turn a file with one rater a row on its side, and read it as wide."""
         if self.told["by"] or self.told["unit"] or self.told["value"]:
             raise _UsageError("--by, --unit and --value do not apply when each row is a rater")
-        grid, columns = self._load(), self.spare([])
+        grid, columns = self._load(), self.spare(self.find("trial"))  # trials are numbered as their rows come
         who = self.find("rater") or (self._id_column(grid, columns, "rater") if columns else [])
         columns = [column for column in columns if column not in who]
         names = list(map(_normalise, grid.columns[who[0]])) if who else [f"line {n}" for n in grid.lines]
         if "" in names:
             grid.source.fail("the rater is empty", grid.lines[names.index("")])
         if len(set(names)) < len(names) and not self.options.gage:
-            self.refuse("a rater has more than one row", {"if each row is one rating": self._long_flags()})
+            self.refuse("a rater has more than one row", {"if each row is one rating": self.long_flags()})
         rows = [self.names(columns), *zip(*_pick(grid.columns, columns))]
         turned = _Grid(grid.source, ["unit", *names], _Batch([0] * len(columns), rows), grid.separator)
-        layout = _Layout(turned, self.options._replace(layout="wide", rater=None, unit="unit"))
+        layout = _Layout(turned, self.options._replace(layout="wide", rater=None, trial=None, unit="unit"))
         plan = layout._wide()
         return plan._replace(layout="raters-in-rows", account=f"one row per rater ({_listing(names, 6)})")
 
@@ -3841,7 +3833,7 @@ class _Layout:
 
     def _counts(self) -> _Plan:
         grid, unit, columns = self._unit_and_rest(self.told["value"])
-        self._check_rows(grid, unit, [])
+        _WideChecks(self, grid, unit, columns).summary_rows()
         if columns and _header_word(self.header[columns[-1]]) in _TOTAL_WORDS:
             if not _total_column(grid, columns, least_rows=1):
                 self.refuse(
@@ -3855,19 +3847,27 @@ class _Layout:
 
     def _looks_crossed(self) -> bool:
         """Whether the first column repeats the header, or half of it, beside cells that are mostly numbers."""
-        batch = next(self.table.batches(), None)
-        across = set(map(_label_key, self.header[1:])) - {""}
+
+        def words(texts: Iterable[str]) -> set[str]:  # the last word only, so that "A yes" meets "B yes"
+            return {_label_key(text).rpartition(" ")[2] for text in set(texts)} - {""}
+
+        batch, across = next(self.table.batches(), None), words(self.header[1:])
         if batch is None or self.options.no_header or len(across) < 2:
             return False
-        down = set(map(_label_key, set(batch.columns[0])))
-        if 2 * len(down & across) < len(down - {""}) or not down & across:
+        if 2 * len(words(batch.columns[0]) & across) < max(len(words(batch.columns[0])), 1):
             return False
         grid = self._load()
-        down = set(map(_label_key, set(grid.columns[0]))) - {""}
-        is_near = not (self.has("unit") or self.has("rater")) and 2 * len(down & across) >= max(len(down), len(across))
-        words = [cell for cell in chain(*grid.columns[1:]) if _whole_count(cell) is None and not _plain_number(cell)]
-        is_numeric = 2 * len(words) < len(grid.lines) * len(across)
-        return is_numeric and len(grid.lines) <= len(down) + 1 and (down == across or is_near)
+        down, has_role = set(map(_label_key, grid.columns[0])), self.has("unit") or self.has("rater")
+        is_same, last = down - {""} == set(map(_label_key, self.header[1:])) - {""}, words(down)
+        shared = {word for word in last & across if word in down or not word.isdigit()}  # not "essay 1", "coder 1"
+        is_near = 2 * len(shared) >= max(len(last), len(across)) and not has_role
+        cells = list(chain(*grid.columns[1:]))
+        is_numeric = 2 * sum(_whole_count(cell) is None and not _is_number(cell) for cell in cells) < len(cells)
+        if is_same and is_numeric and has_role and all(map(_is_number, down)):
+            other = "wide" if self.has("unit") else "raters-in-rows"
+            readings = {"if the cells are counts": "--layout table", "if they are ratings": f"--layout {other}"}
+            self.refuse("the rows are numbered like the columns", readings)
+        return is_numeric and len(grid.lines) <= len(down) + 1 and (is_same or is_near)
 
     def _crossed(self) -> _Plan:
         if any(self.told.values()):
@@ -3877,16 +3877,126 @@ class _Layout:
         return _Plan(grid, "table", [], [0], {None: feeds}, "a table of counts for two raters")
 
 
-def _appraiser_trials(names: Sequence[str]) -> list[tuple[str, str]]:
-    """Split names such as A-1, if they all split and two or more appraisers result."""
-    found = [
-        re.fullmatch(r"(.*?)[-_. ]*(?:(?:trial|try|run|rep|repeat)[-_. ]*|[-_. ]t)?(\d+)", n, re.IGNORECASE)
-        for n in names
-    ]
-    pairs = [(match[1] or "all", match[2].lstrip("0") or "0") for match in found if match]
-    appraisers = {_fold(appraiser) for appraiser, _ in pairs}
-    is_trials = appraisers == {"all"} and not names[0].isdigit()
-    return pairs if len(pairs) == len(names) > len(appraisers) and (len(appraisers) > 1 or is_trials) else []
+class _WideChecks:
+    """Refusals for a would-be wide file that could as well be something else."""
+
+    def __init__(self, layout: _Layout, grid: _Grid, unit: list[int], columns: list[int]) -> None:
+        self.layout, self.grid, self.unit, self.columns = layout, grid, unit, columns
+        self.cells, self.names = _pick(grid.columns, columns), layout.names(columns)
+        self.has_header = bool(grid.separator) and not layout.options.no_header
+
+    @cached_property
+    def labels(self) -> dict[int, set[str]]:
+        return dict(zip(self.columns, map(self.layout.labels, self.cells)))
+
+    def _labels_in(self, rows: slice) -> set[str]:
+        return self.layout.labels(chain.from_iterable(column[rows] for column in self.cells))
+
+    def repeated_header(self) -> None:
+        """Without an id, a row that equals the header is one if its words occur nowhere else."""
+        heads = [_label_key(name) for name in self.names]
+        if self.has_header and not self.unit and all(map(set.__contains__, self.labels.values(), heads)):
+            is_header = [list(map(_label_key, row)) == heads for row in zip(*self.cells)]
+            others = self.layout.labels(chain(*(row for row, same in zip(zip(*self.cells), is_header) if not same)))
+            if True in is_header and others.isdisjoint(heads):
+                line = self.grid.lines[is_header.index(True)]
+                self.grid.source.fail("the header is repeated here; remove this line", line)
+
+    def shape(self) -> None:
+        layout, readings = self.layout, {"if each column is a rater": "--layout wide"}
+        if self.has_header and not any(map(layout.role, layout.header)):
+            heads, body = layout.labels(_pick(layout.header, self.columns)), set().union(*self.labels.values())
+            recurring = set(self.names) & set(
+                map(_normalise, set(chain(*self.cells)))
+            )  # as typed: rater A is not label a
+            if 2 * len(recurring) >= len(heads) or all(map(_is_number, heads | body)):
+                layout.refuse("the first row looks like ratings", {"if it is": "--no-header", **readings})
+        if not self.unit and len(self.columns) > len(self.grid.lines):
+            readings["if each row is a rater"] = "--layout raters-in-rows"
+            layout.refuse("there are more columns than rows, and no id column", readings)
+        if not layout.options.gage and _looks_like_counts(self.cells):
+            readings["if each column counts a category"] = "--layout counts"
+            layout.refuse("the rows look like counts, since they share a sum", readings)
+        leading = _pick(self.grid.columns, [*self.unit[:1], *self.columns][:4])
+        if len(leading) == 3 and not layout.options.gage and any(map(_index_rows, combinations(leading, 2))):
+            readings["if each row is one rating"] = layout.long_flags()
+            layout.refuse("two columns look like a unit and a rater, since each pair of them occurs once", readings)
+
+    def raters(self) -> None:
+        """Refuse text, totals or other numbers beside the raters."""
+        named = dict(zip(self.columns, self.names))
+        for name in filter(partial(_is_one_of, words=_COUNT_WORDS), self.names):
+            self.grid.source.fail(f"the column {_quote(name)} seems to count each row; give a square table of counts")
+        asides = f"{_SUMMARY_WORDS} {_ASIDE_WORDS}"
+        strangers = [column for column, name in named.items() if _is_one_of(name.rstrip("0123456789"), asides)]
+        strangers = strangers if len(strangers) < len(named) else []  # time1 and time2 are a retest
+        rest = {column: own for column, own in self.labels.items() if column not in strangers}
+        strangers += _stranger_columns(rest) or _total_column(self.grid, list(rest))
+        split = _appraiser_trials(self.names) if self.layout.options.gage else {}
+        strangers += [column for column, name in named.items() if split and name not in split]
+        if strangers:
+            odd = list(dict.fromkeys(_pick(named, strangers)))
+            raters = [name for name in self.names if name not in odd]
+            readings = {"to leave that out": _flag("raters", raters)} if len(raters) > 1 else {}
+            if self.layout.options.gage and not self.layout.has("standard"):
+                readings[f"if {_quote(odd[0])} is the standard"] = _flag("standard", odd[:1])
+            readings["if every column is a rater"] = _flag("raters", self.names)
+            readings["if each row is one rating"] = self.layout.long_flags()
+            self.layout.refuse(f"not every column looks like a rater: see {_listing(odd)}", readings)
+
+    def summary_rows(self) -> None:
+        """Refuse last rows of totals. A unit may be named `mean`, but then it has labels like any other."""
+        size = len(self.grid.lines)
+        for row in range(max(size - 3, 0), size) if len(self.unit) == 1 else ():
+            name, own = self.grid.columns[self.unit[0]][row], self._labels_in(slice(row, row + 1))
+            if _is_one_of(name, _SUMMARY_WORDS) and any(char.isdigit() for label in own for char in label):
+                self.grid.source.fail(
+                    f"{_quote(name)} looks like a summary, not a unit; remove it", self.grid.lines[row]
+                )
+
+    def edge_rows(self) -> None:
+        """Refuse totals, a second header row, and a first or last row of words (such as mm) around numbers."""
+        self.summary_rows()
+        size, fail = len(self.grid.lines), self.grid.source.fail
+        for row, others in ((0, slice(1, None)), (size - 1, slice(-1))) if size > 4 else ():
+            own = self._labels_in(slice(row, row + 1))
+            if all(map(_is_number, own)):
+                continue
+            rest = self._labels_in(others)
+            if rest and all(map(_is_number, rest)) and not any(map(_is_number, own)):
+                cause = f"this unit has words ({_listing(sorted(own))}) where all others have numbers"
+                fail(f"{cause}. Remove it, or pass the words to --missing", self.grid.lines[row])
+            is_novel = own.isdisjoint(rest) and len(own) == len(self.columns) > 1 and 2 * len(rest) < size
+            if row == 0 and is_novel and self.has_header and not any(map(self.layout.role, self.layout.header)):
+                fail(
+                    "this looks like the header, or a second header row; keep one, as the first row", self.grid.lines[0]
+                )
+        heads = [(self.layout.header[column], self.grid.columns[column][0]) for column in self.unit]
+        if self.has_header and any(not name and self.layout.role(cell) == "unit" for name, cell in heads):
+            fail("this looks like a second header row; join the two, as in Ann-1", self.grid.lines[0])
+
+
+def _index_rows(pair: tuple[Sequence[str], Sequence[str]]) -> bool:
+    """Whether two columns together name each row once, and fill most of their grid."""
+    rows, sizes = len(pair[0]), [len(set(column)) for column in pair]
+    is_grid = rows >= 6 and 2 * max(sizes) <= rows + 1 and rows >= 0.75 * math.prod(sizes)
+    return is_grid and len(set(zip(*pair))) == rows
+
+
+def _appraiser_trials(names: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """The appraiser and trial in names such as A-1, A (2) or T1_A, if some appraiser has two trials."""
+    gap, word = r"[-_. (#]*", "(?:trial|try|run|rep|repeat)"
+    patterns = (
+        rf"(?P<who>.*?){gap}(?:{word}{gap}|[-_. ]t)?(?P<n>\d\d?)\)?",
+        rf"(?:{word}|t){gap}(?P<n>\d\d?)[-_. ]+(?P<who>.+)",
+    )
+    found = {}
+    for name in names:
+        if match := re.fullmatch(patterns[1], name, re.IGNORECASE) or re.fullmatch(patterns[0], name, re.IGNORECASE):
+            found[name] = match["who"] or "all", str(int(match["n"]))
+    trials = _grouped((_fold(who) for who, _ in found.values()), (trial for _, trial in found.values()))
+    are_several = len(trials) > 1 or ("all" in trials and not any(map(str.isdigit, found)))
+    return found if are_several and len(found) > len(trials) and all("1" in own for own in trials.values()) else {}
 
 
 def _looks_like_counts(columns: Sequence[Sequence[str]]) -> bool:
@@ -3927,12 +4037,18 @@ def _stranger_columns(labels: Mapping[int, set[str]]) -> list[int]:
 
 
 def _off_scale_columns(numbers: Mapping[int, list[float]]) -> list[int]:
-    """Columns such as a time or an age, whose many values lie far above a short rating scale."""
-    usual = sorted(map(len, numbers.values()))[(len(numbers) - 1) // 2]
-    if usual > 11 or len(numbers) < 3:
+    """Columns such as a year, an id or a time, whose values lie clear of the raters' or far above their scale."""
+    if len(numbers) < 3:
         return []
-    top = 3 * max(abs(number) for own in numbers.values() if len(own) <= usual for number in own)
-    return [column for column, own in numbers.items() if len(own) > 2 * usual and _quantile(sorted(own), 0.5) > top]
+    low, high = (sorted(map(end, numbers.values()))[len(numbers) // 2] for end in (min, max))
+    usual = sorted(map(len, numbers.values()))[(len(numbers) - 1) // 2]
+
+    def is_off(own: list[float]) -> bool:
+        is_clear = len(own) >= 10 and (min(own) > high or max(own) < low)
+        is_far = usual <= 11 and _quantile(sorted(own), 0.25) > 8 * max(abs(low), abs(high), 1)
+        return is_clear or is_far
+
+    return [column for column, own in numbers.items() if is_off(own)]
 
 
 def _total_column(grid: _Grid, columns: Sequence[int], least_rows: int = 4) -> list[int]:
@@ -4075,7 +4191,7 @@ class _Cells:
     def fail_at(self, text: str, cause: str) -> NoReturn:
         """Refuse a label, at the first line that holds it."""
         lines = (line for line, _, tag, own in self.walk() if text in (own, tag[-1] if isinstance(tag, tuple) else own))
-        self.source.fail(f"{_quote(text.strip())} {cause}", next(lines, None))
+        self.source.fail(f"{_quote(_normalise(text).lstrip(chr(0)))} {cause}", next(lines, None))
 
     @cached_property
     def uses(self) -> list[int]:
@@ -4212,9 +4328,9 @@ class _Reader:
             plain = re.sub(group, "", text) if is_grouped(text.strip()) else text
             number = _plain_number(plain) if mark == "," or "," not in plain else None
             if number is None:
-                words = _clip(",".join(sorted({_fold(word) for word in texts if not _is_number(word)})), 100)
-                way = f"List ordered words from low to high with --order (there are: {words}), or pass it to --missing"
-                cells.fail_at(text, f"is not a number. {way}")
+                words = _listing(sorted({_quote(_fold(word)) for word in texts if not _is_number(word)}))
+                way = "Put ordered words from low to high in --order, pass them to --missing, or write plain numbers"
+                cells.fail_at(text, f"is not a number. {way}. The words are: {words}")
             numbers.append(number)
         return numbers
 
@@ -4241,7 +4357,7 @@ class _Reader:
                 cells.fail_at(text, "is infinite or a spreadsheet error; mend the cell, or pass it to --missing")
             if "\n" in text.strip() and self.plan.table.separator in text.strip():
                 cells.fail_at(text, "runs over several lines; look for a stray quote")
-            if text[0] + text[-1] in ("[]", "{}") and "," in text and not self.plan.table.separator:
+            if text[0] == "\0":
                 cells.fail_at(text, "is a list or an object, not one label; give each rating a record or a key")
         if len(numbers) > len(words) > 0:
             self.notes.append(_note("words-among-numbers", _listing(words)))
@@ -4392,7 +4508,7 @@ class _Reader:
         if sorted(map(self._key, down)) != sorted(map(self._key, across)):
             self.source.fail(
                 f"a table of counts must be square, with the same labels down ({_listing(down)}) as across "
-                f"({_listing(across)}). Add a row or column of zeros, or for ratings pass --layout wide"
+                f"({_listing(across)}). Spell them alike, with zeros for an unused one; or pass --layout wide"
             )
         columns = dict(zip(map(self._key, across), turned))
         table = list(map(list, zip(*_pick(columns, map(self._key, down)))))
@@ -4434,8 +4550,11 @@ class _Reader:
                 "the trial is empty; fill it in on every row",
                 next(n for n, _, tag, text in cells.walk() if text.strip() and not _label_key(tag[1])),
             )
-        if set(truths) - {None} and (set(truths) - {None}).isdisjoint(given) and set(given) - {None}:
+        known, used = set(truths) - {None}, set(given) - {None}
+        if len(known) > 1 and len(used) > 1 and known.isdisjoint(used):
             self.source.fail(f"the standard ({_listing(sorted(set(standards)))}) and the ratings share no label")
+        if not known and isinstance(cells.feeds[0].tags[-1], int):
+            self.source.fail("the column of the standard is empty; fill it in, or remove it")
         for group, parts in self._groups(None, cells):
             try:
                 study = _study(parts.rows, decisions, labels, parts.names)
@@ -4850,8 +4969,8 @@ def _archive_records(source: _Source, summaries_suffice: bool) -> Iterator[_Reco
             except Exception as error:  # each compression method has errors of its own
                 if members[name].compress_type == 93 and isinstance(error, (NotImplementedError, RuntimeError)):
                     raise _UsageError(
-                        f"{source.name} is compressed with Zstandard, which this Python cannot read. Run "
-                        "under Python 3.14 or later, or convert it with `inspect log convert --to json --output-dir DIR LOG`"
+                        f"{source.name} is compressed with Zstandard, which this Python cannot read. Run under "
+                        "Python 3.14 or later, or convert it with `inspect log convert --to json --output-dir DIR LOG`"
                     ) from None
                 source.fail(f"{name} cannot be unpacked ({error})")
             value = _parse_json(source, data, None, f"{name}: ")
@@ -5849,7 +5968,9 @@ def _table_cells(table: _Table, most: int) -> list[list[str]]:
 def _text_table(table: _Table) -> list[str]:
     if table.heat and len(table.rows) > 10:
         return [f"{table.title}: too wide to print; see --out or --json."]
-    titles = [_clip(heading.title, 12 if table.heat else 30) for heading in table.headings]
+    titles = [
+        _clip(heading.title, max(10, 100 // len(table.headings)) if table.heat else 30) for heading in table.headings
+    ]
     rows = [titles, *([_clip(cell, 48) for cell in row] for row in _table_cells(table, table.most))]
     columns = []
     for heading, cells in zip(table.headings, zip(*rows)):
@@ -6769,7 +6890,9 @@ class _JudgeCommand(_RatingsCommand[_Ratings]):
         if result.verdict == "valid":
             humans = "" if result.human_alpha is None else f", and the humans' alpha {alpha:g}"
             return f"Kappa's lower bound clears {kappa:g}{humans}."
-        if result.interval and _exact(result.interval[0]) > kappa:
+        if result.interval is None:
+            return "Kappa is undefined: the judge and the majority share no unit, or neither ever varies."
+        if _exact(result.interval[0]) > kappa:
             return f"The judge clears {kappa:g}, but the humans' alpha may not clear {alpha:g}. Rate more units."
         return f"Kappa may or may not clear {kappa:g}. Rate more units."
 
@@ -7465,6 +7588,16 @@ def _parser(chosen: str | None) -> _Parser:
     return parser
 
 
+def _with_dashed_values(arguments: Sequence[str]) -> list[str]:
+    """argparse takes a list such as -2,-1,0 for a flag, unless = joins it to its own."""
+    joined: list[str] = []
+    for word in arguments:
+        if joined[-1:] in (["--order"], ["--missing"]) and re.match(r"-[\d.,]", word):
+            word = f"{joined.pop()}={word}"
+        joined.append(word)
+    return joined
+
+
 def _required_verdicts(told: Sequence[str] | None, verdicts: Iterable[str]) -> list[str]:
     known = {verdict.lower().replace("_", "-"): verdict for verdict in verdicts}
     words = [word for text in told or () for word in _split_list(text) or [text]]
@@ -7523,7 +7656,7 @@ def _run(
     """Run one command line. This is the one place where an error becomes a message."""
     try:
         parser = _parser(arguments[0] if arguments else None)
-        options = parser.parse_args(arguments)
+        options = parser.parse_args(_with_dashed_values(arguments))
         if options.self_test and self_test:
             return self_test(out)
         if options.command is None:

@@ -49,7 +49,7 @@ class Estimate(Case):
             self.close(alpha_estimate(renamed), alpha_estimate(units))
 
     def test_missing_values_and_named_raters(self):
-        units = [[1, 1, math.nan], [1, None, 2], (2, 2), iter([2, float("nan"), 2]), []]
+        units = [[1, 1, math.nan], [1, None, 2], (2, 2, ""), iter([2, float("nan"), 2]), []]
         self.close(alpha_estimate(units), TINY_ALPHA)
         named = [{"a": 1, "b": 1}, {"a": 1, "c": 2}, {"b": 2, "c": 2}, {"a": 2, "b": 2, "c": math.nan}]
         self.assertEqual(krippendorff_alpha(named).raters, 3)

@@ -77,6 +77,8 @@ class Figures(Case):
             ((rows,), {}),
             (([(1, "A")],), {}),
             ((rows, {1: "x", 2: "y"}), {}),
+            ((rows * 2, {"1": "x"}), {}),
+            ((rows * 2,), {"limits": (1, 2)}),
             ((rows, {1: "x", 2: "y"}), {"good": "z"}),
             ((rows, {1: "x", 2: "y"}), {"good": "x", "limits": GageLimits(miss_rate=(2, 5))}),
         ]:
@@ -109,12 +111,31 @@ class Worksheets(Case):
         self.assertEqual(self.result("gage g.csv --value T1,T2,T3"), expected)
         self.assertEqual(self.result("gage g.csv", stacked(truth, dict(reversed(said.items())))), expected)
 
+    def test_names_of_appraisers_and_trials(self):
+        for header, expected in [
+            ("A (1),A (2),B (1),B (2)", ["A", "B"]),
+            ("T1_A,T2_A,T1_B,T2_B", ["A", "B"]),
+            ("Op 1 Try #1,Op 1 Try #2,Op 2 Try #1,Op 2 Try #2", ["Op 1", "Op 2"]),
+            ("E101,E102,F203,F204", ["E101", "E102", "F203", "F204"]),
+            ("op1,op2,op3,op4", ["op1", "op2", "op3", "op4"]),
+        ]:
+            self.assertEqual(
+                list(self.result("gage g.csv", f"Part,{header}\n1,x,x,x,x\n2,y,y,y,x\n")["appraisers"]), expected
+            )
+        self.refuses("gage g.csv", "Part,A1,A2,B1,B2,Known\n1,x,x,x,x,x\n2,y,y,y,y,x\n", 1, "--standard Known")
+        self.refuses("gage g.csv", ",,A,A\nPart,Standard,1,2\n1,ok,ok,ok\n2,ng,ng,ok\n", 1, "line 2", "header")
+
+    def test_a_row_for_each_appraiser_and_trial(self):
+        result = self.result("gage g.csv", "Appraiser,Trial,p,q,r\nA,1,1,0,1\nA,2,1,0,1\nB,1,1,0,0\nB,2,1,0,0\n")
+        self.assertEqual((result["parts"], result["appraisers"]["B"]["within"]["kappa"]), (3, 1))
+
     def test_faults_name_their_lines(self):
         sheet = stacked(*study(2, slip=0))
         self.refuses("gage g.csv", sheet + "1,C,1,pass,pass\n", 1, "more than one standard", "122")
         self.refuses("gage g.csv", sheet + "1,A,1,pass,fail\n", 1, "twice", "122")
         self.refuses("gage g.csv", sheet + "1,A,,pass,fail\n", 1, "trial is empty", "line 122")
         self.refuses("gage g.csv", stacked(*study(2, ("0", "1"))), 1, "--good")
+        self.refuses("gage e.csv", "part,A,B,standard\n1,x,x,\n2,y,y,\n", 1, "standard is empty")
         self.refuses("gage g.csv --good 2", None, 2, "--good")
         self.refuses("gage g.csv", "part,rater,result,standard\n1,A,P,pass\n2,A,F,fail\n", 1, "share no label")
 

@@ -26,6 +26,14 @@ class Peers(Case):
         for given in frame, frame.values, frame.astype("Int64").values, numpy.ma.masked_invalid(units):
             self.close(agreement.alpha_estimate(given, "ratio"), expected)
 
+    @needs("pandas")
+    def test_a_frame_keeps_its_labels(self):
+        import pandas
+
+        frame = pandas.DataFrame({1: list("aabbb"), 2: list("bbccc"), 0: list("aabbb")})
+        self.assertRaises(ValueError, agreement.cohen_kappa, pandas.crosstab(frame[1], frame[2]))
+        self.assertEqual(agreement.judge_study(frame, 2).agreement_rate, 0)
+
     @needs("sklearn")
     def test_cohen_precision_and_recall(self):
         from sklearn import metrics

@@ -106,6 +106,13 @@ class Ambiguity(Case):
             ("unit,A,B,note\n1,x,x,fine\n2,x,y,hard\n3,y,y,\n", "--raters A,B"),
             ("unit,A,B,sure A,sure B\n1,x,x,hi,hi\n2,x,y,lo,hi\n3,x,x,lo,lo\n", "--raters"),
             ("unit,A,B,Mean\n1,1,1,1\n2,1,2,1.5\n", "--raters A,B"),
+            ("essay,judge,grade\n1,1,3\n1,2,3\n2,1,4\n2,2,4\n3,1,1\n3,2,1\n", "--unit COLUMN --rater COLUMN"),
+            ("item,reviewer,grade\n1,1,3\n1,2,3\n2,1,4\n2,2,4\n3,1,1\n3,2,1\n", "--rater COLUMN --value COLUMN"),
+            (",essay,A,B\n0,101,1,1\n1,102,2,2\n2,103,3,3\n", "--raters A,B"),
+            ("id,Text,A,B,Notes\n1,s,a,a,b\n2,t,b,b,\n", "--raters A,B\n"),
+            ("Ann,Bo,Cy\n1,2,2\n3,3,3\n2,2,2\n", "--raters Ann,Bo,Cy"),
+            ("d1,cat,dog\nd2,dog,dog\nd3,fish,fish\n", "--no-header"),
+            ("item,1,2\n1,4,4\n2,2,3\n", "--layout table"),
             ("unit,A,B,both\n" + totals, "--raters A,B"),
             ("unit,A,B,ms\n" + "".join(f"{n},{n % 2},{n % 3 % 2},{900 + n}\n" for n in range(9)), "--raters A,B"),
         ]:
@@ -121,6 +128,13 @@ class Ambiguity(Case):
         ):
             expected = oracles.alpha([word.split(",") for word in units.split()])
             self.close(self.result("alpha r.csv", wide(units))["alpha"], expected)
+
+    def test_ids_that_look_like_something_else(self):
+        for text in (
+            "word,A,B\ncat,n,n\nrun,v,n\nmean,v,v\n",
+            ",coder 1,coder 2\nessay 1,4,4\nessay 2,2,3\nessay 3,2,2\n",
+        ):
+            self.assertEqual(self.result("alpha r.csv", text)["units"], 3)
 
     def test_labels_that_are_header_words(self):
         text = "A,B,C\nquestion,answer,code\nquestion,question,question\nanswer,answer,answer\ncode,code,code\n"
@@ -211,7 +225,7 @@ class Labels(Case):
         self.assertEqual(self.result("alpha r.csv", text)["pairable_values"], 15)
         self.assertIn("(6 missing)", self.command("alpha r.csv").out)
         self.assertEqual(self.result("alpha r.csv --missing=-,none")["pairable_values"], 15)
-        self.assertEqual(self.result("alpha r.csv --missing=-99", wide("1,1,-99.0 2,2,-99"))["alpha"], 1)
+        self.assertEqual(self.result("alpha r.csv --missing -99,NA", wide("1,1,-99.0 2,2,-99"))["alpha"], 1)
 
     def test_merges_are_reported_and_can_be_turned_off(self):
         text = wide("Caf\u00e9,cafe\u0301 Caf\u00e9,CAF\u00c9 1,1.0 1,+1")
@@ -254,6 +268,10 @@ class Faults(Case):
             ("", TINY.encode("utf-16-le"), "--encoding"),
             ("", b"PK\x03\x04rest", "CSV"),
             ("", wide("1,1 2,2 1,2") + "unit,A,B\n", "line 5", "header"),
+            ("--raters A,B", "A,B\nx,x\ny,y\nA,B\ny,x\n", "line 4", "header"),
+            ("", "Study:,Pilot,2024\nessay,A,B\n1,x,x\n2,y,y\n3,x,x\n4,y,y\n", "line 2", "header"),
+            ("", ",B yes,B no\nA yes,22,5\nA no,10,15\n", "same labels"),
+            ("", "A,B,Freq\n1,1,20\n1,2,5\n2,1,10\n2,2,15\n", "Freq", "table"),
             ("", wide("1,1 2,2 1,2") + "Total,4,5\n", "line 5", "summary"),
             ("", wide("mm,mm 1,1 2,2 1,2 3,3"), "line 2", "words"),
             ("", '{"unit": 1, "rater": "A", "value": [1, 2]}\n', "line 1", "list"),

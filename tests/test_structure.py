@@ -81,7 +81,7 @@ class Readme(Case):
 
     def test_every_flag_and_function_it_names_exists(self):
         flags = "".join(self.command(f"{name} --help").out for name in ["", *agreement._COMMANDS])
-        foreign = {"--log", "--to", "--group"}
+        foreign = {"--log"}
         self.assertEqual(
             {flag for flag in re.findall(r"(?<![\w-])--[a-z][a-z-]*", README) if flag not in flags} - foreign, set()
         )
