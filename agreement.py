@@ -9,7 +9,7 @@ Run ``agreement --help`` for the commands, or call the library:
 Contents. Each section uses only those above it.
 
      1. Thresholds and limits       10. Reading files
-     2. Errors, notes, the process   11. Reading ratings
+     2. Errors, notes, the process  11. Reading ratings
      3. Numerics                    12. Reading runs
      4. Resampling                  13. Reading sheets
      5. Ratings and distances       14. The report model
@@ -112,7 +112,7 @@ MAX_PLAIN_DRAWS = 10**9  # units times resamples, for --percentile
 MAX_COUNT = 10**10
 MAX_MAGNITUDE = 1e100
 MAX_TEXT = 2**26  # characters in a line, a cell or a JSON record
-MAX_BYTES = 2**31  # in a pipe or an archive member
+MAX_PIPE_BYTES, MAX_MEMBER_BYTES = 2**31, 2**29
 MAX_RUNS = 200
 MAX_DRAWN = 100_000  # rows in a reading sheet
 
@@ -2235,18 +2235,17 @@ def _check_limits(limits: GageLimits) -> None:
 
 
 def _passing_value(study: _Study, good: float | None) -> float | None:
-    """The value that passes a part, when the standard has two."""
+    """The value that passes a part, unless the standard has more than two."""
     truths = sorted(set(study.standard.values()))
-    names = _listing(_pick(study.labels, truths))
-    if good is not None and (good not in truths or len(truths) > 2):
-        if len(truths) != 1:
-            raise _UsageError(f"--good must name one of the two values of a standard; it has: {names or 'none'}")
-    elif good is None and len(truths) == 2:
-        plain = [value for value in truths if str(study.labels[value]).strip().lower() in _PASS_WORDS]
-        if len(plain) != 1:
-            raise AgreementError(f"which value passes a part? Name it with --good; the standard has: {names}")
-        return plain[0]
-    return good
+    names = _listing(_pick(study.labels, truths)) or "none"
+    if good is not None:
+        if not 1 <= len(truths) <= 2 or len({good, *truths}) > 2:
+            raise _UsageError(f"--good must name one of the two values of a standard; it has: {names}")
+        return good
+    plain = [value for value in truths if str(study.labels[value]).strip().lower() in _PASS_WORDS]
+    if len(truths) == 2 and len(plain) != 1:
+        raise AgreementError(f"which value passes a part? Name it with --good; the standard has: {names}")
+    return plain[0] if plain and len(truths) <= 2 else None
 
 
 def _gage(study: _Study, good: float | None, limits: GageLimits, draws: _Draws, most_parts: int | None) -> GageResult:
@@ -2941,8 +2940,8 @@ class _Source:
         with self._faults(), open(0 if self.path == "-" else self.path, "rb", closefd=self.path != "-") as pipe:
             self._copy = copy = TemporaryFile()  # noqa: SIM115 (closed with the source)
             while data := pipe.read(2**20):
-                if copy.write(data) and copy.tell() > MAX_BYTES:
-                    self.fail(f"a pipe is limited to {MAX_BYTES:,} bytes; give a file instead")
+                if copy.write(data) and copy.tell() > MAX_PIPE_BYTES:
+                    self.fail(f"a pipe is limited to {MAX_PIPE_BYTES:,} bytes; give a file instead")
             copy.flush()
         return copy
 
@@ -4374,25 +4373,30 @@ class _Reader:
         if alike and not self.options.exact:
             self.notes.append(_note("similar-names", what, _listing(sorted(alike))))
 
-    def _values(self, texts: Sequence[str], cells: _Cells) -> tuple[list[float | None], dict[float, str], list[float]]:
-        """The value of each text (None if missing), the label of each value, and the declared scale."""
-        order = _split_list(self.options.order or "")
+    def _given_texts(self, texts: Sequence[str], order: Sequence[str]) -> list[str]:
+        """The distinct texts that do not mean missing."""
         missing = self.options.missing_words() - set(map(_fold, order))
         distinct = list(dict.fromkeys(texts))
         fold = str.casefold if _is_tidy("".join(distinct)) else _fold
         given = [text for text, key in zip(distinct, map(fold, distinct)) if key not in missing]
-        if any(map(_plain_number, missing)):  # a code such as -99 is also missing as -99.0
-            codes = set(map(_plain_number, missing)) - {None}
-            given = [text for text in given if _plain_number(text) not in codes]
-        values: dict[str, float]
+        codes = set(map(_plain_number, missing)) - {None}  # a code such as -99 is also missing as -99.0
+        return [text for text in given if _plain_number(text) not in codes] if codes else given
+
+    def _ordered_values(self, texts: Sequence[str], order: Sequence[str], cells: _Cells) -> dict[str, float]:
+        positions = dict(zip(map(self._key, order), count(1)))
+        if len(positions) < len(order) or not all(order):
+            raise _UsageError("--order repeats a label or has an empty one")
+        for text in texts:
+            if self._key(text) not in positions:
+                cells.fail_at(text, f"is not in --order ({_listing(order)}); add it there or to --missing")
+        return {text: positions[self._key(text)] for text in texts}
+
+    def _values(self, texts: Sequence[str], cells: _Cells) -> tuple[list[float | None], dict[float, str], list[float]]:
+        """The value of each text (None if missing), the label of each value, and the declared scale."""
+        order = _split_list(self.options.order or "")
+        given = self._given_texts(texts, order)
         if order:
-            positions = dict(zip(map(self._key, order), count(1)))
-            if len(positions) < len(order) or not all(order):
-                raise _UsageError("--order repeats a label or has an empty one")
-            for text in given:
-                if self._key(text) not in positions:
-                    cells.fail_at(text, f"is not in --order ({_listing(order)}); add it there or to --missing")
-            values = {text: positions[self._key(text)] for text in given}
+            values = self._ordered_values(given, order, cells)
         else:
             values = (self._numeric_values if self.options.metric.ordered else self._nominal_values)(given, cells)
         labels = self._merge("labels", values, texts[: len(cells.texts)], cells)
@@ -4533,28 +4537,29 @@ class _Reader:
         self.notes.append(_note("totals-dropped"))
         return names[:-1], rows[:-1]
 
-    def studies(self) -> Iterator[tuple[str | None, _Study]]:
-        """The gage study of each group."""
-        if self.plan.layout in ("table", "counts"):
-            self.source.fail(
-                "a gage study needs each appraiser's decisions, not counts; for ratings pass --layout wide"
-            )
-        cells = self._cells(self.plan.feeds[None])
+    def _decisions(self, cells: _Cells) -> tuple[Sequence[_Decision], dict[float, str]]:
+        """What each cell of a gage study says, and the label of each value."""
         appraisers, trials, standards = (list(column) for column in zip(*cells.tags))
         values, labels, _ = self._values(cells.texts + standards, cells)
         codes, names = self._raters(appraisers, cells)
         given, truths = values[: len(codes)], values[len(codes) :]
         decisions = list(zip(_pick(names, codes), (_label_key(trial) or None for trial in trials), truths, given))
         if len({trial is None for _, trial, _, value in decisions if value is not None}) > 1:
-            self.source.fail(
-                "the trial is empty; fill it in on every row",
-                next(n for n, _, tag, text in cells.walk() if text.strip() and not _label_key(tag[1])),
-            )
+            lines = [n for n, _, (_, trial, _), text in cells.walk() if text.strip() and not _label_key(trial)]
+            self.source.fail("the trial is empty; fill it in on every row", lines[0])
         known, used = set(truths) - {None}, set(given) - {None}
         if len(known) > 1 and len(used) > 1 and known.isdisjoint(used):
             self.source.fail(f"the standard ({_listing(sorted(set(standards)))}) and the ratings share no label")
         if not known and isinstance(cells.feeds[0].tags[-1], int):
             self.source.fail("the column of the standard is empty; fill it in, or remove it")
+        return decisions, labels
+
+    def studies(self) -> Iterator[tuple[str | None, _Study]]:
+        """The gage study of each group."""
+        if self.plan.layout in ("table", "counts"):
+            self.source.fail("a gage study needs decisions, not counts; if these are decisions, pass --layout wide")
+        cells = self._cells(self.plan.feeds[None])
+        decisions, labels = self._decisions(cells)
         for group, parts in self._groups(None, cells):
             try:
                 study = _study(parts.rows, decisions, labels, parts.names)
@@ -4792,49 +4797,42 @@ def _inspect_scores(record: _Record) -> Iterator[tuple[str, str, Any, Any]]:
             yield name, scorer, grade, _dig(score, "answer")
 
 
+def _inspect_sample(record: _Record, with_reply: bool) -> _Item:
+    """A sample before any scorer: it has no name, score or extracted answer."""
+    reply = None
+    if with_reply:
+        reply = _given(_dig(record, "output.completion")) or _message_text(_dig(record, "output.choices.0.message"))
+        if isinstance(reply, str) and reply.startswith("attachment://"):
+            reply = _given(_dig(record, f"attachments.{reply.removeprefix('attachment://')}")) or reply
+    asked, expected = (_as_text(_message_text(record.get(key)))[:1000] for key in ("input", "target"))
+    hashes = _fingerprint(asked, expected), _fingerprint(asked)  # the wording or the target alone may differ by design
+    target = record.get("target") if with_reply else None
+    return _Item(record.get("epoch"), "", _id_text(record.get("id")), None, None, reply, None, target, *hashes)
+
+
 def _inspect_items(source: _Source, records: _Lines, request: _Request) -> _Found:
     chosen = re.sub(r"^scores\.|\.value(?=\.|$)", "", request.chosen_score() or "")
     names: dict[str, None] = {}
-    roster = []
+    roster = []  # a sample that failed is unscored under every scorer, and those are known only at the end
     for line, record in records:
-        reply = None
-        if request.replies:
-            reply = _given(_dig(record, "output.completion")) or _message_text(_dig(record, "output.choices.0.message"))
-            if isinstance(reply, str) and reply.startswith("attachment://"):
-                reply = _given(_dig(record, f"attachments.{reply[13:]}")) or reply
-        asked, expected = (_as_text(_message_text(record.get(key)))[:1000] for key in ("input", "target"))
-        prompt, question = _fingerprint(asked), _fingerprint(asked, expected)  # either alone may differ by design
-        blank = _Item(
-            record.get("epoch"),
-            "",
-            _id_text(record.get("id")),
-            None,
-            None,
-            reply,
-            None,
-            record.get("target"),
-            question,
-            prompt,
-        )
-        own = []
+        sample, own = _inspect_sample(record, request.replies), []
         for name, scorer, value, answer in _inspect_scores(record):
             names[name] = None
             if chosen in ("", name, scorer) and not (request.replies and scorer in own):
                 own += [name, scorer]
-                yield line, record, blank._replace(name=name, score=value, extracted=answer, parser=scorer)
-        if not own and "extracted" in request.fields:
-            names[""] = None
-            yield line, record, blank
+                yield line, record, sample._replace(name=name, score=value, extracted=answer, parser=scorer)
         if not request.replies:
-            fields = {path: _dig(record, path) for paths in request.fields.values() for path in paths}
-            roster.append((line, fields, blank._replace(target=None), own))
+            roster.append((line, {path: _dig(record, path) for path in chain(*request.fields.values())}, sample, own))
+        elif not own and "extracted" in request.fields:
+            names[""] = None
+            yield line, record, sample
     wanted = [name for name in names if chosen in ("", name) or name.startswith(chosen + ".")]
     if not names:
         source.fail("this Inspect log has no scores; score it with `inspect score`")
     if not wanted:
         raise _UsageError(f"--correct-field: {source.name} has no scorer {_quote(chosen)}. It has: {_listing(names)}")
-    for line, fields, blank, own in roster:  # a sample that failed is unscored under every scorer
-        yield from ((line, fields, blank._replace(name=name)) for name in wanted if name not in own)
+    for line, fields, sample, own in roster:
+        yield from ((line, fields, sample._replace(name=name)) for name in wanted if name not in own)
 
 
 def _is_helm(record: _Record) -> bool:
@@ -4961,8 +4959,8 @@ def _archive_records(source: _Source, summaries_suffice: bool) -> Iterator[_Reco
             source.fail("this archive holds no Inspect samples. If it is a workbook (.xlsx), save it as CSV")
         source.heading["status"] = "started"  # until the header, which is written last, says otherwise
         for name in ["header.json"] * ("header.json" in members) + names:
-            if members[name].file_size > MAX_BYTES // 4:
-                source.fail(f"{name} unpacks to more than the limit of {MAX_BYTES // 4:,} bytes")
+            if members[name].file_size > MAX_MEMBER_BYTES:
+                source.fail(f"{name} unpacks to more than the limit of {MAX_MEMBER_BYTES:,} bytes")
             try:
                 with archive.open(members[name]) as member:
                     data = member.read(members[name].file_size + 1)
@@ -5016,9 +5014,8 @@ class _Log:
         self.harness: _Harness | None = None
         self.fields = dict(request.fields)
         self.passed_over = 0  # rows that --where left out
-        self._unseen = {path for role, paths in self.fields.items() if role != "score" for path in paths} | set(
-            request.where
-        )
+        told = (paths for role, paths in self.fields.items() if role != "score")  # an adapter looks for the score
+        self._unseen = set(chain(request.where, *told))  # fields that no row has had yet
         self._first: list[_Record] = []
         self._values: dict[str, set[str]] = defaultdict(set)  # some that the fields of --where take
 
@@ -7393,7 +7390,11 @@ def _kappa_flags(parser: _Parser) -> None:
 
 def _gage_flags(parser: _Parser) -> None:
     add = parser.add_argument
-    add("--standard", metavar="C", help="the column with each part's true value (found if named standard or reference)")
+    add(
+        "--standard",
+        metavar="C",
+        help="the column with each part's true value (found if named standard, reference or master)",
+    )
     add("--trial", metavar="C", help="the column with the trial; without one, repeats are numbered as they appear")
     add("--good", metavar="LABEL", help="the value that passes a part (found if it is pass, accept, good, OK or go)")
     for flag, limits in zip(("--effectiveness", "--miss", "--false-alarm"), GageLimits()):
