@@ -37,7 +37,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache, partial
 from itertools import accumulate, chain, combinations, compress, count, islice, repeat
 from math import fsum, sqrt
-from operator import add, eq, getitem, itemgetter, le, mul, ne, sub, truediv
+from operator import add, eq, getitem, itemgetter, le, lt, mul, ne, sub, truediv
 from typing import IO, TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, Union
 
 if TYPE_CHECKING:
@@ -362,7 +362,10 @@ def _pick(table: Sequence[_Any] | Mapping[Any, _Any], keys: Iterable[Any]) -> li
 
 def _is_among_highest(scores: Sequence[float], most: int | None) -> Iterable[object]:
     """Marks the positive scores that are among the `most` highest, or tie with one that is."""
-    floor = min(sorted(filter(None, scores))[-most:], default=0) if most else 0
+    floor: float = 0
+    for sample in (scores[::100], scores) if most else ():  # the thin sample's floor spares most of the sort
+        highest = sorted(filter(partial(lt, floor), sample))[-(most or 0) :]
+        floor = highest[0] if len(highest) == most else floor
     return map(le, repeat(floor), scores) if floor > 0 else scores
 
 
@@ -568,15 +571,17 @@ def _pools(terms: _Terms, influences: Sequence[float], error: float) -> list[tup
     Like units always share. When kinds are many, so do units whose influence is within an eighth of
     a standard deviation, which keeps the skew and loses under 1% of the variance.
     """
-    keys: Iterable[Any] = zip(*terms.columns)
-    if len(set(terms.columns[0][:1000])) > _UNPOOLED or len(set(zip(*terms.columns))) > _UNPOOLED:
-        width = error / sqrt(sum(terms.counts)) / 8 or 1.0
-        keys = map(float.__round__, map(truediv, influences, repeat(width)))
-    pools = []
-    for _, members in sorted(_grouped(keys, count()).items()):
-        counts = _pick(terms.counts, members)
-        pools.append((sum(counts), [_dot(counts, _pick(c, members)) for c in terms.columns]))
-    return pools
+    if len(set(terms.columns[0][:1000])) <= _UNPOOLED and len(set(zip(*terms.columns))) <= _UNPOOLED:
+        alike = _totals(zip(*terms.columns), terms.counts)
+        return [(size, [size * term for term in unit]) for unit, size in sorted(alike.items())]
+    width = error / sqrt(sum(terms.counts)) / 8 or 1.0
+    keys = list(map(float.__round__, map(truediv, influences, repeat(width))))
+    sizes = _totals(keys, terms.counts)
+    sums = [dict.fromkeys(sizes, 0) for _ in terms.columns]
+    for own, column in zip(sums, terms.columns):  # in fixed point, so that the order of the kinds cannot matter
+        for key, number, term in zip(keys, terms.counts, column):
+            own[key] += number * math.floor(term * 2.0**50)
+    return [(sizes[key], [own[key] / 2**50 for own in sums]) for key in sorted(sizes)]
 
 
 def _bootstrap(

@@ -138,7 +138,7 @@ def time_commands(options, folder):
                 write_input(Path(file), options.seed, options.scale)
         runs = [["-c", "import agreement, sys; sys.exit(agreement.main())", *words]]
         runs += [["-m", "tests.peers", job, *files]] if job and options.peers else []
-        turns = [[measure(run) for run in runs] for _ in range(3)]
+        turns = [[measure(run) for run in runs] for _ in range(options.turns)]
         cells = [f"{seconds:.2f} | {memory:.0f}" for seconds, memory in map(min, zip(*turns))]
         print(f"| `{words[0]}` | {shown} | {' | '.join([*cells, '|'][:2])} |", flush=True)
 
@@ -199,6 +199,7 @@ def main():
     parser.add_argument("words", nargs="*", help="only the commands that hold them all; or 'library'")
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--turns", type=int, default=3, help="runs of each command")
     parser.add_argument("--no-peers", dest="peers", action="store_false", help="time the commands alone")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -191,3 +191,11 @@ class Verdict(Case):
 
     def test_a_bound_just_short_of_an_edge_is_not_rounded_onto_it(self):
         self.assertIn("0.7499", self.command("kappa t.csv", ",a,b\na,17499,2501\nb,2501,17499\n").out)
+
+    def test_the_text_lists_the_same_worst_units_as_the_json(self):
+        rng = random.Random(11)
+        for values in [1, 2], range(500):
+            self.write("r.csv", long([rng.choices(values, k=3) for _ in range(3000)]))
+            worst = [unit["unit"] for unit in self.result("alpha r.csv --metric interval")["disputed_units"][:5]]
+            table = self.command("alpha r.csv --metric interval").out.split("Most disputed units\n")[1]
+            self.assertEqual([line.split()[0] for line in table.splitlines()[1:6]], worst)
