@@ -6104,7 +6104,7 @@ def _page(title: str, body: str, style: str = "", script: str = "") -> str:
     from base64 import b64encode
     from hashlib import sha256
 
-    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+    policy = "default-src 'none'; style-src 'unsafe-inline'"
     if script:
         policy += f"; script-src 'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'"
         body += f"<script>{script}</script>"
@@ -6112,7 +6112,7 @@ def _page(title: str, body: str, style: str = "", script: str = "") -> str:
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f'<link rel="icon" href="data:,"><title>{_escape(title)}</title>\n'
+        f"<title>{_escape(title)}</title>\n"
         f"<style>{_STYLE}{style}</style></head>\n<body>\n{body}\n</body></html>\n"
     )
 
