@@ -31,7 +31,7 @@ import math
 import os
 import re
 import sys
-from collections import Counter, defaultdict, namedtuple
+from collections import Counter, defaultdict, deque, namedtuple
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache, partial
@@ -4118,6 +4118,16 @@ class _Gathered(NamedTuple):
         return self._replace(keys=list(units), rows=list(map(tuple, units.values())))
 
 
+def _by_code(codes: Mapping[Any, Mapping[str, int]]) -> tuple[list[Any], list[str]]:
+    """The tag and the text of each cell."""
+    size = sum(map(len, codes.values()))
+    tags, texts = [None] * size, [""] * size
+    for tag, book in codes.items():
+        for text, code in book.items():
+            tags[code], texts[code] = tag, text
+    return tags, texts
+
+
 class _Cells:
     """The cells of each unit, in file order. A cell is a code for a pair of tag and value text."""
 
@@ -4159,6 +4169,11 @@ class _Cells:
             if len(feeds) > 1:
                 settle(keys, zip(*(map(getitem, map(codes.__getitem__, tags), texts) for tags, texts in feeds)))
                 continue
+            if pending:  # a unit's rows lie apart; looking all up at once lets the waits for memory overlap
+                deque(map(hash, keys), maxlen=0)
+                for cells, tag, text in zip(_pick(pending, keys), *feeds[0]):
+                    cells.append(codes[tag][text])
+                continue
             for key, tag, text in zip(keys, *feeds[0]):
                 if key != last:
                     cells, last = pending[key], key
@@ -4166,12 +4181,7 @@ class _Cells:
             if len(pending) < _GROUPED * len(keys):
                 settle(pending, pending.values())
         settle(pending, pending.values())
-        size = sum(map(len, codes.values()))
-        tags, texts = [None] * size, [""] * size
-        for tag, book in codes.items():
-            for text, code in book.items():
-                tags[code], texts[code] = tag, text
-        return units._replace(tags=tags, texts=texts)
+        return _Gathered(units.keys, units.rows, *_by_code(codes))
 
     def _gather_halves(self, table: _Csv) -> _Gathered:
         """The second half counts its codes down from -1, so they index the joined lists from the end."""
