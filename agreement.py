@@ -3549,6 +3549,7 @@ class _ReadOptions(NamedTuple):
     order: str | None = None
     duplicates: str | None = None
     decimal: str | None = None
+    percentile: bool = False  # which draws units in their first-seen order
     metric: _Metric = _NOMINAL
     gage: bool = False
 
@@ -4131,13 +4132,11 @@ def _by_code(codes: Mapping[Any, Mapping[str, int]]) -> tuple[list[Any], list[st
 class _Cells:
     """The cells of each unit, in file order. A cell is a code for a pair of tag and value text."""
 
-    def __init__(self, plan: _Plan, feeds: Sequence[_Feed], absent: Iterable[str]) -> None:
-        """`absent` are the words that cannot be a unit's id."""
+    def __init__(self, plan: _Plan, feeds: Sequence[_Feed], absent: Iterable[str], in_order: bool) -> None:
+        """`absent` are the words that cannot be a unit's id. Without `in_order`, units may come in any order."""
         self.plan, self.feeds, self.source = plan, feeds, plan.table.source
-        if isinstance(plan.table, _Csv) and _worth_two_cores([self.source]) and self._starts_grouped():
-            gathered = self._gather_halves(plan.table)
-        else:
-            gathered = self._gather(plan.table.batches(), count())
+        shares = self._shares(in_order)
+        gathered = self._gather_both(*shares) if shares else self._gather(plan.table.batches(), count())
         distinct = set(gathered.keys)
         absent = distinct & {"", *absent}
         self.keys, self.rows, self.tags, self.texts = (
@@ -4148,9 +4147,23 @@ class _Cells:
         self._check_header()
         self._check_keys(absent)
 
-    def _starts_grouped(self) -> bool:
-        keys = next((_key_column(self.plan, batch) for batch in self.plan.table.batches()), [])
-        return len(set(keys)) < _GROUPED * len(keys)
+    def _shares(self, in_order: bool) -> list[Iterator[_Batch]]:
+        """The rows for each of two processes, such that few units are in both; or none."""
+        table = self.plan.table
+        if not (isinstance(table, _Csv) and _worth_two_cores([self.source])):
+            return []
+        keys = next((_key_column(self.plan, batch) for batch in table.batches()), [])
+        if len(set(keys)) >= _GROUPED * len(keys):
+            is_huge = self.source.size() >= 16 * _PARALLEL_BYTES  # both must parse every row, so it pays only then
+            return [self._hashed_share(parity) for parity in (0, 1)] if is_huge and not in_order else []
+        share = 0.7 if self.source.head().count('"') > 100 else 0.53  # the second skips this, and has to send its own
+        middle = share * self.source.size() / _CHUNK
+        return [table.batches(stop=middle), table.batches(start=middle)]
+
+    def _hashed_share(self, parity: int) -> Iterator[_Batch]:
+        for batch in self.plan.table.batches():
+            kept = [hash(key) & 1 == parity for key in _key_column(self.plan, batch)]
+            yield batch._replace(lines=(), columns=[list(compress(column, kept)) for column in batch.columns])
 
     def _gather(self, batches: Iterable[_Batch], numbers: Iterator[int]) -> _Gathered:
         units, shared = _Gathered([], [], [], []), dict[Any, Any]()
@@ -4183,14 +4196,9 @@ class _Cells:
         settle(pending, pending.values())
         return _Gathered(units.keys, units.rows, *_by_code(codes))
 
-    def _gather_halves(self, table: _Csv) -> _Gathered:
-        """The second half counts its codes down from -1, so they index the joined lists from the end."""
-        share = 0.7 if self.source.head().count('"') > 100 else 0.53  # the other must skip this part, and send its own
-        middle = share * self.source.size() / _CHUNK
-        halves = _both(
-            lambda: tuple(self._gather(table.batches(stop=middle), count())),
-            lambda: tuple(self._gather(table.batches(start=middle), count(-1, -1))),
-        )
+    def _gather_both(self, here: Iterator[_Batch], there: Iterator[_Batch]) -> _Gathered:
+        """The second process counts its codes down from -1, so they index the joined lists from the end."""
+        halves = _both(lambda: tuple(self._gather(here, count())), lambda: tuple(self._gather(there, count(-1, -1))))
         first, second = map(_Gathered._make, halves)
         first.extend(second.keys, second.rows)
         return first._replace(tags=first.tags + second.tags, texts=first.texts + second.texts)
@@ -4421,7 +4429,7 @@ class _Reader:
 
     def _cells(self, feeds: Sequence[_Feed]) -> _Cells:
         words = _split_list(self.options.missing) if self.plan.layout == "long" else []
-        return _Cells(self.plan, feeds, [*words, *map(str.lower, words)])
+        return _Cells(self.plan, feeds, [*words, *map(str.lower, words)], in_order=self.options.percentile)
 
     def _groups(self, column: str | None, cells: _Cells) -> Iterator[tuple[str | None, _Units]]:
         depth = len(self.plan.by)

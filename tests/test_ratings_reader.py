@@ -197,14 +197,22 @@ class Forms(Case):
         units = random_units(rng, 6000, 4)
         rows = [(*row, 'say "a",\nthen b' if rng.random() < 0.0005 else "") for row in long_rows(units)]
         header = ("rater", "unit", "value", "note")
-        expected = self.result("alpha r.csv", table([header, *rng.sample(rows, len(rows))]))
+        shuffled = table([header, *rng.sample(rows, len(rows))])
+        expected = self.result("alpha r.csv", shuffled)
         self.close(expected["alpha"], oracles.alpha(units))
         text = table([header, *rows[1:], rows[0]])
         with mock.patch.object(agreement, "_PARALLEL_BYTES", 0):
             self.assertEqual(self.result("alpha r.csv", text), expected)
+            self.assertEqual(self.result("alpha r.csv", shuffled), expected)
             self.refuses("alpha r.csv", text + "r0,u1\n", 1, f"line {text.count(chr(10)) + 1}:")
             with mock.patch("os.fork", side_effect=OSError, create=True):
                 self.assertEqual(self.result("alpha r.csv", text), expected)
+
+    def test_a_second_process_keeps_the_order_that_percentile_needs(self):
+        rows = sorted(long_rows(random_units(random.Random(4), 40, 2, missing=0.45)))
+        expected = self.result("alpha r.csv --percentile", table([("rater", "unit", "value"), *rows]))
+        with mock.patch.multiple(agreement, _PARALLEL_BYTES=0, _GROUPED=0):
+            self.assertEqual(self.result("alpha r.csv --percentile"), expected)
 
     def test_a_large_crowd_matches_the_library(self):
         rng = random.Random(3)
