@@ -1070,8 +1070,8 @@ class _Codebook:
     def __init__(self, values: Sequence[Any], raters: Sequence[int]) -> None:
         self.values, self.raters = values, raters
         self.has_missing = None in values
-        self._panel = len(set(raters)) or 1
-        self._is_varied = _has_more_distinct(values, 5000 / self._panel)  # so units are seldom alike
+        self._rater_count = len(set(raters)) or 1
+        self._is_varied = _has_more_distinct(values, 5000 / self._rater_count)  # so units are seldom alike
         if not self._is_varied:
             meanings = list(zip(values, raters or repeat(0)))
             self._stand_ins = _pick(dict(zip(meanings, count())), meanings)  # one cell for all that mean the same
@@ -1088,7 +1088,7 @@ class _Codebook:
 
     def assemble(self, rows: Sequence[tuple[int, ...]]) -> tuple[list[_Block], Sequence[int]]:
         """The blocks, and the kind of each unit, from the cells of each unit in any order."""
-        if self._is_varied or (self._panel > 12 and sum(map(len, rows)) > 12 * len(rows)):
+        if self._is_varied or (self._rater_count > 12 and sum(map(len, rows)) > 12 * len(rows)):
             given = self._given(rows)
             return _blocks(given, [1] * len(given), self.values, self.raters), range(len(given))
         as_written = _numbering()
@@ -3075,6 +3075,12 @@ def _parse_json(source: _Source, text: str | bytes, line: int | None, member: st
         source.fail(f"{member}broken or cut-off JSON ({cause}{where}). Mend or remove that record", line)
 
 
+def _read_json(source: _Source) -> Any:
+    """A small JSON file, whole."""
+    with source.text() as stream:
+        return _parse_json(source, stream.read(MAX_TEXT), None)
+
+
 def _objects(source: _Source, lines: Sequence[int], values: list[Any]) -> _Records:
     if set(map(type, values)) - {dict}:
         line = next(line for line, value in zip(lines, values) if not isinstance(value, dict))
@@ -4095,7 +4101,7 @@ _GROUPED = 0.7  # with fewer units than this to a row, a file keeps each unit's 
 
 
 class _Gathered(NamedTuple):
-    """The key and the cells of each unit, in file order, and the tag and the text of each cell."""
+    """Each unit's key and its cells in file order, and the tag and the text of each cell."""
 
     keys: list[Any]
     rows: list[tuple[int, ...]]
@@ -4439,7 +4445,7 @@ class _Reader:
             names = keys
             if depth or len(self.plan.unit) > 1:
                 names = [" / ".join(key[depth:]) if self.plan.unit else key[-1] for key in keys]
-            yield " / ".join(filter(None, [column, *group])) or None, _Units(keys, names, rows)
+            yield _id_name((column, *group)) or None, _Units(keys, names, rows)
 
     def ratings(self) -> Iterator[tuple[str | None, _Ratings]]:
         """The ratings of each group."""
@@ -4878,10 +4884,7 @@ def _helm_key(record: _Record) -> tuple[Any, Any]:
 def _helm_method(source: _Source) -> Any:
     """Only multiple choice maps a reply to an answer; otherwise the whole reply is scored."""
     path = os.path.join(os.path.dirname(source.path), "run_spec.json")
-    if not os.path.isfile(path):
-        return None
-    with (spec := _Source(path)).text() as stream:
-        return _dig(_parse_json(spec, stream.read(MAX_TEXT), None), "adapter_spec.method")
+    return _dig(_read_json(_Source(path)), "adapter_spec.method") if os.path.isfile(path) else None
 
 
 def _helm_items(source: _Source, records: _Lines, request: _Request) -> _Found:
@@ -5736,8 +5739,7 @@ class _SheetRecord(NamedTuple):
 
 def _read_record(path: str) -> _SheetRecord:
     source = _Source(path)
-    with source.text() as stream:
-        record = _parse_json(source, stream.read(MAX_TEXT), None)
+    record = _read_json(source)
     version, rows = _dig(record, "format"), _dig(record, "rows")
     if isinstance(version, int) and version > SHEET_FORMAT:
         source.fail(f"this record has format {version}, from a later release; upgrade agreement")
@@ -5949,10 +5951,13 @@ def _matrix_table(title: str, matrix: Matrix | None) -> _Table:
     return _Table(title, headings, [[label, *row] for label, row in zip(labels, cells)], len(labels), heat=True)
 
 
+def _worst_if_many(rows: Sequence[_Any], room: int, rank: Callable[[_Any], Any]) -> Sequence[_Any]:
+    """The rows in their own order if they all fit, else worst first."""
+    return rows if len(rows) <= room else sorted(rows, key=rank)
+
+
 def _shown_results(report: _Report) -> Sequence[_Result]:
-    """In their own order if they all fit an overview, else worst first."""
-    results = report.results
-    return results if len(results) <= _OVERVIEW_ROWS else sorted(results, key=lambda result: result.rank)
+    return _worst_if_many(report.results, _OVERVIEW_ROWS, lambda result: result.rank)
 
 
 def _overview(report: _Report) -> _Table:
@@ -6457,11 +6462,6 @@ def _in_group(group: str | None, notes: Iterable[_Note]) -> list[_Note]:
 
 def _last_if_none(figure: float | None) -> float:
     return math.inf if figure is None else figure
-
-
-def _worst_if_many(rows: Sequence[_Any], room: int, rank: Callable[[_Any], Any]) -> Sequence[_Any]:
-    """The rows in their own order if they all fit, else worst first."""
-    return rows if len(rows) <= room else sorted(rows, key=rank)
 
 
 class _RatingsCommand(Generic[_Any]):
