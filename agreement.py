@@ -34,10 +34,10 @@ import sys
 from collections import Counter, defaultdict, deque, namedtuple
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property, lru_cache, partial
-from itertools import accumulate, chain, combinations, compress, count, islice, repeat
+from functools import cached_property, lru_cache, partial, reduce
+from itertools import accumulate, chain, combinations, compress, count, islice, product, repeat
 from math import fsum, sqrt
-from operator import add, eq, getitem, itemgetter, le, lt, mul, ne, sub, truediv
+from operator import add, eq, floordiv, getitem, iadd, itemgetter, le, lt, mod, mul, ne, sub, truediv
 from typing import IO, TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, Union
 
 if TYPE_CHECKING:
@@ -298,6 +298,7 @@ def _both(here: Callable[[], _Any], there: Callable[[], _Other], codec: str | No
 # or on the version of Python.
 
 _Z95 = 1.959963984540054  # the normal quantile at 97.5%
+_ALL_BYTES = bytes(range(256))
 
 
 def _exact(figure: float) -> float:
@@ -357,7 +358,72 @@ def _numbering() -> defaultdict[Any, int]:
 
 
 def _pick(table: Sequence[_Any] | Mapping[Any, _Any], keys: Iterable[Any]) -> list[_Any]:
+    if isinstance(keys, (list, bytes)) and len(keys) > 1:
+        return list(itemgetter(*keys)(table))  # a third quicker
     return list(map(table.__getitem__, keys))
+
+
+# Codes are small whole numbers. While each fits in a byte they are kept as `bytes`, which Python can
+# slice, translate and (as one long integer) add without touching each in turn.
+
+
+def _compact(codes: list[int]) -> Sequence[int]:
+    try:
+        return bytes(codes)
+    except ValueError:
+        return codes
+
+
+def _recoded(table: Sequence[Any], codes: Sequence[int]) -> Sequence[Any]:
+    """The table's entry for each code."""
+    if isinstance(codes, bytes) and set(table[:256]).issubset(_ALL_BYTES):
+        return codes.translate(bytes(map(int, table[:256])).ljust(256))
+    return _pick(table, codes)
+
+
+def _concatenated(parts: Sequence[Any]) -> Sequence[Any]:
+    return b"".join(parts) if set(map(type, parts)) == {bytes} else reduce(iadd, parts, [])
+
+
+def _interleaved(columns: Sequence[Sequence[Any]]) -> Sequence[Any]:
+    """The first of every column, then the second, and so on."""
+    if len(columns) == 1:
+        return columns[0]
+    width, are_bytes = len(columns), set(map(type, columns)) == {bytes}
+    flat: Any = (bytearray(1) if are_bytes else [0]) * (width * len(columns[0]))
+    for place, column in enumerate(columns):
+        flat[place::width] = column
+    return bytes(flat) if are_bytes else flat
+
+
+def _paired(highs: Sequence[int], lows: Sequence[int], tops: tuple[int, int]) -> Sequence[int]:
+    """One code for each two, which lie below `tops`. They are its digits: `divmod` gives them back."""
+    if isinstance(highs, bytes) and isinstance(lows, bytes) and math.prod(tops) <= 256:
+        return (tops[1] * int.from_bytes(highs, "big") + int.from_bytes(lows, "big")).to_bytes(len(lows), "big")
+    return list(map(add, map(mul, highs, repeat(tops[1])), lows))
+
+
+def _sorted_across(columns: Sequence[bytes]) -> list[bytes]:
+    """Sort every row of these columns at once, by insertion. The top bit of each byte must be free.
+
+    Set that bit in the left byte and subtract the right: the bit survives where the two must swap.
+    """
+    size = len(columns[0])
+    lanes, tops = [int.from_bytes(column, "big") for column in columns], int.from_bytes(b"\x80" * size, "big")
+    for end in range(len(lanes)):
+        for place in reversed(range(end)):
+            left, right = lanes[place : place + 2]
+            marks = ((left | tops) - right) & tops
+            swap = (left ^ right) & (marks - (marks >> 7))
+            lanes[place : place + 2] = left ^ swap, right ^ swap
+    return [lane.to_bytes(size, "big") for lane in lanes]
+
+
+def _distinct(keys: Iterable[_Key]) -> tuple[list[_Key], list[int]]:
+    """The distinct keys in first-seen order, and the index of each key among them."""
+    numbering = _numbering()
+    indexes = _pick(numbering, keys)
+    return list(numbering), indexes
 
 
 def _is_among_highest(scores: Sequence[float], most: int | None) -> Iterable[object]:
@@ -369,8 +435,13 @@ def _is_among_highest(scores: Sequence[float], most: int | None) -> Iterable[obj
     return map(le, repeat(floor), scores) if floor > 0 else scores
 
 
+def _present(values: Sequence[_Key]) -> Collection[_Key]:
+    """The distinct values."""
+    return list(filter(values.__contains__, range(256))) if isinstance(values, bytes) else set(values)  # type: ignore[arg-type]
+
+
 def _has_more_distinct(values: Sequence[Any], limit: float) -> bool:
-    return len(set(values[:20_000])) > limit or len(set(values)) > limit  # the first settles most early
+    return len(_present(values[:20_000])) > limit or len(_present(values)) > limit  # the first settles most early
 
 
 def _quantile(ordered: Sequence[float], share: float) -> float:
@@ -709,10 +780,10 @@ def _interpolation(points: _Points, degree: int = 12) -> tuple[_Points, _Columns
     turns = [math.pi * (2 * k + 1) / (4 * degree) for k in range(degree)]
     nodes = sorted({low + span * math.sin(turn) ** 2 for turn in turns})
     offsets = [[(point - node) / span or 1e-100 for point in points] for node in nodes]
-    product = list(map(math.prod, zip(*offsets)))
+    products = list(map(math.prod, zip(*offsets)))
     slopes = [math.prod((a - b) / span for b in nodes if b != a) for a in nodes]
     pairs = zip(offsets, slopes)
-    return nodes, [[p / (o * slope) for p, o in zip(product, column)] for column, slope in pairs]
+    return nodes, [[p / (o * slope) for p, o in zip(products, column)] for column, slope in pairs]
 
 
 def _ratio_reach(points: _Points, weights: _Points) -> list[float]:
@@ -784,6 +855,71 @@ def _tally_values(values: Sequence[float]) -> Mapping[float, int]:
     return tally
 
 
+_NARROW = 8  # up to this many ratings a unit, a pass for each pair of places beats a pass for each unit
+_FEW_VALUES, _SMALL_PANEL = 5000, 12  # with more values or raters, units are too seldom alike to be worth merging
+
+
+class _Flat(NamedTuple):
+    """Ratings in flat columns, unit after unit. A column may hold codes, and `raters` may be empty."""
+
+    sizes: Sequence[int]
+    values: Sequence[Any]
+    raters: Sequence[int] = b""
+
+    @staticmethod
+    def of(rows: Collection[Collection[Any]]) -> _Flat:
+        return _Flat(list(map(len, rows)), reduce(iadd, rows, []))
+
+    def width(self) -> int:
+        """The size of every unit, or 0 if they differ."""
+        return self.sizes[0] if self.sizes and self.sizes.count(self.sizes[0]) == len(self.sizes) else 0
+
+    def spans(self) -> list[slice]:
+        ends = list(accumulate(self.sizes))
+        return list(map(slice, chain([0], ends), ends))
+
+    def rows(self) -> Iterable[Sequence[Any]]:
+        """Each unit's values, in a form that can be a key."""
+        if width := self.width():
+            return zip(*[iter(self.values)] * width)
+        values = self.values if isinstance(self.values, bytes) else tuple(self.values)
+        return map(values.__getitem__, self.spans())
+
+    def parts(self, groups: Iterable[Sequence[int]]) -> Iterator[_Flat]:
+        """For each group of indexes, those units."""
+        spans = [] if self.width() == 1 else self.spans()
+
+        def part(column: Any, indexes: Sequence[int]) -> Sequence[Any]:
+            if spans:
+                return _concatenated(_pick(column, _pick(spans, indexes)))
+            return bytes(_pick(column, indexes)) if isinstance(column, bytes) else _pick(column, indexes)
+
+        for indexes in groups:
+            yield _Flat(_pick(self.sizes, indexes), *(column and part(column, indexes) for column in self[1:]))
+
+    def only(self, kept: Sequence[int]) -> _Flat:
+        """The same units, with the ratings that are marked 1 and not 0."""
+        sizes = list(map(sum, self._replace(values=kept).rows()))
+        columns = ((bytes if isinstance(c, bytes) else list)(compress(c, kept)) for c in self[1:])
+        return _Flat(sizes, *columns)
+
+    def alike(self) -> tuple[Sequence[Sequence[Any]], list[int]]:
+        """The distinct rows, and the index of each unit among them. Some may differ only in their order."""
+        width, values = self.width(), self.values
+        if not (0 < width <= 8 and isinstance(values, bytes) and values.isascii()):
+            return _distinct(self.rows())
+        columns = _sorted_across([values[place::width] for place in range(width)])
+        padded: Any = _interleaved(columns + [bytes(len(self.sizes))] * (8 - width))
+        words, indexes = _distinct(memoryview(padded).cast("Q"))  # eight bytes make one number, the quickest key
+        return [word.to_bytes(8, sys.byteorder)[:width] for word in words], indexes
+
+
+def _merged_rows(rows: Iterable[Iterable[Any]], indexes: list[int]) -> tuple[list[tuple[Any, ...]], list[int]]:
+    """Sort each row, merge those that are then equal, and point the indexes at the merged rows."""
+    merged, moves = _distinct(map(tuple, map(sorted, rows)))
+    return merged, _pick(moves, indexes) if len(merged) < len(moves) else indexes
+
+
 class _Block:
     """The kinds of unit that have `size` ratings, stored flat, `width` entries to a kind.
 
@@ -805,15 +941,18 @@ class _Block:
         self.units = sum(counts)
         self.answers: Sequence[float] = ()  # in a judge study, the judge's value for each kind
         self._is_merged = False
-        self._is_narrow = 1 < self.width <= 8 and not copies
+        self._is_narrow = 1 < self.width <= _NARROW and not copies
         self._known: dict[tuple[str, _Metric], Any] = {}
 
     def rows(self, entries: Iterable[_Any]) -> Iterator[tuple[_Any, ...]]:
         return zip(*[iter(entries)] * self.width)
 
-    def each(self, per_kind: Sequence[_Any]) -> list[_Any]:
+    def columns(self, entries: Sequence[_Any]) -> list[Sequence[_Any]]:
+        return [entries[place :: self.width] for place in range(self.width)]
+
+    def each(self, per_kind: Sequence[_Any]) -> Sequence[_Any]:
         """Repeat a figure of each kind for each of its entries."""
-        return list(chain.from_iterable(zip(*[per_kind] * self.width)))
+        return _interleaved([per_kind] * self.width)
 
     def sums(self, entries: Iterable[float]) -> list[float]:
         """Add a figure over the ratings of each kind."""
@@ -836,17 +975,22 @@ class _Block:
     @cached_property
     def _patterns(self) -> tuple[_Block, list[int]] | None:
         """Kinds that differ only in who gave which value, merged; and the pattern of each kind."""
-        if self.copies or self._is_merged or _has_more_distinct(self.values, 5000):
+        if self.copies or self._is_merged or _has_more_distinct(self.values, _FEW_VALUES):
             return None
-        domain = sorted(set(self.values)) if self.width > 8 else []
+        flat = _Flat([self.width] * len(self.kinds), self.values)
+        domain = [] if self._is_narrow else sorted(_present(self.values))
         is_counted = 0 < 2 * len(domain) < self.width  # many raters and few values: count each value
-        rows: Iterable[Any] = self.rows(self.values)
-        rows = (tuple(map(row.count, domain)) for row in rows) if is_counted else map(tuple, map(sorted, rows))
-        numbering = _numbering()
-        patterns = _pick(numbering, zip(rows, self.answers) if self.answers else rows)
-        distinct, answers = zip(*numbering) if self.answers else (numbering, ())
-        counts, flat = list(_totals(patterns, self.counts).values()), list(chain.from_iterable(distinct))
-        values, copies = (domain * len(counts), flat) if is_counted else (flat, [])
+        if is_counted:
+            own: list[Any] = _pick(self.values, flat.spans())
+            rows, patterns = _distinct(zip(*(map(type(own[0]).count, own, repeat(value)) for value in domain)))
+        else:
+            rows, patterns = _merged_rows(*flat.alike())
+        answers: Sequence[float] = ()
+        if self.answers:
+            pairs, patterns = _distinct(zip(patterns, self.answers))
+            rows, answers = [rows[row] for row, _ in pairs], [answer for _, answer in pairs]
+        counts, entries = list(_totals(patterns, self.counts).values()), list(chain.from_iterable(rows))
+        values, copies = (domain * len(counts), entries) if is_counted else (entries, [])
         merged = _Block(self.size, range(len(counts)), counts, values, (), copies)
         merged.answers, merged._is_merged = answers, True
         return merged, patterns
@@ -860,7 +1004,7 @@ class _Block:
         """From a figure for each kind of `merged` to one for each kind here."""
         return _pick(per_pattern, self._patterns[1]) if self._patterns else per_pattern
 
-    def by_entry(self, per_entry: list[_Any]) -> Iterable[_Any]:
+    def by_entry(self, per_entry: Sequence[_Any]) -> Iterable[_Any]:
         """From a figure for each entry of `merged` to one for each entry here."""
         if not self._patterns:
             return per_entry
@@ -869,7 +1013,7 @@ class _Block:
         return map(getitem, chain.from_iterable(zip(*[self.by_kind(books)] * self.width)), self.values)
 
     @cached_property
-    def weights(self) -> list[int]:
+    def weights(self) -> Sequence[int]:
         """How many ratings each entry stands for."""
         if self.copies:
             return list(map(mul, self.each(self.counts), self.copies))
@@ -882,15 +1026,18 @@ class _Block:
     @cached_property
     def _panel(self) -> Sequence[int]:
         """The raters, if every kind has the same ones in the same order."""
-        first = self.raters[: self.width]
-        return first if self.raters[-self.width :] == first and self.raters == list(first) * len(self.kinds) else ()
+        first: Any = self.raters[: self.width]
+        return first if self.raters[-self.width :] == first and self.raters == first * len(self.kinds) else ()
 
     def by_rater(self, entries: Iterable[_Any]) -> Mapping[int, Sequence[_Any]]:
         """Each rater's share of a figure that is given for each entry."""
         if not self._panel:
             return _grouped(self.raters, entries)
-        flat = list(entries)
-        return {rater: flat[place :: self.width] for place, rater in enumerate(self._panel)}
+        return dict(zip(self._panel, self.columns(entries if isinstance(entries, Sequence) else list(entries))))
+
+    @cached_property
+    def givers(self) -> Collection[int]:
+        return _present(self._panel or self.raters)
 
     @cached_property
     def loads(self) -> dict[int, int]:
@@ -904,8 +1051,7 @@ class _Block:
             return len(set(self._panel)) < self.width
         if self.width > 5:
             return min(map(len, map(set, self.rows(self.raters)))) < self.width
-        columns = [self.raters[place :: self.width] for place in range(self.width)]
-        return any(True in map(eq, left, right) for left, right in combinations(columns, 2))
+        return any(any(map(eq, left, right)) for left, right in combinations(self.columns(self.raters), 2))
 
     def tally(self, row: int) -> Mapping[float, int]:
         """How often each value occurs in one kind."""
@@ -924,7 +1070,7 @@ class _Block:
         """For each two places in a narrow unit, the distance between them in every kind."""
 
         def compute() -> dict[tuple[int, int], list[float]]:
-            columns = [self.values[place :: self.width] for place in range(self.width)]
+            columns = self.columns(self.values)
             return {(i, j): metric.apart(columns[i], columns[j]) for i, j in combinations(range(self.width), 2)}
 
         return self._once("pairs", metric, compute)
@@ -973,19 +1119,13 @@ class _Block:
         return {(x, y): number for x, own in partners.items() for y, number in own.items()}
 
 
-def _blocks(
-    rows: Sequence[Sequence[Any]], counts: Sequence[int], values: Sequence[Any] = (), raters: Sequence[int] = ()
-) -> list[_Block]:
-    """Sort kinds into blocks. A row holds values, or indexes into `values` and `raters`."""
-    sizes, blocks = list(map(len, rows)), []
-    groups = {sizes[0]: range(len(rows))} if len(set(sizes)) == 1 else _grouped(sizes, count())
-    for size in sorted(filter(None, groups)):
-        kinds = groups[size]
-        own, numbers = (_pick(rows, kinds), _pick(counts, kinds)) if len(groups) > 1 else (rows, counts)
-        flat = list(chain.from_iterable(own))
-        given, givers = _pick(values, flat) if values else flat, _pick(raters, flat) if raters else ()
-        blocks.append(_Block(size, kinds, numbers, given, givers))
-    return blocks
+def _blocks(flat: _Flat, counts: Sequence[int]) -> list[_Block]:
+    """Sort kinds of unit into blocks, by size."""
+    if width := flat.width():
+        return [_Block(width, range(len(counts)), counts, flat.values, flat.raters)]
+    groups = [kinds for size, kinds in sorted(_grouped(flat.sizes, count()).items()) if size]
+    parts = zip(groups, flat.parts(groups))
+    return [_Block(part.sizes[0], kinds, _pick(counts, kinds), part.values, part.raters) for kinds, part in parts]
 
 
 def _pairable(blocks: Iterable[_Block]) -> list[_Block]:
@@ -1031,7 +1171,7 @@ class _Ratings(NamedTuple):
 
     def panel(self) -> list[int]:
         """The raters who have a pairable rating."""
-        return sorted(set().union(*(block.loads for block in _pairable(self.blocks))))
+        return sorted(set().union(*(block.givers for block in _pairable(self.blocks))))
 
     def panel_size(self) -> int:
         return len(self.panel()) or max((block.size for block in self.blocks), default=0)
@@ -1056,7 +1196,7 @@ class _Ratings(NamedTuple):
 
     def check(self) -> None:
         """Refuse ratings from which no coefficient can be computed."""
-        if self.raters and len(self.workloads(self.blocks)) < 2:
+        if self.raters and len(set().union(*(block.givers for block in self.blocks))) < 2:
             raise _TooLittleData("agreement needs ratings from at least two raters")
         if sum(block.units for block in self.blocks) < 2:
             raise _TooLittleData("agreement needs at least two rated units")
@@ -1065,47 +1205,42 @@ class _Ratings(NamedTuple):
 
 
 class _Codebook:
-    """What each cell means: a value, or None if it is missing, and the rater who gave it."""
+    """What codes mean: for each, a value (None if it is missing) or a rater. Raters may have no identity."""
 
     def __init__(self, values: Sequence[Any], raters: Sequence[int]) -> None:
         self.values, self.raters = values, raters
-        self.has_missing = None in values
-        self._rater_count = len(set(raters)) or 1
-        self._is_varied = _has_more_distinct(values, 5000 / self._rater_count)  # so units are seldom alike
-        if not self._is_varied:
-            meanings = list(zip(values, raters or repeat(0)))
-            self._stand_ins = _pick(dict(zip(meanings, count())), meanings)  # one cell for all that mean the same
+        self._is_given = [value is not None for value in values]
+        self._numbers = [value or 0 for value in values] if None in values else values
+        self._tops = len(raters) or 1, len(values)
 
-    def _given(self, rows: Iterable[Sequence[int]]) -> list[Sequence[int]]:
-        if not self.has_missing:
-            return list(rows)
-        is_given = self._is_given.__getitem__
-        return [tuple(filter(is_given, row)) for row in rows]
+    def blocks(self, coded: _Flat, counts: Sequence[int]) -> list[_Block]:
+        if not all(self._is_given):
+            coded = coded.only(_recoded(self._is_given, coded.values))
+        raters = _recoded(self.raters, coded.raters) if self.raters else b""
+        return _blocks(_Flat(coded.sizes, _recoded(self._numbers, coded.values), raters), counts)
+
+    def assemble(self, coded: _Flat) -> tuple[list[_Block], Sequence[int]]:
+        """The blocks, and the kind of each unit. Units are merged where the panel is small, so many are alike."""
+        units, cells = len(coded.sizes), math.prod(self._tops)
+        if cells > _FEW_VALUES or self._tops[0] > _SMALL_PANEL or len(coded.values) > _SMALL_PANEL * units:
+            return self.blocks(coded, [1] * units), range(units)
+        rows, kinds = _Flat(
+            coded.sizes, _paired(coded.raters, coded.values, self._tops) if self.raters else coded.values
+        ).alike()
+        stand_ins = self._stand_ins
+        rows, kinds = _merged_rows(([stand_ins[cell] for cell in row if cell in stand_ins] for row in rows), kinds)
+        flat = _Flat.of(rows)
+        raters, values = (list(map(part, flat.values, repeat(len(self.values)))) for part in (floordiv, mod))
+        return self.blocks(_Flat(flat.sizes, values, raters), list(Counter(kinds).values())), kinds
 
     @cached_property
-    def _is_given(self) -> list[bool]:
-        return [value is not None for value in self.values]
-
-    def assemble(self, rows: Sequence[tuple[int, ...]]) -> tuple[list[_Block], Sequence[int]]:
-        """The blocks, and the kind of each unit, from the cells of each unit in any order."""
-        if self._is_varied or (self._rater_count > 12 and sum(map(len, rows)) > 12 * len(rows)):
-            given = self._given(rows)
-            return _blocks(given, [1] * len(given), self.values, self.raters), range(len(given))
-        as_written = _numbering()
-        kinds = _pick(as_written, rows)
-        return self.regroup(list(as_written), kinds)
-
-    def regroup(self, rows: Sequence[tuple[int, ...]], kinds: list[int]) -> tuple[list[_Block], list[int]]:
-        """The same, from the distinct rows in first-seen order and the row of each unit."""
-        given, numbering = self._given(rows), _numbering()
-        alike = given if self._is_varied else map(map, repeat(self._stand_ins.__getitem__), given)
-        regrouped = _pick(numbering, map(tuple, map(sorted, alike)))
-        if len(numbering) < len(rows):
-            kinds = _pick(regrouped, kinds)
-        return _blocks(list(numbering), list(Counter(kinds).values()), self.values, self.raters), kinds
+    def _stand_ins(self) -> dict[int, int]:
+        """For each pair of codes that gives a rating, the one pair that stands for all with its meaning."""
+        meanings, firsts = enumerate(product(self.raters or [0], self.values)), dict[Any, int]()
+        return {cell: firsts.setdefault(meaning, cell) for cell, meaning in meanings if meaning[1] is not None}
 
 
-def _counted(rows: Sequence[tuple[int, ...]], kinds: Iterable[int], values: Sequence[float]) -> list[_Block]:
+def _counted(rows: Sequence[Sequence[int]], kinds: Iterable[int], values: Sequence[float]) -> list[_Block]:
     """The blocks, from distinct rows that count the ratings of each value, and the row of each unit."""
     counts, blocks = Counter(kinds), []
     shapes = [(sum(row), len(row) - row.count(0)) for row in rows]
@@ -1219,14 +1354,16 @@ def _distinct_rows(rows: Any, what: str, has_gaps: bool = True) -> tuple[list[An
 def _python_ratings(units: Any, metric: _Metric, order: Sequence[Any] | None) -> _Ratings:
     """Each unit is a sequence with a place for each rater, or a mapping from rater to rating."""
     rows, kinds = _distinct_rows(units, "units")
-    cells, raters = _numbering(), _numbering()
+    are_named, given, raters = bool(rows) and isinstance(rows[0], Mapping), _numbering(), _numbering()
+    flat = _Flat.of([row.values() for row in rows] if are_named else rows)
+    givers = chain.from_iterable(rows if are_named else map(range, flat.sizes))
     try:
-        coded = [tuple(map(cells.__getitem__, enumerate(row) if type(row) is tuple else row.items())) for row in rows]
+        coded = _Flat(flat.sizes, _compact(_pick(given, flat.values)), _compact(_pick(raters, givers)))
     except TypeError:
         raise AgreementError("units must hold single labels or numbers, not lists") from None
-    values = _python_values({label for _, label in cells}, metric, order)
-    book = _Codebook([values.get(label) for _, label in cells], [raters[rater] for rater, _ in cells])
-    blocks, kinds = book.regroup(coded, kinds)
+    values = _python_values(given, metric, order)
+    book = _Codebook(list(map(values.get, given)), range(len(raters)))
+    blocks = book.blocks(coded, list(Counter(kinds).values()))
     labels = {value: label for label, value in values.items()}
     names = _pick(list(units.columns), raters) if hasattr(units, "columns") else list(raters)
     return _Ratings(blocks, labels, names, [] if order is None else list(labels), range(len(kinds)), kinds)
@@ -1432,7 +1569,7 @@ class _AlphaFit:
         lifts = zip(ranks, slopes, accumulate(slopes))
         return {rank: self.total * (above - own / 2 - centre) for rank, own, above in lifts}
 
-    def _changes(self, block: _Block) -> list[float]:
+    def _changes(self, block: _Block) -> Sequence[float]:
         """How the observed sum would change if each entry left its unit."""
         size, totals = block.size, block.totals(self.metric)
         if size == 2:
@@ -1544,7 +1681,7 @@ def _recomputed_without(blocks: Sequence[_Block], metric: _Metric, raters: Seque
             rest[pattern] -= counts[index]
             rest[pattern[:gone] + pattern[gone + 1 :]] += counts[index]
         rest = +rest
-        found[rater] = _AlphaFit(_blocks(list(rest), list(rest.values())), metric).alpha
+        found[rater] = _AlphaFit(_blocks(_Flat.of(rest), list(rest.values())), metric).alpha
     return found
 
 
@@ -1604,15 +1741,16 @@ def _diagnose(
 ) -> tuple[AlphaResult, Diagnosis]:
     """The result and its diagnosis. Leaving out each rater costs as much as all the rest together."""
 
-    def rest() -> tuple[AlphaResult, Diagnosis]:
-        return result(), Diagnosis(*_label_detail(ratings, fit), [], _unit_rows(ratings, fit.metric, most_units))
+    def rest() -> tuple[AlphaResult, Diagnosis, Counter[int]]:
+        diagnosis = Diagnosis(*_label_detail(ratings, fit), [], _unit_rows(ratings, fit.metric, most_units))
+        return result(), diagnosis, ratings.workloads(ratings.blocks)
 
     without = partial(_alphas_without, ratings, fit)
     is_large = sum(len(block.raters) for block in fit.rated) > 50_000
-    found, alphas = _both(rest, without, "marshal" if is_large else None)
-    loads = ratings.workloads(ratings.blocks)
+    here, alphas = _both(rest, without, "marshal" if is_large else None)
+    found, diagnosis, loads = here
     effects = [RaterEffect(ratings.raters[r], loads[r], alphas[r]) for r in _worst_first(ratings, alphas)]
-    return found[0], found[1]._replace(without_rater=effects)
+    return found, diagnosis._replace(without_rater=effects)
 
 
 def krippendorff_alpha(
@@ -2083,12 +2221,11 @@ _Decision = tuple[Any, Any, Any, Any]  # appraiser, trial, standard, value; None
 
 
 def _study(
-    rows: Iterable[tuple[int, ...]], decisions: Sequence[_Decision], labels: Mapping[float, Any], parts: Sequence[Any]
+    rows: Iterable[Sequence[int]], decisions: Mapping[int, _Decision], labels: Mapping[float, Any], parts: Sequence[Any]
 ) -> _Study:
     """Each row indexes the decisions on one part. Trials without a name are numbered as they come."""
-    as_written, numbering, order = _numbering(), _numbering(), _numbering()
-    kinds = _pick(as_written, rows)
-    appraiser_of = [order[appraiser] for appraiser, *_ in decisions].__getitem__
+    (as_written, kinds), numbering, order = _distinct(rows), _numbering(), _numbering()
+    appraiser_of = {code: order[appraiser] for code, (appraiser, *_) in decisions.items()}.__getitem__
     kinds = _pick([numbering[tuple(sorted(row, key=appraiser_of))] for row in as_written], kinds)
     trials: dict[Any, dict[Any, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
     given: dict[int, list[float]] = defaultdict(list)
@@ -2128,7 +2265,7 @@ def _mutual_match(study: _Study, given: Mapping[int, list[float]], draws: _Draws
     if not parts:
         return None
     matched = sum(n for row, n in patterns.items() if len(row) > 1 and row[0] == row[-1])
-    fit = _FleissFit(_blocks(list(patterns), list(patterns.values())))
+    fit = _FleissFit(_blocks(_Flat.of(patterns), list(patterns.values())))
     return Match(matched, parts, _exact_interval(matched, parts), fit.kappa, fit.interval(draws))
 
 
@@ -2312,7 +2449,7 @@ def gage_study(
     except (TypeError, AttributeError, KeyError) as error:
         raise AgreementError(f"give rows of part, appraiser and label, and a mapping ({error})") from None
     values = _python_values({label for cell in cells for label in cell[1:]}, _NOMINAL, None)
-    coded = [(name, None, values.get(truth), values.get(label)) for name, truth, label in cells]
+    coded = {code: (name, None, values.get(truth), values.get(label)) for (name, truth, label), code in cells.items()}
     labels = {value: label for label, value in values.items()}
     study = _study(map(tuple, parts.values()), coded, labels, list(parts))
     if len(truths) and not study.standard:
@@ -2769,9 +2906,8 @@ class _System:
 
 
 def _outcome_cells(a: bytes, b: bytes) -> dict[tuple[Any, Any], int]:
-    """The items with each pair of outcomes. As long integers, the runs combine in one step."""
-    both = (3 * int.from_bytes(a, "big") + int.from_bytes(b, "big")).to_bytes(len(a), "big")
-    scores = (None, 0, 1)
+    """The items with each pair of outcomes."""
+    both, scores = _paired(a, b, (3, 3)), (None, 0, 1)
     return {(scores[code // 3], scores[code % 3]): both.count(code) for code in range(1, 9)}
 
 
@@ -3423,12 +3559,14 @@ class _Csv:
         """The quick way, for a chunk without quotes in which every row is whole and starts with text."""
         if '"' in chunk:
             return None
-        step, tidy = len(self.header) + 1, _is_tidy(chunk)
-        marked = chunk.replace("\n", self.separator + "\n" + self.separator)
-        cells, rows = marked.split(self.separator), (len(marked) - len(chunk)) // 2
-        if cells[step - 1 :: step] != ["\n"] * rows:
+        width, tidy = len(self.header), _is_tidy(chunk)
+        row = f"{self.separator * (width - 1)}\n".encode()
+        skeleton = chunk.encode(errors="replace").translate(None, _ALL_BYTES.translate(None, row))
+        rows = len(skeleton) // len(row)
+        if skeleton != row * rows or not row.isascii():
             return None
-        columns = [cells[start:-1:step] for start in range(step - 1)]
+        cells = chunk.replace("\n", self.separator).split(self.separator)
+        columns = [cells[start:-1:width] for start in range(width)]
         if not all(columns[0] if tidy else map(str.strip, columns[0])):
             return None
         return _Batch(range(first, first + rows), columns, tidy)
@@ -4087,6 +4225,10 @@ def _tag_column(batch: _Batch, tags: Sequence[int | str]) -> Iterable[Any]:
     return zip(*columns) if len(columns) > 1 else columns[0]
 
 
+def _rater_of(tag: str | tuple[str, ...]) -> str:
+    return tag[0] if isinstance(tag, tuple) else tag
+
+
 def _key_column(plan: _Plan, batch: _Batch) -> Sequence[Any]:
     """Each row's unit: a text, or a tuple of its groups and the parts of its key."""
     columns: list[Sequence[Any]] = _pick(batch.columns, plan.by + plan.unit)
@@ -4097,117 +4239,144 @@ def _key_column(plan: _Plan, batch: _Batch) -> Sequence[Any]:
     return list(zip(*columns)) if len(columns) > 1 else columns[0]
 
 
-_GROUPED = 0.7  # with fewer units than this to a row, a file keeps each unit's rows together
+def _runs(keys: Sequence[Any]) -> tuple[list[Any], list[int]]:
+    """The key and the length of each run of equal keys. Runs of one length are checked a column at a time."""
+    end, starts = len(keys), compress(count(1), map(ne, keys, islice(keys, 1, None)))
+    second, third = next(starts, end), next(starts, end)
+    size, heads = third - second, keys[second :: third - second or 1]
+    others = (keys[start::size] for start in range(second + 1, third))
+    if size > 1 and all(column == heads[: len(column)] for column in others):
+        return [keys[0], *heads], [second, *[size] * (len(heads) - 1), (end - second - 1) % size + 1]
+    edges = [*sorted({0, second, third} - {end}), *starts, end]
+    return _pick(keys, edges[:-1]), list(map(sub, edges[1:], edges))
 
 
-class _Gathered(NamedTuple):
-    """Each unit's key and its cells in file order, and the tag and the text of each cell."""
+class _Keyed(NamedTuple):
+    """Units and their keys. The codes in `flat` stand for the text of each cell and for its tag."""
 
     keys: list[Any]
-    rows: list[tuple[int, ...]]
-    tags: list[Any]
-    texts: list[str]
+    flat: _Flat
 
-    def extend(self, keys: Iterable[Any], rows: Iterable[tuple[int, ...]]) -> None:
-        """Add more units, of which the first may go on from the last."""
-        seam = len(self.keys)
-        self.keys.extend(keys)
-        self.rows.extend(rows)
-        if 0 < seam < len(self.keys) and self.keys[seam] == self.keys[seam - 1]:
-            self.keys.pop(seam)
-            self.rows[seam - 1] += self.rows.pop(seam)
+    @staticmethod
+    def chained(parts: Iterable[_Keyed]) -> _Keyed:
+        """One part after another. The first unit of each may go on from the last."""
+        keys, sizes, texts, tags = list[Any](), list[int](), [], []
+        for own, flat in parts:
+            goes_on = bool(keys) and own[:1] == keys[-1:]
+            if goes_on:
+                sizes[-1] += flat.sizes[0]
+            keys += own[goes_on:]
+            sizes += flat.sizes[goes_on:]
+            texts.append(flat.values)
+            tags.append(flat.raters)
+        return _Keyed(keys, _Flat(sizes, _concatenated(texts), _concatenated(tags)))
 
-    def joined(self) -> _Gathered:
+    def joined(self) -> _Keyed:
         """With one entry for a unit whose rows lie apart."""
-        units: dict[Any, list[int]] = defaultdict(list)
-        for key, row in zip(self.keys, self.rows):
-            units[key] += row
-        return self._replace(keys=list(units), rows=list(map(tuple, units.values())))
+        units = _grouped(self.keys, count())
+        order = _Flat.of(units.values())
+        (flat,) = self.flat.parts([order.values])
+        sizes = order.sizes if flat.width() == 1 else list(map(sum, order._replace(values=flat.sizes).rows()))
+        return _Keyed(list(units), flat._replace(sizes=sizes))
 
 
-def _by_code(codes: Mapping[Any, Mapping[str, int]]) -> tuple[list[Any], list[str]]:
-    """The tag and the text of each cell."""
-    size = sum(map(len, codes.values()))
-    tags, texts = [None] * size, [""] * size
-    for tag, book in codes.items():
-        for text, code in book.items():
-            tags[code], texts[code] = tag, text
-    return tags, texts
+_GROUPED = 0.7  # with fewer units than this to a row, a file keeps each unit's rows together
+_PILE_BYTES = 2**17  # the units in this much of a file fit in the processor's cache
+
+
+class _Piles:
+    """A large file whose units are scattered, dealt by unit into piles, so that each pile can be read alone.
+
+    Looking up a unit among thousands is several times quicker than among hundreds of thousands.
+    """
+
+    def __init__(self, plan: _Plan, feed: _Feed, halves: Sequence[Iterable[_Batch]]) -> None:
+        self.plan, self.size = plan, min(plan.table.source.size() // _PILE_BYTES, 1000) | 1
+        self.used = sorted({*plan.by, *plan.unit, feed.value, *(tag for tag in feed.tags if isinstance(tag, int))})
+        first, second = _both(partial(self._deal, halves[0]), partial(self._deal, halves[1]))
+        self.texts, self.tidy = list(map(add, first[0], second[0])), first[1] and second[1]
+
+    def _deal(self, batches: Iterable[_Batch]) -> tuple[list[list[str]], bool]:
+        """Each pile's cells, row by row, joined by NULs (which no cell holds); and whether all are tidy."""
+        texts, piles = (list(map(list[str], repeat((), self.size))) for _ in range(2))
+        tidy, waiting = True, 0
+
+        def pack() -> None:
+            for text, pile in compress(zip(texts, piles), piles):
+                text.append("\0".join(pile))
+                pile.clear()
+
+        for batch in batches:
+            size = self.size
+            places = [piles[hash(key) % size] for key in _key_column(self.plan, batch)]
+            deque(map(list.extend, places, zip(*_pick(batch.columns, self.used))), maxlen=0)
+            tidy, waiting = tidy and batch.tidy, waiting + len(places)
+            if waiting > 20 * size:
+                pack()
+                waiting = 0
+        pack()
+        return texts, tidy
+
+    def batches(self, half: int) -> Iterator[_Batch]:
+        for texts in filter(None, self.texts[half::2]):
+            cells = "\0".join(texts).split("\0")
+            own = {index: cells[place :: len(self.used)] for place, index in enumerate(self.used)}
+            yield _Batch((), [own.get(index, ()) for index in range(self.used[-1] + 1)], self.tidy)
 
 
 class _Cells:
-    """The cells of each unit, in file order. A cell is a code for a pair of tag and value text."""
+    """Each unit's cells, in file order, as codes for the distinct `texts` and `tags`."""
 
     def __init__(self, plan: _Plan, feeds: Sequence[_Feed], absent: Iterable[str], in_order: bool) -> None:
         """`absent` are the words that cannot be a unit's id. Without `in_order`, units may come in any order."""
         self.plan, self.feeds, self.source = plan, feeds, plan.table.source
-        shares = self._shares(in_order)
-        gathered = self._gather_both(*shares) if shares else self._gather(plan.table.batches(), count())
-        distinct = set(gathered.keys)
-        absent = distinct & {"", *absent}
-        self.keys, self.rows, self.tags, self.texts = (
-            gathered if len(distinct) == len(gathered.keys) else gathered.joined()
-        )
+        self.texts, self.tags = _numbering(), _numbering()
+        units, are_distinct = self._gather(in_order)
+        keys: Collection[Any] = units.keys if are_distinct else set(units.keys)
+        self.keys, self.flat = units if len(keys) == len(units.keys) else units.joined()
         if not self.keys:
             raise _TooLittleData(f"{self.source.name} has no rows below its header")
         self._check_header()
-        self._check_keys(absent)
+        words = {"", *absent}
+        self._check_keys(words.intersection(keys))
 
-    def _shares(self, in_order: bool) -> list[Iterator[_Batch]]:
-        """The rows for each of two processes, such that few units are in both; or none."""
+    def _gather(self, in_order: bool) -> tuple[_Keyed, bool]:
+        """The units, and whether each is known to be there only once. Two processes share a large file."""
         table = self.plan.table
         if not (isinstance(table, _Csv) and _worth_two_cores([self.source])):
-            return []
-        keys = next((_key_column(self.plan, batch) for batch in table.batches()), [])
-        if len(set(keys)) >= _GROUPED * len(keys):
-            is_huge = self.source.size() >= 16 * _PARALLEL_BYTES  # both must parse every row, so it pays only then
-            return [self._hashed_share(parity) for parity in (0, 1)] if is_huge and not in_order else []
+            return _Keyed.chained(map(self._coded, table.batches())), False
         share = 0.7 if self.source.head().count('"') > 100 else 0.53  # the second skips this, and has to send its own
         middle = share * self.source.size() / _CHUNK
-        return [table.batches(stop=middle), table.batches(start=middle)]
+        halves = table.batches(stop=middle), table.batches(start=middle)
+        keys = next((_key_column(self.plan, batch) for batch in table.batches()), [])
+        if in_order or len(self.feeds) > 1 or len(set(keys)) < _GROUPED * len(keys):
+            return self._in_two(*(map(self._coded, half) for half in halves)), False
+        piles = _Piles(self.plan, self.feeds[0], halves)
+        return self._in_two(*((self._coded(pile, False).joined() for pile in piles.batches(n)) for n in (0, 1))), True
 
-    def _hashed_share(self, parity: int) -> Iterator[_Batch]:
-        for batch in self.plan.table.batches():
-            kept = [hash(key) & 1 == parity for key in _key_column(self.plan, batch)]
-            yield batch._replace(lines=(), columns=[list(compress(column, kept)) for column in batch.columns])
+    def _coded(self, batch: _Batch, find_runs: bool = True) -> _Keyed:
+        keys, width = _key_column(self.plan, batch), len(self.feeds)
+        texts = [_compact(_pick(self.texts, batch.columns[feed.value])) for feed in self.feeds]
+        tags = [self._tag_codes(batch, feed.tags, len(keys)) for feed in self.feeds]
+        keys, sizes = _runs(keys) if find_runs and width == 1 and keys else (list(keys), [width] * len(keys))
+        return _Keyed(keys, _Flat(sizes, _interleaved(texts), _interleaved(tags)))
 
-    def _gather(self, batches: Iterable[_Batch], numbers: Iterator[int]) -> _Gathered:
-        units, shared = _Gathered([], [], [], []), dict[Any, Any]()
-        codes: dict[Any, dict[str, int]] = defaultdict(lambda: defaultdict(numbers.__next__))
-        pending: dict[Any, list[int]] = defaultdict(list)
+    def _tag_codes(self, batch: _Batch, tags: Sequence[int | str], rows: int) -> Sequence[int]:
+        is_fixed = all(isinstance(tag, str) for tag in tags)
+        column = _tag_column(batch, tags)
+        codes: Any = _compact(_pick(self.tags, islice(column, 1) if is_fixed else column))
+        return codes * rows if is_fixed else codes  # type: ignore[no-any-return]
 
-        def settle(keys: Iterable[Any], cells: Iterable[Iterable[int]]) -> None:
-            rows = list(map(tuple, cells))
-            are_few = len(codes) < 100 and sum(map(len, codes.values())) < 100  # so rows will recur
-            units.extend(keys, map(shared.setdefault, rows, rows) if are_few else rows)
-            pending.clear()
+    def _in_two(self, here: Iterable[_Keyed], there: Iterable[_Keyed]) -> _Keyed:
+        """The second process makes up codes of its own, which are then turned into ours."""
 
-        for batch in batches:
-            keys, last = _key_column(self.plan, batch), None
-            feeds = [(_tag_column(batch, feed.tags), batch.columns[feed.value]) for feed in self.feeds]
-            if len(feeds) > 1:
-                settle(keys, zip(*(map(getitem, map(codes.__getitem__, tags), texts) for tags, texts in feeds)))
-                continue
-            if pending:  # a unit's rows lie apart; looking all up at once lets the waits for memory overlap
-                deque(map(hash, keys), maxlen=0)
-                for cells, tag, text in zip(_pick(pending, keys), *feeds[0]):
-                    cells.append(codes[tag][text])
-                continue
-            for key, tag, text in zip(keys, *feeds[0]):
-                if key != last:
-                    cells, last = pending[key], key
-                cells.append(codes[tag][text])
-            if len(pending) < _GROUPED * len(keys):
-                settle(pending, pending.values())
-        settle(pending, pending.values())
-        return _Gathered(units.keys, units.rows, *_by_code(codes))
+        def theirs() -> tuple[Any, ...]:
+            keys, flat = _Keyed.chained(there)
+            return keys, *flat, list(self.texts), list(self.tags)
 
-    def _gather_both(self, here: Iterator[_Batch], there: Iterator[_Batch]) -> _Gathered:
-        """The second process counts its codes down from -1, so they index the joined lists from the end."""
-        halves = _both(lambda: tuple(self._gather(here, count())), lambda: tuple(self._gather(there, count(-1, -1))))
-        first, second = map(_Gathered._make, halves)
-        first.extend(second.keys, second.rows)
-        return first._replace(tags=first.tags + second.tags, texts=first.texts + second.texts)
+        first, (keys, sizes, texts, tags, own_texts, own_tags) = _both(partial(_Keyed.chained, here), theirs)
+        columns = _recoded(_pick(self.texts, own_texts), texts), _recoded(_pick(self.tags, own_tags), tags)
+        return _Keyed.chained([first, _Keyed(keys, _Flat(sizes, *columns))])
 
     def walk(self) -> Iterator[tuple[int, Any, Any, str]]:
         """Read the file again: the line, unit, tag and text of each cell."""
@@ -4221,13 +4390,11 @@ class _Cells:
         lines = (line for line, _, tag, own in self.walk() if text in (own, tag[-1] if isinstance(tag, tuple) else own))
         self.source.fail(f"{_quote(_normalise(text).lstrip(chr(0)))} {cause}", next(lines, None))
 
-    @cached_property
-    def uses(self) -> list[int]:
-        """How often each cell occurs."""
-        uses = [0] * len(self.texts)
-        for code, times in Counter(chain.from_iterable(self.rows)).items():
-            uses[code] = times
-        return uses
+    def label_uses(self) -> Counter[str]:
+        return Counter(dict(zip(self.texts, _pick(Counter(self.flat.values), self.texts.values()))))
+
+    def rater_uses(self) -> Counter[str]:
+        return Counter(_totals(map(_rater_of, self.tags), _pick(Counter(self.flat.raters), self.tags.values())))
 
     def _check_header(self) -> None:
         """A repeated header shows as a label that is its column's name."""
@@ -4262,7 +4429,7 @@ class _Units(NamedTuple):
 
     keys: Sequence[Any]
     names: Sequence[Any]
-    rows: Sequence[tuple[int, ...]]
+    flat: _Flat
 
 
 def _commonest(spellings: Sequence[str], uses: Mapping[str, int]) -> str:
@@ -4294,12 +4461,11 @@ class _Reader:
         cells = [cell for cell in row[:100] if len(cell) < 100]
         return len({_ROLES.get(_header_word(cell)) for cell in cells} - {None}) + len(named & set(map(_fold, cells)))
 
-    def _merge(self, what: str, keys: Mapping[str, _Key], texts: Sequence[str], cells: _Cells) -> dict[_Key, str]:
-        """The spelling to show for each key. `texts` has the text of each cell."""
+    def _merge(self, what: str, keys: Mapping[str, _Key], count_uses: Callable[[], Counter[str]]) -> dict[_Key, str]:
+        """The spelling to show for each key."""
         shown = dict(zip(keys.values(), keys))
         if len(shown) < len(keys):
-            uses = Counter(_totals(texts, cells.uses))
-            merges = []
+            uses, merges = count_uses(), []
             for key, spellings in _grouped(keys.values(), keys).items():
                 shown[key] = _commonest(spellings, uses)
                 merges += [f"'{text}' as '{shown[key].strip()}'" for text in spellings if text != shown[key]]
@@ -4310,15 +4476,16 @@ class _Reader:
     def _key(self, text: str) -> str:
         return text if self.options.exact else _label_key(text)
 
-    def _raters(self, names: Sequence[str], cells: _Cells) -> tuple[list[int], list[str]]:
-        """The rater of each cell, and the name of each rater."""
+    def _raters(self, cells: _Cells) -> tuple[list[int], list[str]]:
+        """The rater of each tag, and the name of each rater."""
+        names = list(map(_rater_of, cells.tags))
         keys = {name: self._key(name) for name in set(names)}
         if not all(map(_normalise, keys)):
-            rows = ((line, tag[0] if isinstance(tag, tuple) else tag) for line, _, tag, _ in cells.walk())
+            rows = ((line, _rater_of(tag)) for line, _, tag, _ in cells.walk())
             self.source.fail(
                 "the rater is empty; fill it in on every row", next(n for n, name in rows if not _normalise(name))
             )
-        shown = self._merge("raters", keys, names, cells)
+        shown = self._merge("raters", keys, cells.rater_uses)
         self._note_lookalikes("raters", list(shown))
         codes = dict(zip(sorted(shown), count()))
         return _pick({name: codes[key] for name, key in keys.items()}, names), _pick(shown, codes)
@@ -4428,7 +4595,7 @@ class _Reader:
             values = self._ordered_values(given, order, cells)
         else:
             values = (self._numeric_values if self.options.metric.ordered else self._nominal_values)(given, cells)
-        labels = self._merge("labels", values, texts[: len(cells.texts)], cells)
+        labels = self._merge("labels", values, cells.label_uses)
         for position, label in enumerate(order, 1):
             labels.setdefault(position, label)
         return list(map(values.get, texts)), labels, list(range(1, len(order) + 1))
@@ -4437,15 +4604,16 @@ class _Reader:
         words = _split_list(self.options.missing) if self.plan.layout == "long" else []
         return _Cells(self.plan, feeds, [*words, *map(str.lower, words)], in_order=self.options.percentile)
 
-    def _groups(self, column: str | None, cells: _Cells) -> Iterator[tuple[str | None, _Units]]:
+    def _groups(self, column: str | None, keys: Sequence[Any], flat: _Flat) -> Iterator[tuple[str | None, _Units]]:
         depth = len(self.plan.by)
-        groups = _grouped(map(itemgetter(slice(depth)), cells.keys), count()) if depth else {(): []}
-        for group, members in sorted(groups.items()):
-            keys, rows = (_pick(cells.keys, members), _pick(cells.rows, members)) if depth else (cells.keys, cells.rows)
-            names = keys
-            if depth or len(self.plan.unit) > 1:
-                names = [" / ".join(key[depth:]) if self.plan.unit else key[-1] for key in keys]
-            yield _id_name((column, *group)) or None, _Units(keys, names, rows)
+        if not depth:
+            yield column or None, _Units(keys, list(map(" / ".join, keys)) if len(self.plan.unit) > 1 else keys, flat)
+            return
+        groups = dict(sorted(_grouped(map(itemgetter(slice(depth)), keys), count()).items()))
+        for (group, members), part in zip(groups.items(), flat.parts(groups.values())):
+            own = _pick(keys, members)
+            names = [" / ".join(key[depth:]) if len(self.plan.unit) > 1 else key[-1] for key in own]
+            yield _id_name((column, *group)) or None, _Units(own, names, part)
 
     def ratings(self) -> Iterator[tuple[str | None, _Ratings]]:
         """The ratings of each group."""
@@ -4459,52 +4627,54 @@ class _Reader:
                 yield from (self._counts if self.plan.layout == "counts" else self._labels)(column, cells)
 
     def _labels(self, column: str | None, cells: _Cells) -> Iterator[tuple[str | None, _Ratings]]:
-        values, labels, scale = self._values(cells.texts, cells)
-        raters, names = ([], []) if self.plan.anonymous else self._raters(cells.tags, cells)
+        values, labels, scale = self._values(list(cells.texts), cells)
+        raters, names = ([], []) if self.plan.anonymous else self._raters(cells)
         book = _Codebook(values, raters)
-        for group, units in self._groups(column, cells):
-            blocks, kinds = book.assemble(units.rows)
+        for group, units in self._groups(column, cells.keys, cells.flat):
+            blocks, kinds = book.assemble(units.flat)
             given = _rating_count(blocks)
-            self.missing += sum(map(len, units.rows)) - given if book.has_missing else 0
+            self.missing += len(units.flat.values) - given
             if raters and any(block.repeats_a_rater() for block in blocks):
                 if not self.options.duplicates:
-                    self._refuse_duplicate(cells, values, raters)
-                blocks, kinds = book.assemble(list(self._without_duplicates(units.rows, values, raters)))
+                    self._refuse_duplicate(cells, book)
+                blocks, kinds = book.assemble(self._without_duplicates(units.flat, book))
                 self.notes.append(_note("duplicates", self.options.duplicates, given - _rating_count(blocks)))
             yield group, _Ratings(blocks, labels, names, scale, units.names, kinds)
 
-    def _refuse_duplicate(self, cells: _Cells, values: Sequence[float | None], raters: Sequence[int]) -> None:
-        given = {cell: r for cell, r, value in zip(zip(cells.tags, cells.texts), raters, values) if value is not None}
+    def _refuse_duplicate(self, cells: _Cells, book: _Codebook) -> None:
         seen: dict[tuple[Any, int], int] = {}
         for line, key, tag, text in cells.walk():
-            if (tag, text) not in given:
+            if book.values[cells.texts[text]] is None:
                 continue
-            if (key, given[tag, text]) in seen:
+            rating = key, book.raters[cells.tags[tag]]
+            if rating in seen:
                 self.source.fail(
-                    f"rater {_quote(tag)} already rated unit {_quote(_id_name(key))} on line "
-                    f"{seen[key, given[tag, text]]}. Keep one with --duplicates first or last. If another column "
-                    "tells the two apart, add it to --unit or --by",
+                    f"rater {_quote(tag)} already rated unit {_quote(_id_name(key))} on line {seen[rating]}. Keep "
+                    "one with --duplicates first or last. If another column tells the two apart, add it to --unit "
+                    "or --by",
                     line,
                 )
-            seen[key, given[tag, text]] = line
+            seen[rating] = line
 
-    def _without_duplicates(
-        self, rows: Iterable[Sequence[int]], values: Sequence[float | None], raters: Sequence[int]
-    ) -> Iterator[tuple[int, ...]]:
-        for row in rows:
-            ordered = reversed(row) if self.options.duplicates == "first" else row
-            yield tuple({raters[cell]: cell for cell in ordered if values[cell] is not None}.values())
+    def _without_duplicates(self, coded: _Flat, book: _Codebook) -> _Flat:
+        kept, step = bytearray(len(coded.values)), -1 if self.options.duplicates == "first" else 1
+        raters, values = _recoded(book.raters, coded.raters), _recoded(book.values, coded.values)
+        for span in coded.spans():
+            entries = range(span.start, span.stop)[::step]
+            for entry in {raters[entry]: entry for entry in entries if values[entry] is not None}.values():
+                kept[entry] = 1
+        return coded.only(bytes(kept))
 
     def _count_rows(self, cells: _Cells) -> list[int]:
         """The count that each cell holds."""
-        if max(map(len, cells.rows)) > len(cells.feeds):
-            key = next(key for key, row in zip(cells.keys, cells.rows) if len(row) > len(cells.feeds))
+        if max(cells.flat.sizes) > len(cells.feeds):
+            key = next(key for key, size in zip(cells.keys, cells.flat.sizes) if size > len(cells.feeds))
             line = max(line for line, own, _, _ in cells.walk() if own == key)
             self.source.fail(f"{_quote(key)} already has a row of counts", line)
         counts = list(map(_whole_count, cells.texts))
         if None in counts:
             cells.fail_at(
-                cells.texts[counts.index(None)],
+                list(cells.texts)[counts.index(None)],
                 f"is not a count: a whole number from 0 to {MAX_COUNT:,}, in plain digits",
             )
         if not all(map(str.strip, cells.texts)):
@@ -4526,16 +4696,16 @@ class _Reader:
     def _counts(self, column: str | None, cells: _Cells) -> Iterator[tuple[str | None, _Ratings]]:
         counts = self._count_rows(cells)
         values, labels, scale = self._categories([str(feed.tags[0]) for feed in cells.feeds], cells)
-        for group, units in self._groups(column, cells):
-            numbering = _numbering()
-            kinds = _pick({row: numbering[tuple(_pick(counts, row))] for row in set(units.rows)}, units.rows)
-            blocks = _counted(list(numbering), kinds, values)
-            yield group, _Ratings(blocks, labels, (), scale, units.names, kinds)
+        for group, units in self._groups(
+            column, cells.keys, _Flat(cells.flat.sizes, _recoded(counts, cells.flat.values))
+        ):
+            rows, kinds = _distinct(units.flat.rows())
+            yield group, _Ratings(_counted(rows, kinds, values), labels, (), scale, units.names, kinds)
 
     def _table(self, cells: _Cells) -> _Ratings:
         counts = self._count_rows(cells)
         down, across = cells.keys, [str(feed.tags[0]) for feed in cells.feeds]
-        table = [_pick(counts, row) for row in cells.rows]
+        table = [_pick(counts, row) for row in cells.flat.rows()]
         down, table = self._without_total(down, table)
         across, turned = self._without_total(across, list(zip(*table)))
         if sorted(map(self._key, down)) != sorted(map(self._key, across)):
@@ -4566,14 +4736,16 @@ class _Reader:
         self.notes.append(_note("totals-dropped"))
         return names[:-1], rows[:-1]
 
-    def _decisions(self, cells: _Cells) -> tuple[Sequence[_Decision], dict[float, str]]:
-        """What each cell of a gage study says, and the label of each value."""
-        appraisers, trials, standards = (list(column) for column in zip(*cells.tags))
-        values, labels, _ = self._values(cells.texts + standards, cells)
-        codes, names = self._raters(appraisers, cells)
-        given, truths = values[: len(codes)], values[len(codes) :]
-        decisions = list(zip(_pick(names, codes), (_label_key(trial) or None for trial in trials), truths, given))
-        if len({trial is None for _, trial, _, value in decisions if value is not None}) > 1:
+    def _decisions(self, cells: _Cells, pairs: Iterable[int]) -> tuple[dict[int, _Decision], dict[float, str]]:
+        """What each pair of tag and text in a gage study says, and the label of each value."""
+        _, trials, standards = zip(*cells.tags)
+        values, labels, _ = self._values([*cells.texts, *standards], cells)
+        codes, names = self._raters(cells)
+        size = len(cells.texts)
+        given, truths = values[:size], values[size:]
+        tags = list(zip(_pick(names, codes), (_label_key(trial) or None for trial in trials), truths))
+        decisions = {pair: (*tags[pair // size], given[pair % size]) for pair in pairs}
+        if len({trial is None for _, trial, _, value in decisions.values() if value is not None}) > 1:
             lines = [n for n, _, (_, trial, _), text in cells.walk() if text.strip() and not _label_key(trial)]
             self.source.fail("the trial is empty; fill it in on every row", lines[0])
         known, used = set(truths) - {None}, set(given) - {None}
@@ -4588,14 +4760,15 @@ class _Reader:
         if self.plan.layout in ("table", "counts"):
             self.source.fail("a gage study needs decisions, not counts; if these are decisions, pass --layout wide")
         cells = self._cells(self.plan.feeds[None])
-        decisions, labels = self._decisions(cells)
-        for group, parts in self._groups(None, cells):
+        pairs = _paired(cells.flat.raters, cells.flat.values, (len(cells.tags), len(cells.texts)))
+        decisions, labels = self._decisions(cells, _present(pairs))
+        for group, parts in self._groups(None, cells.keys, _Flat(cells.flat.sizes, pairs)):
             try:
-                study = _study(parts.rows, decisions, labels, parts.names)
+                study = _study(parts.flat.rows(), decisions, labels, parts.names)
             except _PartError as error:
                 lines = sorted({line for line, key, _, _ in cells.walk() if key == parts.keys[error.index]})
                 self.source.fail(f"{error}; mend it on line {_listing(lines)}")
-            self.missing += sum(map(len, parts.rows)) - study.decisions()
+            self.missing += len(parts.flat.values) - study.decisions()
             yield group, study
 
 
