@@ -335,6 +335,13 @@ def _totals(keys: Iterable[_Key], counts: Sequence[int]) -> dict[_Key, int]:
     return totals
 
 
+def _summed(tallies: Sequence[Mapping[_Key, int]]) -> Mapping[_Key, int]:
+    """Several tallies as one."""
+    if len(tallies) == 1:
+        return tallies[0]
+    return _totals(chain(*tallies), [number for tally in tallies for number in tally.values()])
+
+
 def _grouped(keys: Iterable[_Key], members: Iterable[_Any]) -> dict[_Key, list[_Any]]:
     """The members under each key, in their order."""
     groups: dict[_Key, list[_Any]] = defaultdict(list)
@@ -382,7 +389,7 @@ def _recoded(table: Sequence[Any], codes: Sequence[int]) -> Sequence[Any]:
 
 
 def _concatenated(parts: Sequence[Any]) -> Sequence[Any]:
-    return b"".join(parts) if set(map(type, parts)) == {bytes} else reduce(iadd, parts, [])
+    return b"".join(parts) if set(map(type, parts)) <= {bytes} else reduce(iadd, parts, [])
 
 
 def _interleaved(columns: Sequence[Sequence[Any]]) -> Sequence[Any]:
@@ -396,6 +403,15 @@ def _interleaved(columns: Sequence[Sequence[Any]]) -> Sequence[Any]:
     return bytes(flat) if are_bytes else flat
 
 
+def _columns(flat: Sequence[_Any], width: int) -> list[Sequence[_Any]]:
+    return [flat[place::width] for place in range(width)]
+
+
+def _deal(piles: Iterable[list[Any]], columns: Iterable[Iterable[Any]]) -> None:
+    """Add each row of these columns to the end of its pile."""
+    deque(map(list.extend, piles, zip(*columns)), maxlen=0)
+
+
 def _paired(highs: Sequence[int], lows: Sequence[int], tops: tuple[int, int]) -> Sequence[int]:
     """One code for each two, which lie below `tops`. They are its digits: `divmod` gives them back."""
     if isinstance(highs, bytes) and isinstance(lows, bytes) and math.prod(tops) <= 256:
@@ -403,7 +419,7 @@ def _paired(highs: Sequence[int], lows: Sequence[int], tops: tuple[int, int]) ->
     return list(map(add, map(mul, highs, repeat(tops[1])), lows))
 
 
-def _sorted_across(columns: Sequence[bytes]) -> list[bytes]:
+def _sorted_across(columns: Sequence[Sequence[int]]) -> list[bytes]:
     """Sort every row of these columns at once, by insertion. The top bit of each byte must be free.
 
     Set that bit in the left byte and subtract the right: the bit survives where the two must swap.
@@ -435,9 +451,11 @@ def _is_among_highest(scores: Sequence[float], most: int | None) -> Iterable[obj
     return map(le, repeat(floor), scores) if floor > 0 else scores
 
 
-def _present(values: Sequence[_Key]) -> Collection[_Key]:
+def _present(values: Sequence[Any]) -> set[Any]:
     """The distinct values."""
-    return list(filter(values.__contains__, range(256))) if isinstance(values, bytes) else set(values)  # type: ignore[arg-type]
+    if not isinstance(values, bytes):
+        return set(values)
+    return {*values[:256], *values.translate(None, values[:256])}
 
 
 def _has_more_distinct(values: Sequence[Any], limit: float) -> bool:
@@ -620,7 +638,7 @@ def _unpacked(packed: int) -> list[int]:
     return memoryview(lanes).cast("q").tolist()
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=1024)
 def _weights(seed: int, batch: int, slot: int, shape: float) -> int:
     """A batch of weights for `shape` like units: every quantile once, in the slot's own order."""
     return _packed(_shuffler(seed, batch, slot)(_gamma_quantiles(shape)))
@@ -847,6 +865,8 @@ def _split_disagreement(metric: _Metric, values: Collection[float], size: int) -
 
 
 def _tally_values(values: Sequence[float]) -> Mapping[float, int]:
+    if len(values) > 1000 and isinstance(values, bytes) and len(present := _present(values)) < 30:
+        return {value: values.count(value) for value in present}
     if len(values) > 20:
         return Counter(values)
     tally: dict[float, int] = {}
@@ -908,7 +928,7 @@ class _Flat(NamedTuple):
         width, values = self.width(), self.values
         if not (0 < width <= 8 and isinstance(values, bytes) and values.isascii()):
             return _distinct(self.rows())
-        columns = _sorted_across([values[place::width] for place in range(width)])
+        columns = _sorted_across(_columns(values, width))
         padded: Any = _interleaved(columns + [bytes(len(self.sizes))] * (8 - width))
         words, indexes = _distinct(memoryview(padded).cast("Q"))  # eight bytes make one number, the quickest key
         return [word.to_bytes(8, sys.byteorder)[:width] for word in words], indexes
@@ -946,9 +966,6 @@ class _Block:
 
     def rows(self, entries: Iterable[_Any]) -> Iterator[tuple[_Any, ...]]:
         return zip(*[iter(entries)] * self.width)
-
-    def columns(self, entries: Sequence[_Any]) -> list[Sequence[_Any]]:
-        return [entries[place :: self.width] for place in range(self.width)]
 
     def each(self, per_kind: Sequence[_Any]) -> Sequence[_Any]:
         """Repeat a figure of each kind for each of its entries."""
@@ -1004,13 +1021,13 @@ class _Block:
         """From a figure for each kind of `merged` to one for each kind here."""
         return _pick(per_pattern, self._patterns[1]) if self._patterns else per_pattern
 
-    def by_entry(self, per_entry: Sequence[_Any]) -> Iterable[_Any]:
+    def by_entry(self, per_entry: Sequence[_Any]) -> Sequence[_Any]:
         """From a figure for each entry of `merged` to one for each entry here."""
         if not self._patterns:
             return per_entry
         shared = map(dict[_Any, _Any]().setdefault, per_entry, per_entry)  # few objects stay in the cache
         books = list(map(dict, map(zip, self.merged.rows(self.merged.values), self.merged.rows(shared))))
-        return map(getitem, chain.from_iterable(zip(*[self.by_kind(books)] * self.width)), self.values)
+        return list(map(getitem, self.each(self.by_kind(books)), self.values))
 
     @cached_property
     def weights(self) -> Sequence[int]:
@@ -1029,11 +1046,13 @@ class _Block:
         first: Any = self.raters[: self.width]
         return first if self.raters[-self.width :] == first and self.raters == first * len(self.kinds) else ()
 
-    def by_rater(self, entries: Iterable[_Any]) -> Mapping[int, Sequence[_Any]]:
-        """Each rater's share of a figure that is given for each entry."""
-        if not self._panel:
-            return _grouped(self.raters, entries)
-        return dict(zip(self._panel, self.columns(entries if isinstance(entries, Sequence) else list(entries))))
+    def by_rater(self, *figures: Sequence[Any]) -> Iterable[tuple[int, Sequence[Sequence[Any]]]]:
+        """Each rater, and their share of each figure that is given for every entry."""
+        if self._panel:
+            return zip(self._panel, zip(*map(_columns, figures, repeat(self.width))))
+        shares: dict[int, list[Any]] = {rater: [] for rater in self.givers}
+        _deal(_pick(shares, self.raters), figures)
+        return ((rater, _columns(share, len(figures))) for rater, share in shares.items())
 
     @cached_property
     def givers(self) -> Collection[int]:
@@ -1051,7 +1070,7 @@ class _Block:
             return len(set(self._panel)) < self.width
         if self.width > 5:
             return min(map(len, map(set, self.rows(self.raters)))) < self.width
-        return any(any(map(eq, left, right)) for left, right in combinations(self.columns(self.raters), 2))
+        return any(any(map(eq, left, right)) for left, right in combinations(_columns(self.raters, self.width), 2))
 
     def tally(self, row: int) -> Mapping[float, int]:
         """How often each value occurs in one kind."""
@@ -1070,7 +1089,7 @@ class _Block:
         """For each two places in a narrow unit, the distance between them in every kind."""
 
         def compute() -> dict[tuple[int, int], list[float]]:
-            columns = self.columns(self.values)
+            columns = _columns(self.values, self.width)
             return {(i, j): metric.apart(columns[i], columns[j]) for i, j in combinations(range(self.width), 2)}
 
         return self._once("pairs", metric, compute)
@@ -1136,11 +1155,13 @@ def _rating_count(blocks: Iterable[_Block]) -> int:
     return sum(block.size * block.units for block in blocks)
 
 
-def _margins(blocks: Sequence[_Block]) -> Mapping[float, int]:
-    if len(blocks) == 1:
-        return blocks[0].margins
-    parts = [block.margins for block in blocks]
-    return _totals(chain(*parts), [number for part in parts for number in part.values()])
+def _margins(blocks: Iterable[_Block]) -> Mapping[float, int]:
+    return _summed([block.margins for block in blocks])
+
+
+def _workloads(blocks: Iterable[_Block]) -> Mapping[int, int]:
+    """How many ratings each rater has in these blocks."""
+    return _summed([block.loads for block in blocks])
 
 
 def _median_size(blocks: Sequence[_Block]) -> int:
@@ -1175,13 +1196,6 @@ class _Ratings(NamedTuple):
 
     def panel_size(self) -> int:
         return len(self.panel()) or max((block.size for block in self.blocks), default=0)
-
-    def workloads(self, blocks: Iterable[_Block]) -> Counter[int]:
-        """How many ratings each rater has in these blocks."""
-        loads: Counter[int] = Counter()
-        for block in blocks:
-            loads.update(block.loads)
-        return loads
 
     def by_rater(self, raters: Iterable[int]) -> dict[int, dict[int, float]]:
         """For each of these raters, the value they gave to each kind they rated."""
@@ -1580,19 +1594,19 @@ class _AlphaFit:
 
     def without_each_rater(self) -> dict[int, float | None]:
         """Alpha less each rater, from what their ratings add to each sum. Distances stay fixed."""
-        removed: dict[int, Counter[float]] = defaultdict(Counter)
+        removed: dict[int, list[Mapping[float, int]]] = defaultdict(list)
         changes: dict[int, list[float]] = defaultdict(list)
         for rated, block in zip(self.rated, self.blocks):
             values = _pick(self.ranks, rated.values) if self.ranks else rated.values
-            leaving = [rated.by_rater(values)]
+            leaving = [values]
             if block.size == 2:  # the unit is no longer pairable, so the other rating goes too
-                leaving.append(rated.by_rater(chain.from_iterable(zip(values[1::2], values[::2]))))
-            weights = {} if rated.units == len(rated.kinds) else rated.by_rater(rated.weights)
-            for rater, own in rated.by_rater(rated.by_entry(self._changes(block))).items():
-                changes[rater].append(_dot(own, weights[rater]) if weights else fsum(own))
-                for given in leaving:
-                    removed[rater].update(_totals(given[rater], weights[rater]) if weights else given[rater])
-        return {rater: self._less(removed[rater], fsum(changes[rater])) for rater in removed}
+                leaving.append(_interleaved([values[1::2], values[::2]]))
+            weights = [] if rated.units == len(rated.kinds) else [rated.weights]
+            for rater, (own, *rest) in rated.by_rater(rated.by_entry(self._changes(block)), *leaving, *weights):
+                times = rest.pop() if weights else ()
+                changes[rater].append(_dot(own, times) if times else fsum(own))
+                removed[rater] += (_totals(given, times) if times else _tally_values(given) for given in rest)
+        return {rater: self._less(_summed(removed[rater]), fsum(changes[rater])) for rater in removed}
 
     def _less(self, removed: Mapping[float, int], change: float) -> float | None:
         reach = _dot(removed.values(), map(self.reach.__getitem__, removed))
@@ -1741,9 +1755,9 @@ def _diagnose(
 ) -> tuple[AlphaResult, Diagnosis]:
     """The result and its diagnosis. Leaving out each rater costs as much as all the rest together."""
 
-    def rest() -> tuple[AlphaResult, Diagnosis, Counter[int]]:
+    def rest() -> tuple[AlphaResult, Diagnosis, Mapping[int, int]]:
         diagnosis = Diagnosis(*_label_detail(ratings, fit), [], _unit_rows(ratings, fit.metric, most_units))
-        return result(), diagnosis, ratings.workloads(ratings.blocks)
+        return result(), diagnosis, _workloads(ratings.blocks)
 
     without = partial(_alphas_without, ratings, fit)
     is_large = sum(len(block.raters) for block in fit.rated) > 50_000
@@ -1982,7 +1996,7 @@ def _kappa(ratings: _Ratings, weights: str | None, draws: _Draws) -> KappaResult
     by_category = fit.by_category() if len(fit.shares) <= MAX_CATEGORIES else {}
     pairs = []
     if isinstance(fit, _FleissFit) and ratings.raters:
-        loads = ratings.workloads(_pairable(ratings.blocks))
+        loads = _workloads(_pairable(ratings.blocks))
         busiest = sorted(loads, key=lambda rater: (-loads[rater], rater))[:MAX_PAIRED_RATERS]
         given = {ratings.raters[r]: column for r, column in ratings.by_rater(sorted(busiest)).items()}
         pairs = _pair_kappas(given, ratings.kind_counts(), metric)
@@ -2307,19 +2321,12 @@ def _mean_kappa(
     return kappa, _bootstrap(kappa, _Terms(counts, sums, worst, best), draws).interval
 
 
-def _stacked(tables: Iterable[_CrossTab]) -> _CrossTab:
-    stacked: Counter[tuple[float, float]] = Counter()
-    for table in tables:
-        stacked.update(table)
-    return stacked
-
-
 def _appraiser(study: _Study, columns: Collection[Mapping[int, float]], good: float | None, draws: _Draws) -> Appraiser:
     within = _mutual_match(study, _by_kind(columns), draws) if len(columns) > 1 else None
     match = _standard_match(study, columns, draws) if study.standard else None
     if match is None:
         return Appraiser(within)
-    fit = _CohenFit(_stacked(_cross_tab(column, study.standard, study.counts) for column in columns))
+    fit = _CohenFit(_summed([_cross_tab(column, study.standard, study.counts) for column in columns]))
     others = set(fit.values) - {good}
     return Appraiser(
         within=within,
@@ -2338,8 +2345,7 @@ def _appraiser_pairs(study: _Study) -> list[AppraiserPair]:
     busiest = sorted(study.trials, key=lambda name: -sum(_pick(study.counts, chain(*study.trials[name].values()))))
     chosen = set(busiest[:MAX_PAIRED_RATERS])
     for (a, left), (b, right) in combinations((item for item in study.trials.items() if item[0] in chosen), 2):
-        tables = (_cross_tab(left[t], right[t], study.counts) for t in left.keys() & right.keys())
-        fit = _CohenFit(_stacked(tables))
+        fit = _CohenFit(_summed([_cross_tab(left[t], right[t], study.counts) for t in left.keys() & right.keys()]))
         if fit.units:
             pairs.append(AppraiserPair(a, b, fit.units, fit.kappa, _matrix(fit.table, study.labels)))
     return pairs
@@ -2562,8 +2568,7 @@ def _kappa_difference(sums: _Columns) -> list[float]:
 def _gap(blocks: Sequence[_Block], metric: _Metric, draws: _Draws) -> tuple[float | None, _Interval | None]:
     """Judge-to-human kappa minus human-to-human kappa."""
     humans = _AlphaFit(blocks, metric)
-    tables = (_totals(zip(b.each(b.answers), b.values), b.weights) for b in humans.blocks)
-    judge = _CohenFit(_stacked(tables), metric)
+    judge = _CohenFit(_summed([_totals(zip(b.each(b.answers), b.values), b.weights) for b in humans.blocks]), metric)
     among_humans = _kappa_of(humans.total * humans.observed, humans.expected)
     if judge.kappa is None or among_humans is None:
         return None, None
@@ -2658,7 +2663,7 @@ def _against_panel(
 
 def _judge(ratings: _Ratings, judges: Sequence[int], rules: _JudgeRules) -> list[JudgeResult]:
     humans = _without_raters(ratings, set(judges))
-    panel = humans.workloads(humans.blocks)
+    panel = _workloads(humans.blocks)
     if not panel:
         raise _TooLittleData("no human rater is left beside the judges")
     ratings.check()
@@ -2888,9 +2893,10 @@ class _System:
         self.outcomes: list[bytes] = []  # a byte per item: 0 if unscored, 1 if wrong, 2 if right (above 0.5)
         self.is_binary = len(runs) == 1
         for run in runs:
-            codes = {score: 0 if score is None else 1 + (score > 0.5) for score in set(run)}
-            self.outcomes.append(bytes(map(codes.__getitem__, run)))
-            self.is_binary &= codes.keys() <= {None, 0, 1}
+            scores, codes = _distinct(run)
+            outcomes = [0 if score is None else 1 + (score > 0.5) for score in scores]
+            self.outcomes.append(bytes(_recoded(outcomes, _compact(codes))))
+            self.is_binary &= set(scores) <= {None, 0, 1}
 
     @cached_property
     def scores(self) -> list[float | None]:
@@ -2979,14 +2985,14 @@ def _python_runs(runs: Iterable[Mapping[Any, Any]]) -> list[tuple[list[Any], lis
     found = []
     for run in listed:
         try:
-            distinct = set(run.values())
+            distinct, codes = _distinct(list(run.values()))
             given = [score for score in distinct if not _is_missing(score)]
             scores = {score: float(score) for score in given if 0 <= score <= 1}
         except TypeError:
             raise AgreementError("a score must be a number, a boolean or None") from None
         if len(scores) < len(given):
             raise AgreementError("a score must lie from 0 to 1")
-        found.append((list(run), list(map(scores.get, run.values()))))
+        found.append((list(run), _pick(list(map(scores.get, distinct)), codes)))
     return found
 
 
@@ -3555,21 +3561,32 @@ class _Csv:
             self.source.fail(f"a quote is not closed where its cell ends{size}. {way}", lines[-1])
         return lines, rows
 
+    def _plain_rows(self, chunk: str) -> int:
+        """The number of rows, if each is a whole line and quotes only ever wrap a cell that needs none; else 0.
+
+        The skeleton is what remains without the text: the separators, line ends and quotes.
+        """
+        row = f"{self.separator * (len(self.header) - 1)}\n".encode()
+        skeleton = chunk.encode(errors="replace").translate(None, _ALL_BYTES.translate(None, row + b'"'))
+        bare = skeleton.replace(b'""', b"") if '"' in chunk else skeleton
+        rows, pairs = len(bare) // len(row), (len(skeleton) - len(bare)) // 2
+        if pairs:  # each pair lies within one cell, and must also begin and end it
+            text = "\n" + chunk.replace(self.separator, "\n")
+            rows *= text.count('\n"') == pairs == text.count('"\n')
+        return rows if bare == row * rows and row.isascii() else 0
+
     def _split(self, chunk: str, first: int) -> _Batch | None:
-        """The quick way, for a chunk without quotes in which every row is whole and starts with text."""
-        if '"' in chunk:
+        """The quick way, for plain rows that each start with text."""
+        rows = self._plain_rows(chunk)
+        if not rows:
             return None
-        width, tidy = len(self.header), _is_tidy(chunk)
-        row = f"{self.separator * (width - 1)}\n".encode()
-        skeleton = chunk.encode(errors="replace").translate(None, _ALL_BYTES.translate(None, row))
-        rows = len(skeleton) // len(row)
-        if skeleton != row * rows or not row.isascii():
-            return None
-        cells = chunk.replace("\n", self.separator).split(self.separator)
-        columns = [cells[start:-1:width] for start in range(width)]
-        if not all(columns[0] if tidy else map(str.strip, columns[0])):
-            return None
-        return _Batch(range(first, first + rows), columns, tidy)
+        text = chunk[:-1].replace("\n", self.separator)
+        cells = (text.encode(errors="replace").translate(None, b'"').decode() if '"' in text else text).split(
+            self.separator
+        )
+        columns, tidy = _columns(cells, len(self.header)), _is_tidy(chunk)
+        is_filled = all(columns[0] if tidy else map(str.strip, columns[0]))
+        return _Batch(range(first, first + rows), columns, tidy) if is_filled else None
 
     def _fitted(self, lines: Sequence[int], rows: list[list[str]]) -> _Batch:
         """Drop empty rows, and forgive empty cells beyond the named columns."""
@@ -3577,7 +3594,7 @@ class _Csv:
         if set(map(len, rows)) == {width}:
             cells = list(chain.from_iterable(rows))
             if all(map(str.strip, cells[::width])):
-                return _Batch(lines[: len(rows)], [cells[start::width] for start in range(width)])
+                return _Batch(lines[: len(rows)], _columns(cells, width))
         filled = list(map(str.strip, map("".join, rows)))
         lines, rows = list(compress(lines, filled)), list(compress(rows, filled))
         for line, row in compress(zip(lines, rows), map(width.__ne__, map(len, rows))):
@@ -3597,7 +3614,8 @@ class _Csv:
             if number >= stop:
                 return
             if number < start:
-                first = self._rows(chain([chunk], chunks), first)[0][-1] if '"' in chunk else first + chunk.count("\n")
+                is_plain = '"' not in chunk or self._plain_rows(chunk)
+                first = first + chunk.count("\n") if is_plain else self._rows(chain([chunk], chunks), first)[0][-1]
                 skip = 0
                 continue
             batch = self._split(chunk, first)
@@ -4251,33 +4269,38 @@ def _runs(keys: Sequence[Any]) -> tuple[list[Any], list[int]]:
     return _pick(keys, edges[:-1]), list(map(sub, edges[1:], edges))
 
 
-class _Keyed(NamedTuple):
-    """Units and their keys. The codes in `flat` stand for the text of each cell and for its tag."""
+_Keyed = tuple[list[Any], _Flat]  # units and their keys; codes stand for the text of each cell and for its tag
 
-    keys: list[Any]
-    flat: _Flat
 
-    @staticmethod
-    def chained(parts: Iterable[_Keyed]) -> _Keyed:
-        """One part after another. The first unit of each may go on from the last."""
-        keys, sizes, texts, tags = list[Any](), list[int](), [], []
-        for own, flat in parts:
-            goes_on = bool(keys) and own[:1] == keys[-1:]
-            if goes_on:
-                sizes[-1] += flat.sizes[0]
-            keys += own[goes_on:]
-            sizes += flat.sizes[goes_on:]
-            texts.append(flat.values)
-            tags.append(flat.raters)
-        return _Keyed(keys, _Flat(sizes, _concatenated(texts), _concatenated(tags)))
+class _Gathered:
+    """Units as they come, part after part. The first unit of a part may go on from the last."""
 
-    def joined(self) -> _Keyed:
-        """With one entry for a unit whose rows lie apart."""
-        units = _grouped(self.keys, count())
-        order = _Flat.of(units.values())
-        (flat,) = self.flat.parts([order.values])
-        sizes = order.sizes if flat.width() == 1 else list(map(sum, order._replace(values=flat.sizes).rows()))
-        return _Keyed(list(units), flat._replace(sizes=sizes))
+    def __init__(self, parts: Iterable[_Keyed]) -> None:
+        self.keys, self.distinct, self._sizes, self._flats = list[Any](), set[Any](), list[int](), list[_Flat]()
+        for keys, flat in parts:
+            self.add(keys, flat)
+
+    def add(self, keys: list[Any], flat: _Flat) -> None:
+        goes_on = bool(keys) and keys[:1] == self.keys[-1:]
+        if goes_on:
+            self._sizes[-1] += flat.sizes[0]
+        self.keys += keys[goes_on:]
+        self.distinct.update(keys)  # now, while they are in the processor's cache
+        self._sizes += flat.sizes[goes_on:]
+        self._flats.append(flat._replace(sizes=()))
+
+    def flat(self) -> _Flat:
+        columns = [flat.values for flat in self._flats], [flat.raters for flat in self._flats]
+        return _Flat(self._sizes, *map(_concatenated, columns))
+
+
+def _joined(keys: Sequence[Any], flat: _Flat) -> _Keyed:
+    """With one entry for a unit whose rows lie apart."""
+    units = _grouped(keys, count())
+    order = _Flat.of(units.values())
+    (flat,) = flat.parts([order.values])
+    sizes = order.sizes if flat.width() == 1 else list(map(sum, order._replace(values=flat.sizes).rows()))
+    return list(units), flat._replace(sizes=sizes)
 
 
 _GROUPED = 0.7  # with fewer units than this to a row, a file keeps each unit's rows together
@@ -4309,7 +4332,7 @@ class _Piles:
         for batch in batches:
             size = self.size
             places = [piles[hash(key) % size] for key in _key_column(self.plan, batch)]
-            deque(map(list.extend, places, zip(*_pick(batch.columns, self.used))), maxlen=0)
+            _deal(places, _pick(batch.columns, self.used))
             tidy, waiting = tidy and batch.tidy, waiting + len(places)
             if waiting > 20 * size:
                 pack()
@@ -4320,7 +4343,7 @@ class _Piles:
     def batches(self, half: int) -> Iterator[_Batch]:
         for texts in filter(None, self.texts[half::2]):
             cells = "\0".join(texts).split("\0")
-            own = {index: cells[place :: len(self.used)] for place, index in enumerate(self.used)}
+            own = dict(zip(self.used, _columns(cells, len(self.used))))
             yield _Batch((), [own.get(index, ()) for index in range(self.used[-1] + 1)], self.tidy)
 
 
@@ -4331,35 +4354,35 @@ class _Cells:
         """`absent` are the words that cannot be a unit's id. Without `in_order`, units may come in any order."""
         self.plan, self.feeds, self.source = plan, feeds, plan.table.source
         self.texts, self.tags = _numbering(), _numbering()
-        units, are_distinct = self._gather(in_order)
-        keys: Collection[Any] = units.keys if are_distinct else set(units.keys)
-        self.keys, self.flat = units if len(keys) == len(units.keys) else units.joined()
+        units = self._gather(in_order)
+        self.keys, self.flat = units.keys, units.flat()
         if not self.keys:
             raise _TooLittleData(f"{self.source.name} has no rows below its header")
+        if len(units.distinct) < len(self.keys):
+            self.keys, self.flat = _joined(self.keys, self.flat)
         self._check_header()
-        words = {"", *absent}
-        self._check_keys(words.intersection(keys))
+        self._check_keys(units.distinct & {"", *absent})
 
-    def _gather(self, in_order: bool) -> tuple[_Keyed, bool]:
-        """The units, and whether each is known to be there only once. Two processes share a large file."""
+    def _gather(self, in_order: bool) -> _Gathered:
+        """Two processes share a large file: by halves, or by piles if its units are scattered."""
         table = self.plan.table
         if not (isinstance(table, _Csv) and _worth_two_cores([self.source])):
-            return _Keyed.chained(map(self._coded, table.batches())), False
-        share = 0.7 if self.source.head().count('"') > 100 else 0.53  # the second skips this, and has to send its own
+            return _Gathered(map(self._coded, table.batches()))
+        share = 0.6 if self.source.head().count('"') > 100 else 0.53  # the second skips this, and has to send its own
         middle = share * self.source.size() / _CHUNK
         halves = table.batches(stop=middle), table.batches(start=middle)
         keys = next((_key_column(self.plan, batch) for batch in table.batches()), [])
         if in_order or len(self.feeds) > 1 or len(set(keys)) < _GROUPED * len(keys):
-            return self._in_two(*(map(self._coded, half) for half in halves)), False
+            return self._in_two(*(map(self._coded, half) for half in halves))
         piles = _Piles(self.plan, self.feeds[0], halves)
-        return self._in_two(*((self._coded(pile, False).joined() for pile in piles.batches(n)) for n in (0, 1))), True
+        return self._in_two(*((_joined(*self._coded(pile, False)) for pile in piles.batches(n)) for n in (0, 1)))
 
     def _coded(self, batch: _Batch, find_runs: bool = True) -> _Keyed:
         keys, width = _key_column(self.plan, batch), len(self.feeds)
         texts = [_compact(_pick(self.texts, batch.columns[feed.value])) for feed in self.feeds]
         tags = [self._tag_codes(batch, feed.tags, len(keys)) for feed in self.feeds]
         keys, sizes = _runs(keys) if find_runs and width == 1 and keys else (list(keys), [width] * len(keys))
-        return _Keyed(keys, _Flat(sizes, _interleaved(texts), _interleaved(tags)))
+        return keys, _Flat(sizes, _interleaved(texts), _interleaved(tags))
 
     def _tag_codes(self, batch: _Batch, tags: Sequence[int | str], rows: int) -> Sequence[int]:
         is_fixed = all(isinstance(tag, str) for tag in tags)
@@ -4367,16 +4390,17 @@ class _Cells:
         codes: Any = _compact(_pick(self.tags, islice(column, 1) if is_fixed else column))
         return codes * rows if is_fixed else codes  # type: ignore[no-any-return]
 
-    def _in_two(self, here: Iterable[_Keyed], there: Iterable[_Keyed]) -> _Keyed:
+    def _in_two(self, here: Iterable[_Keyed], there: Iterable[_Keyed]) -> _Gathered:
         """The second process makes up codes of its own, which are then turned into ours."""
 
         def theirs() -> tuple[Any, ...]:
-            keys, flat = _Keyed.chained(there)
-            return keys, *flat, list(self.texts), list(self.tags)
+            units = _Gathered(there)
+            return units.keys, *units.flat(), list(self.texts), list(self.tags)
 
-        first, (keys, sizes, texts, tags, own_texts, own_tags) = _both(partial(_Keyed.chained, here), theirs)
+        units, (keys, sizes, texts, tags, own_texts, own_tags) = _both(partial(_Gathered, here), theirs)
         columns = _recoded(_pick(self.texts, own_texts), texts), _recoded(_pick(self.tags, own_tags), tags)
-        return _Keyed.chained([first, _Keyed(keys, _Flat(sizes, *columns))])
+        units.add(keys, _Flat(sizes, *columns))
+        return units
 
     def walk(self) -> Iterator[tuple[int, Any, Any, str]]:
         """Read the file again: the line, unit, tag and text of each cell."""
@@ -6680,10 +6704,12 @@ class _RatingsCommand(Generic[_Any]):
                 results.append(_Result(group, "undefined", nothing, lead, (), summary, math.inf, notes=notes))
         return results
 
-    def report(self) -> _Report:
-        reader, groups = self.reader, list(self.groups())
+    def all_results(self, groups: Sequence[tuple[str | None, _Any]]) -> list[_Result]:
         halves = [partial(self._results_of, half) for half in (groups[: len(groups) // 2], groups[len(groups) // 2 :])]
-        results = list(chain(*_both(halves[0], halves[1], "pickle" if len(groups) > 100 else None)))
+        return list(chain(*_both(halves[0], halves[1], "pickle" if len(groups) > 100 else None)))
+
+    def report(self) -> _Report:
+        reader, results = self.reader, self.all_results(list(self.groups()))
         if all("cause" in result.data for result in results):
             cause = results[0].data["cause"]
             raise _TooLittleData(f"{reader.source.name}: {cause}. It was read as {reader.plan.account}")
@@ -6697,8 +6723,8 @@ def _pairing_notes(ratings: _Ratings) -> Iterator[_Note]:
     paired = sum(block.units for block in _pairable(ratings.blocks))
     if 0 < paired < 4:
         yield _note("few-units", _plural(paired, "unit"))
-    alone = ratings.workloads(block for block in ratings.blocks if block.size == 1)
-    loads = ratings.workloads(ratings.blocks) if alone else alone
+    alone = _workloads(block for block in ratings.blocks if block.size == 1)
+    loads = _workloads(ratings.blocks) if alone else alone
     loners = [ratings.raters[rater] for rater in sorted(alone) if 2 * alone[rater] > loads[rater]]
     if loners:
         yield _note("unpaired-rater", _listing(loners))
@@ -6771,18 +6797,30 @@ class _AlphaCommand(_RatingsCommand[_Ratings]):
     def __init__(self, options: _Options) -> None:
         _check_range("--panel-floor", options.panel_floor, 2, math.inf)
         super().__init__(options, _METRICS[options.metric])
-        self.title = f"Krippendorff's alpha ({options.metric})"
+        self.title, self._is_brief = f"Krippendorff's alpha ({options.metric})", False
+
+    def all_results(self, groups: Sequence[tuple[str | None, _Ratings]]) -> list[_Result]:
+        """Text shows the diagnosis of the worst group alone, so then no other is made."""
+        self._is_brief = len(groups) > 1 and not (self.options.json or self.options.out)
+        results = super().all_results(groups)
+        if self._is_brief:
+            worst, self._is_brief = min(range(len(results)), key=lambda index: results[index].rank), False
+            (results[worst],) = self._results_of([groups[worst]])
+        return results
 
     def results(self, group: str | None, ratings: _Ratings) -> Iterator[_Result]:
         options, fit = self.options, _alpha_fit(ratings, self.options.metric)
         estimate = partial(_alpha, ratings, fit, options.metric, self.draws, options.panel_floor)
-        result, diagnosis = _diagnose(ratings, fit, _most(options), estimate)
+        unasked = Diagnosis([], None, None, [], [])
+        result, diagnosis = (
+            (estimate(), unasked) if self._is_brief else _diagnose(ratings, fit, _most(options), estimate)
+        )
         if options.percentile:
             result = _with_percentile(result, ratings, self.draws)
         rows = _unit_rows(ratings, fit.metric, None, agreed=True) if options.out else []
         notes = [*self._percentile_notes(result), *self._hints(ratings, fit, diagnosis)]
         data, summary = dict(zip(self.fields, result[:-1] + diagnosis)), (result.units, result.alpha, result.interval)
-        lead, details = list(self._lead(result)), self._details(result, diagnosis)
+        lead, details = list(self._lead(result)), [] if self._is_brief else self._details(result, diagnosis)
         yield _Result(
             group, result.verdict, data, lead, details, summary, _last_if_none(result.alpha), notes=notes, rows=rows
         )
