@@ -318,6 +318,10 @@ def _dot(left: Iterable[float], right: Iterable[float]) -> float:
     return fsum(map(mul, left, right))
 
 
+def _times(counts: Sequence[int], figures: Iterable[Any]) -> Iterable[Any]:
+    return figures if counts.count(1) == len(counts) else map(mul, counts, figures)
+
+
 def _added(columns: Sequence[Iterable[float]]) -> Iterable[float]:
     """The columns added row by row. The order of two terms cannot matter, so those need no fsum."""
     if len(columns) > 2:
@@ -383,8 +387,9 @@ def _compact(codes: list[int]) -> Sequence[int]:
 
 def _recoded(table: Sequence[Any], codes: Sequence[int]) -> Sequence[Any]:
     """The table's entry for each code."""
-    if isinstance(codes, bytes) and set(table[:256]).issubset(_ALL_BYTES):
-        return codes.translate(bytes(map(int, table[:256])).ljust(256))
+    if isinstance(codes, bytes):
+        with suppress(TypeError, ValueError):  # unless an entry is no byte
+            return codes.translate(bytes(table[:256]).ljust(256))
     return _pick(table, codes)
 
 
@@ -646,7 +651,7 @@ def _weights(seed: int, batch: int, slot: int, shape: float) -> int:
 
 def _influences(terms: _Terms, statistic: _Statistic) -> list[float]:
     """How far one more unit of each kind would move the statistic."""
-    totals = [_dot(terms.counts, column) for column in terms.columns]
+    totals = [fsum(_times(terms.counts, column)) for column in terms.columns]
     step = 1e-6 * max(totals)
     nudged = [[total + step * (i == j) for j in range(-1, len(totals))] for i, total in enumerate(totals)]
     base, *moved = statistic(nudged)
@@ -668,8 +673,8 @@ def _pools(terms: _Terms, influences: Sequence[float], error: float) -> list[tup
     sizes = _totals(keys, terms.counts)
     sums = [dict.fromkeys(sizes, 0) for _ in terms.columns]
     for own, column in zip(sums, terms.columns):  # in fixed point, so that the order of the kinds cannot matter
-        for key, number, term in zip(keys, terms.counts, column):
-            own[key] += number * math.floor(term * 2.0**50)
+        for key, term in zip(keys, _times(terms.counts, map(math.floor, map(mul, column, repeat(2.0**50))))):
+            own[key] += term
     return [(sizes[key], [own[key] / 2**50 for own in sums]) for key in sorted(sizes)]
 
 
@@ -682,7 +687,7 @@ def _bootstrap(
     the best for the upper. It stands for what a small sample may have missed, and fades as units grow.
     """
     influences = _influences(terms, statistic)
-    error = sqrt(_dot(terms.counts, map(mul, influences, influences)))
+    error = sqrt(fsum(_times(terms.counts, map(mul, influences, influences))))
     pools = _pools(terms, influences, error)
     guards = [[_GUARD_SHAPE * term for term in unit] for unit in (terms.worst, terms.best)]
     by_sum = list(zip(*(sums for _, sums in pools)))
@@ -1123,7 +1128,7 @@ class _Block:
 
     def disagreement(self, metric: _Metric) -> float:
         """The distance over all ordered pairs within all its units."""
-        return _dot(self.merged.counts, self.merged.totals(metric))
+        return fsum(_times(self.merged.counts, self.merged.totals(metric)))
 
     def pairs(self) -> dict[tuple[float, float], int]:
         """How often each ordered pair of values occurs within a unit."""
@@ -1224,7 +1229,10 @@ class _Codebook:
     def __init__(self, values: Sequence[Any], raters: Sequence[int]) -> None:
         self.values, self.raters = values, raters
         self._is_given = [value is not None for value in values]
-        self._numbers = [value or 0 for value in values] if None in values else values
+        numbers = values if all(self._is_given) else [value or 0 for value in values]
+        self._numbers = (
+            list(map(int, numbers)) if len(numbers) <= 256 and set(numbers).issubset(_ALL_BYTES) else numbers
+        )
         self._tops = len(raters) or 1, len(values)
 
     def blocks(self, coded: _Flat, counts: Sequence[int]) -> list[_Block]:
@@ -1561,7 +1569,7 @@ class _AlphaFit:
         for block in self.blocks:
             counts += block.counts
             observed += map(truediv, block.totals(self.metric), repeat((block.size - 1) * unit))
-            own = [slope * reach - block.size for reach in block.sums(map(self.reach.__getitem__, block.values))]
+            own = [slope * reach - block.size for reach in block.sums(_pick(self.reach, block.values))]
             expected += map(add, own, block.sums(_pick(lifts, block.values))) if lifts else own
         size, ends = _median_size(self.blocks), _extremes(self.metric, self.margins)
         split = _split_disagreement(self.metric, ends, size) / ((size - 1) * unit)
@@ -4257,6 +4265,21 @@ def _key_column(plan: _Plan, batch: _Batch) -> Sequence[Any]:
     return list(zip(*columns)) if len(columns) > 1 else columns[0]
 
 
+def _cell_codes(numbering: Mapping[Any, int], cells: Sequence[Any]) -> Sequence[int]:
+    """Cells such as 1 to 5, or rater1 to rater9, differ only in their last character, which can stand for them."""
+    stems = {cell[:-1] for cell in cells[:20]} if len(cells) > 100 and isinstance(cells[0], str) else set()
+    if len(stems) == 1 and (joined := "\n".join(cells) + "\n").isascii():
+        (stem,) = stems
+        *others, lasts, ends = _columns(joined.encode(), len(stem) + 2)
+        present = _present(lasts)
+        is_regular = [*others, ends] == [mark.encode() * len(cells) for mark in stem + "\n"]
+        if is_regular and len(lasts) == len(cells) == joined.count("\n"):
+            return _recoded(
+                [numbering[stem + chr(last)] if last in present else 0 for last in range(max(present) + 1)], lasts
+            )
+    return _compact(_pick(numbering, cells))
+
+
 def _runs(keys: Sequence[Any]) -> tuple[list[Any], list[int]]:
     """The key and the length of each run of equal keys. Runs of one length are checked a column at a time."""
     end, starts = len(keys), compress(count(1), map(ne, keys, islice(keys, 1, None)))
@@ -4272,26 +4295,18 @@ def _runs(keys: Sequence[Any]) -> tuple[list[Any], list[int]]:
 _Keyed = tuple[list[Any], _Flat]  # units and their keys; codes stand for the text of each cell and for its tag
 
 
-class _Gathered:
-    """Units as they come, part after part. The first unit of a part may go on from the last."""
-
-    def __init__(self, parts: Iterable[_Keyed]) -> None:
-        self.keys, self.distinct, self._sizes, self._flats = list[Any](), set[Any](), list[int](), list[_Flat]()
-        for keys, flat in parts:
-            self.add(keys, flat)
-
-    def add(self, keys: list[Any], flat: _Flat) -> None:
-        goes_on = bool(keys) and keys[:1] == self.keys[-1:]
+def _chained(parts: Iterable[_Keyed]) -> _Keyed:
+    """One part after another. The first unit of each may go on from the last of the one before."""
+    keys, sizes, texts, tags = list[Any](), list[int](), [], []
+    for own, flat in parts:
+        goes_on = bool(keys) and own[:1] == keys[-1:]
         if goes_on:
-            self._sizes[-1] += flat.sizes[0]
-        self.keys += keys[goes_on:]
-        self.distinct.update(keys)  # now, while they are in the processor's cache
-        self._sizes += flat.sizes[goes_on:]
-        self._flats.append(flat._replace(sizes=()))
-
-    def flat(self) -> _Flat:
-        columns = [flat.values for flat in self._flats], [flat.raters for flat in self._flats]
-        return _Flat(self._sizes, *map(_concatenated, columns))
+            sizes[-1] += flat.sizes[0]
+        keys += own[1:] if goes_on else own
+        sizes += flat.sizes[goes_on:]
+        texts.append(flat.values)
+        tags.append(flat.raters)
+    return keys, _Flat(sizes, _concatenated(texts), _concatenated(tags))
 
 
 def _joined(keys: Sequence[Any], flat: _Flat) -> _Keyed:
@@ -4354,20 +4369,19 @@ class _Cells:
         """`absent` are the words that cannot be a unit's id. Without `in_order`, units may come in any order."""
         self.plan, self.feeds, self.source = plan, feeds, plan.table.source
         self.texts, self.tags = _numbering(), _numbering()
-        units = self._gather(in_order)
-        self.keys, self.flat = units.keys, units.flat()
-        if not self.keys:
+        keys, flat = self._gather(in_order)
+        if not keys:
             raise _TooLittleData(f"{self.source.name} has no rows below its header")
-        if len(units.distinct) < len(self.keys):
-            self.keys, self.flat = _joined(self.keys, self.flat)
+        distinct = set(keys)
+        self.keys, self.flat = (keys, flat) if len(distinct) == len(keys) else _joined(keys, flat)
         self._check_header()
-        self._check_keys(units.distinct & {"", *absent})
+        self._check_keys(distinct & {"", *absent})
 
-    def _gather(self, in_order: bool) -> _Gathered:
+    def _gather(self, in_order: bool) -> _Keyed:
         """Two processes share a large file: by halves, or by piles if its units are scattered."""
         table = self.plan.table
         if not (isinstance(table, _Csv) and _worth_two_cores([self.source])):
-            return _Gathered(map(self._coded, table.batches()))
+            return _chained(map(self._coded, table.batches()))
         share = 0.6 if self.source.head().count('"') > 100 else 0.53  # the second skips this, and has to send its own
         middle = share * self.source.size() / _CHUNK
         halves = table.batches(stop=middle), table.batches(start=middle)
@@ -4379,28 +4393,27 @@ class _Cells:
 
     def _coded(self, batch: _Batch, find_runs: bool = True) -> _Keyed:
         keys, width = _key_column(self.plan, batch), len(self.feeds)
-        texts = [_compact(_pick(self.texts, batch.columns[feed.value])) for feed in self.feeds]
+        texts = [_cell_codes(self.texts, batch.columns[feed.value]) for feed in self.feeds]
         tags = [self._tag_codes(batch, feed.tags, len(keys)) for feed in self.feeds]
         keys, sizes = _runs(keys) if find_runs and width == 1 and keys else (list(keys), [width] * len(keys))
         return keys, _Flat(sizes, _interleaved(texts), _interleaved(tags))
 
     def _tag_codes(self, batch: _Batch, tags: Sequence[int | str], rows: int) -> Sequence[int]:
-        is_fixed = all(isinstance(tag, str) for tag in tags)
         column = _tag_column(batch, tags)
-        codes: Any = _compact(_pick(self.tags, islice(column, 1) if is_fixed else column))
-        return codes * rows if is_fixed else codes  # type: ignore[no-any-return]
+        if all(isinstance(tag, str) for tag in tags):
+            return _compact(_pick(self.tags, islice(column, 1)) * rows)
+        return _cell_codes(self.tags, column if isinstance(column, list) else list(column))
 
-    def _in_two(self, here: Iterable[_Keyed], there: Iterable[_Keyed]) -> _Gathered:
+    def _in_two(self, here: Iterable[_Keyed], there: Iterable[_Keyed]) -> _Keyed:
         """The second process makes up codes of its own, which are then turned into ours."""
 
         def theirs() -> tuple[Any, ...]:
-            units = _Gathered(there)
-            return units.keys, *units.flat(), list(self.texts), list(self.tags)
+            keys, flat = _chained(there)
+            return keys, *flat, list(self.texts), list(self.tags)
 
-        units, (keys, sizes, texts, tags, own_texts, own_tags) = _both(partial(_Gathered, here), theirs)
+        first, (keys, sizes, texts, tags, own_texts, own_tags) = _both(partial(_chained, here), theirs)
         columns = _recoded(_pick(self.texts, own_texts), texts), _recoded(_pick(self.tags, own_tags), tags)
-        units.add(keys, _Flat(sizes, *columns))
-        return units
+        return _chained([first, (keys, _Flat(sizes, *columns))])
 
     def walk(self) -> Iterator[tuple[int, Any, Any, str]]:
         """Read the file again: the line, unit, tag and text of each cell."""
@@ -4594,11 +4607,10 @@ class _Reader:
             self.notes.append(_note("similar-names", what, _listing(sorted(alike))))
 
     def _given_texts(self, texts: Sequence[str], order: Sequence[str]) -> list[str]:
-        """The distinct texts that do not mean missing."""
+        """The texts that do not mean missing."""
         missing = self.options.missing_words() - set(map(_fold, order))
-        distinct = list(dict.fromkeys(texts))
-        fold = str.casefold if _is_tidy("".join(distinct)) else _fold
-        given = [text for text, key in zip(distinct, map(fold, distinct)) if key not in missing]
+        fold = str.casefold if _is_tidy("".join(texts)) else _fold
+        given = [text for text in texts if fold(text) not in missing]
         codes = set(map(_plain_number, missing)) - {None}  # a code such as -99 is also missing as -99.0
         return [text for text in given if _plain_number(text) not in codes] if codes else given
 
