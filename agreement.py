@@ -378,7 +378,7 @@ def _pick(table: Sequence[_Any] | Mapping[Any, _Any], keys: Iterable[Any]) -> li
 # slice, translate and (as one long integer) add without touching each in turn.
 
 
-def _compact(codes: list[int]) -> Sequence[int]:
+def _compact(codes: Sequence[int]) -> Sequence[int]:
     try:
         return bytes(codes)
     except ValueError:
@@ -410,6 +410,13 @@ def _interleaved(columns: Sequence[Sequence[Any]]) -> Sequence[Any]:
 
 def _columns(flat: Sequence[_Any], width: int) -> list[Sequence[_Any]]:
     return [flat[place::width] for place in range(width)]
+
+
+def _kept(columns: Iterable[Sequence[Any]], marks: Sequence[object]) -> list[Sequence[Any]]:
+    """Of each column, the entries whose mark is true."""
+    if all(marks):
+        return list(columns)
+    return [(bytes if isinstance(column, bytes) else list)(compress(column, marks)) for column in columns]
 
 
 def _deal(piles: Iterable[list[Any]], columns: Iterable[Iterable[Any]]) -> None:
@@ -880,7 +887,7 @@ def _tally_values(values: Sequence[float]) -> Mapping[float, int]:
     return tally
 
 
-_NARROW = 8  # up to this many ratings a unit, a pass for each pair of places beats a pass for each unit
+_NARROW = 8  # up to this many ratings a unit, whole columns are compared, not the ratings of each unit in turn
 _FEW_VALUES, _SMALL_PANEL = 5000, 12  # with more values or raters, units are too seldom alike to be worth merging
 
 
@@ -925,13 +932,12 @@ class _Flat(NamedTuple):
     def only(self, kept: Sequence[int]) -> _Flat:
         """The same units, with the ratings that are marked 1 and not 0."""
         sizes = list(map(sum, self._replace(values=kept).rows()))
-        columns = ((bytes if isinstance(c, bytes) else list)(compress(c, kept)) for c in self[1:])
-        return _Flat(sizes, *columns)
+        return _Flat(sizes, *_kept(self[1:], kept))
 
     def alike(self) -> tuple[Sequence[Sequence[Any]], list[int]]:
         """The distinct rows, and the index of each unit among them. Some may differ only in their order."""
         width, values = self.width(), self.values
-        if not (0 < width <= 8 and isinstance(values, bytes) and values.isascii()):
+        if not (0 < width <= _NARROW and isinstance(values, bytes) and values.isascii()):
             return _distinct(self.rows())
         columns = _sorted_across(_columns(values, width))
         padded: Any = _interleaved(columns + [bytes(len(self.sizes))] * (8 - width))
@@ -948,7 +954,8 @@ def _merged_rows(rows: Iterable[Iterable[Any]], indexes: list[int]) -> tuple[lis
 class _Block:
     """The kinds of unit that have `size` ratings, stored flat, `width` entries to a kind.
 
-    An entry is one rating. In a table of counts it is a value with a number of `copies`.
+    An entry is one rating. In a table of counts it is a value with a number of `copies`. In a judge
+    study each kind also has the judge's value, among the `answers`.
     """
 
     def __init__(
@@ -959,13 +966,14 @@ class _Block:
         values: Sequence[float],
         raters: Sequence[int] = (),
         copies: Sequence[int] = (),
+        answers: Sequence[float] = (),
+        is_merged: bool = False,
     ) -> None:
-        self.size, self.kinds, self.counts = size, kinds, counts
+        self.size, self.kinds, self.counts, self.answers = size, kinds, counts, answers
         self.values, self.raters, self.copies = values, raters, copies
         self.width = len(values) // len(kinds)
         self.units = sum(counts)
-        self.answers: Sequence[float] = ()  # in a judge study, the judge's value for each kind
-        self._is_merged = False
+        self._is_merged = is_merged
         self._is_narrow = 1 < self.width <= _NARROW and not copies
         self._known: dict[tuple[str, _Metric], Any] = {}
 
@@ -980,19 +988,18 @@ class _Block:
         """Add a figure over the ratings of each kind."""
         return list(map(fsum, self.rows(map(mul, entries, self.copies) if self.copies else entries)))
 
-    def recounted(self, counts: Sequence[int]) -> _Block | None:
+    def recounted(self, counts: Sequence[int], answers: Iterable[Any] = ()) -> _Block | None:
         """The block with other counts, less the kinds whose count is 0."""
-        if all(counts) or not any(counts):
-            return _Block(self.size, self.kinds, counts, self.values, self.raters, self.copies) if counts[0] else None
-        kept = self.each(counts)
-        entries: list[Any] = [list(compress(e, kept)) for e in (self.values, self.raters, self.copies)]
-        return _Block(self.size, list(compress(self.kinds, counts)), list(filter(None, counts)), *entries)
+        if not any(counts):
+            return None
+        values, raters, copies = _kept([self.values, self.raters, self.copies], self.each(counts))
+        kinds, counts, answers = _kept([self.kinds, counts, list(answers)], counts)
+        return _Block(self.size, kinds, counts, values, raters, copies, answers)
 
     def moved(self, places: Mapping[float, float]) -> _Block:
         """The same merged block with each value in another place."""
-        moved = _Block(self.size, self.kinds, self.counts, _pick(places, self.values), (), self.copies)
-        moved._is_merged = True
-        return moved
+        values = _pick(places, self.values)
+        return _Block(self.size, self.kinds, self.counts, values, copies=self.copies, is_merged=True)
 
     @cached_property
     def _patterns(self) -> tuple[_Block, list[int]] | None:
@@ -1013,9 +1020,7 @@ class _Block:
             rows, answers = [rows[row] for row, _ in pairs], [answer for _, answer in pairs]
         counts, entries = list(_totals(patterns, self.counts).values()), list(chain.from_iterable(rows))
         values, copies = (domain * len(counts), entries) if is_counted else (entries, [])
-        merged = _Block(self.size, range(len(counts)), counts, values, (), copies)
-        merged.answers, merged._is_merged = answers, True
-        return merged, patterns
+        return _Block(self.size, range(len(counts)), counts, values, (), copies, answers, is_merged=True), patterns
 
     @property
     def merged(self) -> _Block:
@@ -1073,7 +1078,7 @@ class _Block:
     def repeats_a_rater(self) -> bool:
         if self._panel:
             return len(set(self._panel)) < self.width
-        if self.width > 5:
+        if not self._is_narrow:
             return min(map(len, map(set, self.rows(self.raters)))) < self.width
         return any(any(map(eq, left, right)) for left, right in combinations(_columns(self.raters, self.width), 2))
 
@@ -1143,13 +1148,16 @@ class _Block:
         return {(x, y): number for x, own in partners.items() for y, number in own.items()}
 
 
-def _blocks(flat: _Flat, counts: Sequence[int]) -> list[_Block]:
-    """Sort kinds of unit into blocks, by size."""
+def _blocks(flat: _Flat, counts: Sequence[int], kinds: Sequence[int] = ()) -> list[_Block]:
+    """Sort kinds of unit into blocks, by size. They are numbered from 0, unless `kinds` has their numbers."""
+    kinds = kinds or range(len(counts))
     if width := flat.width():
-        return [_Block(width, range(len(counts)), counts, flat.values, flat.raters)]
-    groups = [kinds for size, kinds in sorted(_grouped(flat.sizes, count()).items()) if size]
+        return [_Block(width, kinds, counts, flat.values, flat.raters)]
+    groups = [rows for size, rows in sorted(_grouped(flat.sizes, count()).items()) if size]
     parts = zip(groups, flat.parts(groups))
-    return [_Block(part.sizes[0], kinds, _pick(counts, kinds), part.values, part.raters) for kinds, part in parts]
+    return [
+        _Block(own.sizes[0], _pick(kinds, rows), _pick(counts, rows), own.values, own.raters) for rows, own in parts
+    ]
 
 
 def _pairable(blocks: Iterable[_Block]) -> list[_Block]:
@@ -1190,10 +1198,10 @@ class _Ratings(NamedTuple):
     raters: Sequence[Any] = ()  # by code; empty when raters have no identity
     scale: Sequence[float] = ()  # every point of a declared order
     units: Sequence[Any] = ()  # names, in first-seen order; empty for a table
-    kinds: Sequence[int] = ()  # the kind of each of those units
+    kinds: Sequence[int] = ()  # the kind of each of those units; may be empty if no result names a unit
 
     def unit_count(self) -> int:
-        return len(self.kinds) or sum(block.units for block in self.blocks)
+        return len(self.units) or sum(block.units for block in self.blocks)
 
     def panel(self) -> list[int]:
         """The raters who have a pairable rating."""
@@ -1262,10 +1270,9 @@ class _Codebook:
         return {cell: firsts.setdefault(meaning, cell) for cell, meaning in meanings if meaning[1] is not None}
 
 
-def _counted(rows: Sequence[Sequence[int]], kinds: Iterable[int], values: Sequence[float]) -> list[_Block]:
-    """The blocks, from distinct rows that count the ratings of each value, and the row of each unit."""
-    counts, blocks = Counter(kinds), []
-    shapes = [(sum(row), len(row) - row.count(0)) for row in rows]
+def _counted(rows: Sequence[Sequence[int]], counts: Sequence[int], values: Sequence[float]) -> list[_Block]:
+    """The blocks, from distinct rows that count the ratings of each value, and the units that have each row."""
+    shapes, blocks = [(sum(row), len(row) - row.count(0)) for row in rows], []
     for (size, _), members in sorted(_grouped(shapes, count()).items()):
         if size:
             flat = list(chain.from_iterable(_pick(rows, members)))
@@ -1342,53 +1349,83 @@ def _python_values(labels: Iterable[Any], metric: _Metric, order: Sequence[Any] 
     return dict(zip(present, count()))
 
 
-def _without_nan(rows: list[tuple[Any, ...]]) -> Iterable[tuple[Any, ...]]:
-    """No two NaNs are equal, so each would be a label of its own. Make them None."""
-    flat = list(chain.from_iterable(rows))
+def _without_nan(ratings: Sequence[Any]) -> Sequence[Any]:
+    """No two NaNs are equal, so each would be a label of its own. Make them None, in a new list."""
     try:
-        if not any(map(ne, flat, flat)):
-            return rows
-        cleaned = iter([rating if rating == rating else None for rating in flat])
+        return (
+            [rating if rating == rating else None for rating in ratings] if any(map(ne, ratings, ratings)) else ratings
+        )
     except TypeError:
-        cleaned = (None if _is_missing(rating) else rating for rating in flat)
-    return map(tuple, map(islice, repeat(cleaned), map(len, rows)))
+        return [None if _is_missing(rating) else rating for rating in ratings]
 
 
-def _distinct_rows(rows: Any, what: str, has_gaps: bool = True) -> tuple[list[Any], list[int]]:
-    """The distinct rows in first-seen order, and the index of each row among them."""
-    rows, numbering = rows.to_numpy() if hasattr(rows, "to_numpy") else rows, _numbering()
-    if type(rows).__name__ == "ndarray" and rows.ndim == 2 and rows.size and rows.dtype.kind in "biuf":
-        from struct import iter_unpack  # compare the bytes of rows, and spare a Python object for each number
+class _Rows:
+    """The distinct rows of a table in first-seen order, and how often each occurs."""
 
-        kinds = _pick(numbering, iter_unpack(f"{rows.itemsize * rows.shape[1]}s", rows.tobytes()))
-        distinct = list(map(tuple, rows[list(dict(zip(kinds, count())).values())].tolist()))
-        return list(_without_nan(distinct)), kinds
-    listed = _python_rows(rows, what)
-    if listed and isinstance(listed[0], Mapping):
-        return listed, list(range(len(listed)))
-    try:
-        kinds = _pick(numbering, _without_nan(list(map(tuple, listed))) if has_gaps else map(tuple, listed))
-    except TypeError:
-        raise AgreementError(f"{what} must hold single labels or numbers, not lists") from None
-    return list(numbering), kinds
+    def __init__(self, table: Any, what: str, in_order: bool = False) -> None:
+        """With `in_order`, `kinds` has the index of each row among the distinct ones."""
+        table = table.to_numpy() if hasattr(table, "to_numpy") else table
+        self._tally, self._keys = Counter[Any](), list[Any]() if in_order else None
+        self.distinct: list[Any]
+        if type(table).__name__ == "ndarray" and table.ndim == 2 and table.size and table.dtype.kind in "biuf":
+            self._add_array(table)
+        else:
+            self._add_rows(_python_rows(table, what), what)
+        self.counts = list(self._tally.values())
+        self.kinds = _pick(dict(zip(self._tally, count())), self._keys) if self._keys else []
+
+    def _add(self, keys: Iterable[Any]) -> None:
+        if self._keys is not None:
+            self._keys += (keys := list(keys))
+        self._tally.update(keys)
+
+    def _add_array(self, array: Any) -> None:
+        """Compare the bytes of rows, and spare a Python object for each number."""
+        from struct import iter_unpack
+
+        self._add(map(itemgetter(0), iter_unpack(f"{array.itemsize * array.shape[1]}s", array.tobytes())))
+        self.distinct = type(array)((len(self._tally), array.shape[1]), array.dtype, b"".join(self._tally)).tolist()
+
+    def _add_rows(self, rows: list[Any], what: str) -> None:
+        if rows and isinstance(rows[0], Mapping):
+            self._add(range(len(rows)))
+            self.distinct = rows
+            return
+        has_nan = False  # until a new distinct row holds one, the rest need no search
+        for start in range(0, len(rows), 1000):
+            part: Iterable[Any] = rows[start : start + 1000]
+            if has_nan:
+                flat = _Flat.of(list(map(tuple, part)))
+                part = flat._replace(values=_without_nan(flat.values)).rows()
+            known = len(self._tally)
+            try:
+                self._add(map(tuple, part))
+            except TypeError:
+                raise AgreementError(f"{what} must hold single labels or numbers, not lists") from None
+            if not has_nan and start + 1000 < len(rows):
+                new = _concatenated(list(islice(reversed(self._tally), len(self._tally) - known)))
+                has_nan = _without_nan(new) is not new
+        self.distinct = list(self._tally)
 
 
-def _python_ratings(units: Any, metric: _Metric, order: Sequence[Any] | None) -> _Ratings:
+def _python_ratings(units: Any, metric: _Metric, order: Sequence[Any] | None, in_order: bool = False) -> _Ratings:
     """Each unit is a sequence with a place for each rater, or a mapping from rater to rating."""
-    rows, kinds = _distinct_rows(units, "units")
-    are_named, given, raters = bool(rows) and isinstance(rows[0], Mapping), _numbering(), _numbering()
-    flat = _Flat.of([row.values() for row in rows] if are_named else rows)
-    givers = chain.from_iterable(rows if are_named else map(range, flat.sizes))
+    rows, given, raters = _Rows(units, "units", in_order), _numbering(), _numbering()
+    are_named = bool(rows.distinct) and isinstance(rows.distinct[0], Mapping)
+    flat = _Flat.of([row.values() for row in rows.distinct] if are_named else rows.distinct)
+    if are_named or not flat.width():
+        givers = _pick(raters, chain.from_iterable(rows.distinct if are_named else map(range, flat.sizes)))
+    else:
+        givers = _pick(raters, range(flat.width())) * len(flat.sizes)
     try:
-        coded = _Flat(flat.sizes, _compact(_pick(given, flat.values)), _compact(_pick(raters, givers)))
+        coded = _Flat(flat.sizes, _compact(_pick(given, _without_nan(flat.values))), _compact(givers))
     except TypeError:
         raise AgreementError("units must hold single labels or numbers, not lists") from None
     values = _python_values(given, metric, order)
-    book = _Codebook(list(map(values.get, given)), range(len(raters)))
-    blocks = book.blocks(coded, list(Counter(kinds).values()))
+    blocks = _Codebook(list(map(values.get, given)), range(len(raters))).blocks(coded, rows.counts)
     labels = {value: label for label, value in values.items()}
     names = _pick(list(units.columns), raters) if hasattr(units, "columns") else list(raters)
-    return _Ratings(blocks, labels, names, [] if order is None else list(labels), range(len(kinds)), kinds)
+    return _Ratings(blocks, labels, names, [] if order is None else list(labels), range(sum(rows.counts)), rows.kinds)
 
 
 def _check_counts(numbers: Iterable[Any]) -> None:
@@ -1398,19 +1435,18 @@ def _check_counts(numbers: Iterable[Any]) -> None:
             raise AgreementError(f"a count is a whole number from 0 to {MAX_COUNT:,}, not {number!r}")
 
 
-def _python_counts(rows: Any, what: str) -> tuple[list[tuple[int, ...]], list[int]]:
-    """The distinct rows of counts, and the index of each row among them."""
-    distinct, kinds = _distinct_rows(rows, what, has_gaps=False)
-    if len(set(map(len, distinct))) != 1 or not distinct[0] or isinstance(distinct[0], Mapping):
+def _python_counts(rows: Sequence[Any], what: str) -> Sequence[Sequence[int]]:
+    if len(set(map(len, rows))) != 1 or not rows[0] or isinstance(rows[0], Mapping):
         raise AgreementError(f"{what} must have rows of counts, all of one length")
-    _check_counts(set().union(*distinct))
-    if not any(map(any, distinct)):
+    _check_counts(set().union(*rows))
+    if not any(map(any, rows)):
         raise AgreementError(f"{what} has a total of zero")
-    return [tuple(map(int, row)) for row in distinct], kinds
+    return [tuple(map(int, row)) for row in rows]
 
 
 def _python_table(table: Any) -> _Ratings:
-    rows = _pick(*_python_counts(table, "the table"))
+    found = _Rows(table, "the table", in_order=True)
+    rows = _pick(_python_counts(found.distinct, "the table"), found.kinds)
     if len(rows) != len(rows[0]):
         raise AgreementError("the table must be square")
     down, across = (list(getattr(table, side)) if hasattr(table, "columns") else [] for side in ("index", "columns"))
@@ -1421,9 +1457,10 @@ def _python_table(table: Any) -> _Ratings:
 
 
 def _python_matrix(ratings_matrix: Any) -> _Ratings:
-    rows, kinds = _python_counts(ratings_matrix, "the ratings matrix")
+    found = _Rows(ratings_matrix, "the ratings matrix")
+    rows = _python_counts(found.distinct, "the ratings matrix")
     scale = range(len(rows[0]))
-    return _Ratings(_counted(rows, kinds, scale), dict(zip(scale, scale)), (), scale, range(len(kinds)), kinds)
+    return _Ratings(_counted(rows, found.counts, scale), dict(zip(scale, scale)), (), scale, range(sum(found.counts)))
 
 
 # ---- Agreement as a share, which alpha and kappa both report
@@ -1479,6 +1516,7 @@ def _gwet(agreement: _Agreement, metric: _Metric, scale: Collection[float]) -> f
 # 6. Alpha
 # ==================================================================================================
 
+_PARALLEL_ENTRIES = 50_000  # below this, a second process costs more than it saves
 _RERANK_BUDGET = 1_500_000  # entries visited to recompute ordinal alpha without each rater
 
 
@@ -1721,7 +1759,7 @@ def _alphas_without(ratings: _Ratings, fit: _AlphaFit) -> dict[int, float | None
     return alphas if len(alphas) > 2 else {}
 
 
-def _unit_rows(ratings: _Ratings, metric: _Metric, most: int | None, agreed: bool = False) -> list[Dispute]:
+def _unit_rows(ratings: _Ratings, metric: _Metric, most: int | None, agreed: bool) -> list[Dispute]:
     """The `most` disputed units, worst first. With `agreed`, the units without dispute follow."""
     metric = _SQUARED if metric.ranked else metric  # scale steps are easier to read than ranks
     scores: dict[int, float] = defaultdict(float)
@@ -1729,19 +1767,20 @@ def _unit_rows(ratings: _Ratings, metric: _Metric, most: int | None, agreed: boo
         totals, pairs = block.by_kind(block.merged.totals(metric)), block.size * (block.size - 1)
         worst = compress(zip(block.kinds, totals), _is_among_highest(totals, most))
         scores.update({kind: total / pairs for kind, total in worst})
-    listed = repeat(True) if agreed else map(scores.__contains__, ratings.kinds)
-    indexes = sorted(compress(range(len(ratings.kinds)), listed), key=ratings.units.__getitem__)
-    indexes.sort(key=lambda index: scores[ratings.kinds[index]], reverse=True)
-    units = [(ratings.units[index], ratings.kinds[index]) for index in indexes[:most]]
-    wanted = {kind for _, kind in units}
-    facts: dict[int, tuple[Any, dict[Any, int]]] = defaultdict(lambda: (None, {}))
+    names, kinds = ratings.units, ratings.kinds
+    if not agreed:
+        names, kinds = _kept([names, kinds], list(map(scores.__contains__, kinds)))
+    order = sorted(range(len(kinds)), key=names.__getitem__)
+    order.sort(key=_pick(scores, kinds).__getitem__, reverse=True)
+    names, kinds = _pick(names, order[:most]), _pick(kinds, order[:most])
+    facts: dict[int, tuple[float, Any, dict[Any, int]]] = {kind: (0.0, None, {}) for kind in set(kinds)}
     for block in ratings.blocks:
-        for row in compress(count(), map(wanted.__contains__, block.kinds)):
+        for row in compress(count(), map(facts.__contains__, block.kinds)):
             kind, tally = block.kinds[row], block.tally(row)
             majority = _majority(tally)
             given = {ratings.labels[value]: tally[value] for value in sorted(tally)}
-            facts[kind] = None if majority is None else ratings.labels[majority], given
-    return [Dispute(name, scores[kind], *facts[kind]) for name, kind in units]
+            facts[kind] = scores[kind], None if majority is None else ratings.labels[majority], given
+    return list(map(Dispute._make, map(add, zip(names), _pick(facts, kinds))))
 
 
 def _label_detail(ratings: _Ratings, fit: _AlphaFit) -> tuple[list[Category], Matrix | None, tuple[Any, Any] | None]:
@@ -1759,16 +1798,16 @@ def _label_detail(ratings: _Ratings, fit: _AlphaFit) -> tuple[list[Category], Ma
 
 
 def _diagnose(
-    ratings: _Ratings, fit: _AlphaFit, most_units: int | None, result: Callable[[], AlphaResult]
+    ratings: _Ratings, fit: _AlphaFit, result: Callable[[], AlphaResult], most_units: int | None, agreed: bool = False
 ) -> tuple[AlphaResult, Diagnosis]:
     """The result and its diagnosis. Leaving out each rater costs as much as all the rest together."""
 
     def rest() -> tuple[AlphaResult, Diagnosis, Mapping[int, int]]:
-        diagnosis = Diagnosis(*_label_detail(ratings, fit), [], _unit_rows(ratings, fit.metric, most_units))
+        diagnosis = Diagnosis(*_label_detail(ratings, fit), [], _unit_rows(ratings, fit.metric, most_units, agreed))
         return result(), diagnosis, _workloads(ratings.blocks)
 
     without = partial(_alphas_without, ratings, fit)
-    is_large = sum(len(block.raters) for block in fit.rated) > 50_000
+    is_large = sum(len(block.raters) for block in fit.rated) > _PARALLEL_ENTRIES
     here, alphas = _both(rest, without, "marshal" if is_large else None)
     found, diagnosis, loads = here
     effects = [RaterEffect(ratings.raters[r], loads[r], alphas[r]) for r in _worst_first(ratings, alphas)]
@@ -1796,10 +1835,10 @@ def krippendorff_alpha(
     """
     draws = _checked_draws(resamples, seed)
     _check_range("panel_floor", panel_floor, 2, math.inf)
-    ratings = _python_ratings(units, _choose("metric", metric, _METRICS), order)
+    ratings = _python_ratings(units, _choose("metric", metric, _METRICS), order, in_order=percentile or diagnose)
     fit = _alpha_fit(ratings, metric)
     compute = partial(_alpha, ratings, fit, metric, draws, panel_floor)
-    result, diagnosis = _diagnose(ratings, fit, None, compute) if diagnose else (compute(), None)
+    result, diagnosis = _diagnose(ratings, fit, compute, None) if diagnose else (compute(), None)
     return (_with_percentile(result, ratings, draws) if percentile else result)._replace(diagnosis=diagnosis)
 
 
@@ -2547,17 +2586,10 @@ def _judge_verdict(alpha: _Interval | None, kappa: _Interval | None, baseline: b
 
 def _without_raters(ratings: _Ratings, raters: Collection[int]) -> _Ratings:
     """The same kinds of unit, less these raters' ratings."""
-    parts: dict[int, list[list[Any]]] = defaultdict(lambda: [[], [], [], []])
-    for block in ratings.blocks:
-        kept = [rater not in raters for rater in block.raters]
-        sizes = list(map(sum, block.rows(kept)))
-        for size in set(sizes) - {0}:
-            rows = [found == size for found in sizes]
-            entries = list(map(mul, kept, block.each(rows)))
-            sources = block.kinds, block.counts, block.values, block.raters
-            for part, source, mask in zip(parts[size], sources, (rows, rows, entries, entries)):
-                part.extend(compress(source, mask))
-    return ratings._replace(blocks=[_Block(size, *part) for size, part in sorted(parts.items())])
+    blocks, is_kept = ratings.blocks, [rater not in raters for rater in range(len(ratings.raters))]
+    columns = zip(*(([b.size] * len(b.kinds), b.values, b.raters, b.counts, list(b.kinds)) for b in blocks))
+    sizes, values, givers, counts, kinds = map(_concatenated, columns) if blocks else [b""] * 5
+    return ratings._replace(blocks=_blocks(_Flat(sizes, values, givers).only(_recoded(is_kept, givers)), counts, kinds))
 
 
 def _majorities(ratings: _Ratings) -> dict[int, float]:
@@ -2655,12 +2687,13 @@ def _against_panel(
     humans: _Ratings, given: Mapping[int, float], rules: _JudgeRules
 ) -> tuple[float | None, _Interval | None, AltTest | None]:
     """The gap and the alternative annotator test, on units with the judge and two or more humans."""
-    judged = (b.recounted(list(map(mul, b.counts, map(given.__contains__, b.kinds)))) for b in _pairable(humans.blocks))
+    judged = (
+        block.recounted(list(map(mul, block.counts, map(given.__contains__, block.kinds))), map(given.get, block.kinds))
+        for block in _pairable(humans.blocks)
+    )
     blocks = list(filter(None, judged))
     if not blocks:
         return None, None, None
-    for block in blocks:
-        block.answers = _pick(given, block.kinds)
     panel = humans._replace(blocks=blocks)
     metric = _SQUARED if _METRICS[rules.metric].ordered else _NOMINAL
     test = _alt_test(panel, metric, rules.epsilon)
@@ -2741,7 +2774,7 @@ def judge_study(
 # A run is a list of scores from 0 to 1, with None where it has none. All runs of a comparison list
 # the same items in the same order.
 
-_Scores = Sequence[Any]
+_Scores = Sequence[Any]  # `bytes` if all are 0 or 1
 _ScorePairs = Mapping[tuple[Any, Any], int]  # how many items have each pair of scores
 _GUARD_SQUARES = 4.0  # two pseudo-differences of +1 and two of -1, in the variance only
 
@@ -2901,7 +2934,7 @@ class _System:
         self.outcomes: list[bytes] = []  # a byte per item: 0 if unscored, 1 if wrong, 2 if right (above 0.5)
         self.is_binary = len(runs) == 1
         for run in runs:
-            scores, codes = _distinct(run)
+            scores, codes = ([0, 1], run) if isinstance(run, bytes) else _distinct(run)
             outcomes = [0 if score is None else 1 + (score > 0.5) for score in scores]
             self.outcomes.append(bytes(_recoded(outcomes, _compact(codes))))
             self.is_binary &= set(scores) <= {None, 0, 1}
@@ -2972,7 +3005,7 @@ def _stability(
     return Stability(verdict, _mean_score(system.item_means), mean, deviation, flips, items)
 
 
-def _align(runs: Sequence[tuple[list[Any], list[Any]]]) -> tuple[list[Any], list[_Scores]]:
+def _align(runs: Sequence[tuple[list[Any], _Scores]]) -> tuple[list[Any], list[_Scores]]:
     """From each run's ids and scores: every id, and each run's scores in that order."""
     ids = runs[0][0]
     if all(own == ids for own, _ in runs[1:]):
@@ -2986,22 +3019,24 @@ def _check_margin(margin: float) -> None:
         raise _UsageError(f"the margin is a share between 0 and 1 (0.02 is two points), not {margin}")
 
 
-def _python_runs(runs: Iterable[Mapping[Any, Any]]) -> list[tuple[list[Any], list[Any]]]:
+def _python_scores(given: list[Any]) -> _Scores:
+    with suppress(TypeError, ValueError):  # unless they are all right or wrong
+        if _present(marks := bytes(given)) <= {0, 1}:
+            return marks
+    try:
+        distinct, codes = _distinct(given)
+        if not all(_is_missing(score) or 0 <= score <= 1 for score in distinct):
+            raise AgreementError("a score must lie from 0 to 1")
+        return _pick([None if _is_missing(score) else float(score) for score in distinct], codes)
+    except TypeError:
+        raise AgreementError("a score must be a number, a boolean or None") from None
+
+
+def _python_runs(runs: Iterable[Mapping[Any, Any]]) -> list[tuple[list[Any], _Scores]]:
     listed = [runs] if isinstance(runs, Mapping) else _python_rows(runs, "runs")
     if not 0 < len(listed) <= MAX_RUNS or not all(isinstance(run, Mapping) for run in listed):
         raise AgreementError(f"give 1 to {MAX_RUNS} runs, each a mapping from item to score")
-    found = []
-    for run in listed:
-        try:
-            distinct, codes = _distinct(list(run.values()))
-            given = [score for score in distinct if not _is_missing(score)]
-            scores = {score: float(score) for score in given if 0 <= score <= 1}
-        except TypeError:
-            raise AgreementError("a score must be a number, a boolean or None") from None
-        if len(scores) < len(given):
-            raise AgreementError("a score must lie from 0 to 1")
-        found.append((list(run), _pick(list(map(scores.get, distinct)), codes)))
-    return found
+    return [(list(run), _python_scores(list(run.values()))) for run in listed]
 
 
 def compare_runs(a: Iterable[Any], b: Iterable[Any], *, margin: float = MARGIN) -> Comparison:
@@ -4081,9 +4116,8 @@ class _WideChecks:
         layout, readings = self.layout, {"if each column is a rater": "--layout wide"}
         if self.has_header and not any(map(layout.role, layout.header)):
             heads, body = layout.labels(_pick(layout.header, self.columns)), set().union(*self.labels.values())
-            recurring = set(self.names) & set(
-                map(_normalise, set(chain(*self.cells)))
-            )  # as typed: rater A is not label a
+            typed = set(map(_normalise, set(chain(*self.cells))))  # not folded: rater A is not label a
+            recurring = typed.intersection(self.names)
             if 2 * len(recurring) >= len(heads) or all(map(_is_number, heads | body)):
                 layout.refuse("the first row looks like ratings", {"if it is": "--no-header", **readings})
         if not self.unit and len(self.columns) > len(self.grid.lines):
@@ -4331,10 +4365,10 @@ class _Piles:
     def __init__(self, plan: _Plan, feed: _Feed, halves: Sequence[Iterable[_Batch]]) -> None:
         self.plan, self.size = plan, min(plan.table.source.size() // _PILE_BYTES, 1000) | 1
         self.used = sorted({*plan.by, *plan.unit, feed.value, *(tag for tag in feed.tags if isinstance(tag, int))})
-        first, second = _both(partial(self._deal, halves[0]), partial(self._deal, halves[1]))
+        first, second = _both(partial(self._dealt, halves[0]), partial(self._dealt, halves[1]))
         self.texts, self.tidy = list(map(add, first[0], second[0])), first[1] and second[1]
 
-    def _deal(self, batches: Iterable[_Batch]) -> tuple[list[list[str]], bool]:
+    def _dealt(self, batches: Iterable[_Batch]) -> tuple[list[list[str]], bool]:
         """Each pile's cells, row by row, joined by NULs (which no cell holds); and whether all are tidy."""
         texts, piles = (list(map(list[str], repeat((), self.size))) for _ in range(2))
         tidy, waiting = True, 0
@@ -4736,7 +4770,10 @@ class _Reader:
             column, cells.keys, _Flat(cells.flat.sizes, _recoded(counts, cells.flat.values))
         ):
             rows, kinds = _distinct(units.flat.rows())
-            yield group, _Ratings(_counted(rows, kinds, values), labels, (), scale, units.names, kinds)
+            yield (
+                group,
+                _Ratings(_counted(rows, list(Counter(kinds).values()), values), labels, (), scale, units.names, kinds),
+            )
 
     def _table(self, cells: _Cells) -> _Ratings:
         counts = self._count_rows(cells)
@@ -5770,21 +5807,28 @@ def draw_sample(replies: Iterable[Mapping[str, Any]], n: int = 10, *, seed: int 
 # ---- Writing a sheet
 
 
+@lru_cache(maxsize=1)
+def _typed_text() -> re.Pattern[str]:
+    """Lower-case text that a spreadsheet may take for a number, a date or a truth value."""
+    return re.compile(
+        r"\W*\d|(jan|feb|fév|m[aä]r|a[pvb]r|ma[iy]|ju[nli]|a[ug][go]|sep|o[ck]t|nov|d[eéi][cz])\w*\W*\d"
+        r"|(true|false|wahr|falsch|vrai|faux|verdadero|falso|vero|waar|onwaar)$"
+    )
+
+
 def _cell(text: str) -> str:
     """Text that a spreadsheet shows as it is: never run, made a number or a date, or cut at its end."""
+    if len(text) < 50 and text.isascii() and text.isidentifier():  # most ids: of all below, only the last test applies
+        return "'" + text if _typed_text().match(text.lower()) else text
     text = _visible(text.replace("\r\n", "\n"), keep="\n\t")
     if len(text) > _CELL_LIMIT // 2 and len(text.encode("utf-16")) > 2 * _CELL_LIMIT:
         gap = f"\n[... {len(text) - 15_000:,} characters left out; sheet.html has them ...]\n"
         text = text[:3000] + gap + text[-12_000:]
     start = _fold(text[:200])
     is_formula = start[:1] in ("=", "+", "-", "@", "'", "#") or text[:1] in ("\t", "\n")
-    is_short_number = re.fullmatch(r"0|[1-9]\d{0,9}", text, re.ASCII)
-    looks_typed = len(start) < 50 and re.match(
-        r"\W*\d|(jan|feb|fév|m[aä]r|a[pvb]r|ma[iy]|ju[nli]|a[ug][go]|sep|o[ck]t|nov|d[eéi][cz])\w*\W*\d"
-        r"|(true|false|wahr|falsch|vrai|faux|verdadero|falso|vero|waar|onwaar)$",
-        start,
-    )
-    return "'" + text if is_formula or (looks_typed and not is_short_number) else text
+    is_short_number = text.isascii() and text.isdigit() and len(text) <= 10 and (text == "0" or text[0] != "0")
+    looks_typed = len(start) < 50 and not is_short_number and _typed_text().match(start)
+    return "'" + text if is_formula or looks_typed else text
 
 
 def _csv_text(rows: Iterable[Sequence[object]]) -> str:
@@ -6050,9 +6094,8 @@ _EDGES = (KAPPA_MARGINAL, JUDGE_KAPPA, ALPHA_PROVISIONAL, KAPPA_GOOD, ALPHA_LICE
 def _number(value: float | None, places: int = 3) -> str:
     if value is None:
         return "undefined"
-    return (
-        f"{round(_exact(value), places) + 0.0:.{places}f}" if abs(value) < 1e6 else f"{value:.3g}"
-    )  # + 0.0 clears a -0
+    rounded = round(_exact(value), places) + 0.0  # which clears a -0
+    return f"{rounded:.{places}f}" if abs(value) < 1e6 else f"{value:.3g}"
 
 
 def _figure(value: float | None) -> str:
@@ -6823,19 +6866,19 @@ class _AlphaCommand(_RatingsCommand[_Ratings]):
     def results(self, group: str | None, ratings: _Ratings) -> Iterator[_Result]:
         options, fit = self.options, _alpha_fit(ratings, self.options.metric)
         estimate = partial(_alpha, ratings, fit, options.metric, self.draws, options.panel_floor)
-        unasked = Diagnosis([], None, None, [], [])
-        result, diagnosis = (
-            (estimate(), unasked) if self._is_brief else _diagnose(ratings, fit, _most(options), estimate)
-        )
+        if self._is_brief:
+            result, diagnosis = estimate(), Diagnosis([], None, None, [], [])
+        else:
+            result, diagnosis = _diagnose(ratings, fit, estimate, _most(options), agreed=bool(options.out))
         if options.percentile:
             result = _with_percentile(result, ratings, self.draws)
-        rows = _unit_rows(ratings, fit.metric, None, agreed=True) if options.out else []
+        rows = diagnosis.disputed_units if options.out else []
+        diagnosis = diagnosis._replace(disputed_units=[unit for unit in diagnosis.disputed_units if unit.disagreement])
         notes = [*self._percentile_notes(result), *self._hints(ratings, fit, diagnosis)]
         data, summary = dict(zip(self.fields, result[:-1] + diagnosis)), (result.units, result.alpha, result.interval)
         lead, details = list(self._lead(result)), [] if self._is_brief else self._details(result, diagnosis)
-        yield _Result(
-            group, result.verdict, data, lead, details, summary, _last_if_none(result.alpha), notes=notes, rows=rows
-        )
+        rank = _last_if_none(result.alpha)
+        yield _Result(group, result.verdict, data, lead, details, summary, rank, notes=notes, rows=rows)
 
     def _lead(self, result: AlphaResult) -> Iterator[str]:
         yield _estimate(self.title, result.alpha, result.interval)
@@ -7569,63 +7612,61 @@ def _limit_pair(text: str) -> tuple[float, float]:
     return good / 100, marginal / 100
 
 
+def _flag_adder(group: Any) -> Callable[..., None]:
+    def add(form: str, purpose: str, default: object = None, **more: Any) -> None:
+        """The form is `--switch`, `--flag VALUE`, `--flag this|that` or `POSITIONAL`. A default gives the type."""
+        name, _, value = form.partition(" ")
+        if not name.startswith("-"):
+            name, value = name.lower(), name.removesuffix("S")
+        if "|" in value:
+            more.update(choices=value.split("|"))
+        else:
+            more.update({"metavar": value} if value else {"action": "store_true"})
+        if default is not None:
+            more = {"default": default, "type": type(default), **more}
+            purpose += " (default: %(default)s)"
+        group.add_argument(name, help=purpose, **more)
+
+    return add
+
+
 def _ratings_flags(parser: _Parser) -> None:
-    parser.add_argument("file", metavar="FILE", help="ratings as CSV or JSON Lines; - reads standard input")
-    parser.add_argument(
-        "--resamples",
-        type=int,
-        default=RESAMPLES,
-        metavar="N",
-        help=f"for the intervals, from {RESAMPLES} (the default) to {MAX_RESAMPLES}",
-    )
-    add = parser.add_argument_group("reading the file (usually found from the header)").add_argument
+    add = _flag_adder(parser)
+    add("FILE", "ratings as CSV or JSON Lines; - reads standard input")
+    add("--resamples N", f"for the intervals, from {RESAMPLES} to {MAX_RESAMPLES}", RESAMPLES)
+    add = _flag_adder(parser.add_argument_group("reading the file (usually found from the header)"))
     add(
-        "--layout",
-        choices=_LAYOUTS,
-        help="table: counts for two raters; long: a rating a row; raters-in-rows: a rater a row; "
+        f"--layout {'|'.join(_LAYOUTS)}",
+        "table: counts for two raters; long: a rating a row; raters-in-rows: a rater a row; "
         "wide: a unit a row; counts: a unit a row and a count per category",
     )
-    add("--unit", metavar="C[,C]", help="the column, or columns, that identify what was rated")
-    add("--rater", metavar="C", help="the column that names the rater")
-    add("--value", metavar="C[,C]", help="the column of ratings; several give a result each (in gage, they are trials)")
-    add("--raters", metavar="C,C,...", help="the raters' columns of a wide file")
-    add("--by", metavar="C[,C]", help="give a result for each value of this column")
-    add("--no-header", action="store_true", help="the first row is data; columns are named 1, 2, ...")
-    add("--no-rater", action="store_true", help="a long file in which each row is another rater's")
-    add(
-        "--missing", default=_MISSING, metavar="T[,T]", help="what means missing, beside a blank (default: %(default)s)"
-    )
-    add("--exact", action="store_true", help="do not merge labels or raters that differ in case, spacing or a final .0")
+    add("--unit C[,C]", "the column, or columns, that identify what was rated")
+    add("--rater C", "the column that names the rater")
+    add("--value C[,C]", "the column of ratings; several give a result each (in gage, they are trials)")
+    add("--raters C,C,...", "the raters' columns of a wide file")
+    add("--by C[,C]", "give a result for each value of this column")
+    add("--no-header", "the first row is data; columns are named 1, 2, ...")
+    add("--no-rater", "a long file in which each row is another rater's")
+    add("--missing T[,T]", "what means missing, beside a blank", _MISSING)
+    add("--exact", "do not merge labels or raters that differ in case, spacing or a final .0")
 
 
 def _scale_flags(parser: _Parser, metric: bool, weights: bool) -> None:
-    add = parser.add_argument
+    add = _flag_adder(parser)
     if metric:
-        add(
-            "--metric",
-            choices=list(_METRICS),
-            default="nominal",
-            help="the distance between ratings (default: nominal)",
-        )
+        add(f"--metric {'|'.join(_METRICS)}", "the distance between ratings", "nominal")
     if weights:
-        add("--weights", choices=list(filter(None, _WEIGHTS)), help="give near misses partial credit in kappa")
-    add("--order", metavar="LOW,...,HIGH", help="the labels from low to high; distance is then by position")
-    add("--decimal", choices=["point", "comma"], help="the decimal mark, for numbers such as 1,234")
-    add("--duplicates", choices=["first", "last"], help="which to keep when a rater rated a unit twice")
+        add(f"--weights {'|'.join(filter(None, _WEIGHTS))}", "give near misses partial credit in kappa")
+    add("--order LOW,...,HIGH", "the labels from low to high; distance is then by position")
+    add("--decimal point|comma", "the decimal mark, for numbers such as 1,234")
+    add("--duplicates first|last", "which to keep when a rater rated a unit twice")
 
 
 def _alpha_flags(parser: _Parser) -> None:
+    add = _flag_adder(parser)
     _scale_flags(parser, metric=True, weights=False)
-    parser.add_argument(
-        "--panel-floor",
-        type=int,
-        default=PANEL_FLOOR,
-        metavar="N",
-        help="raters needed for a verdict (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--percentile", action="store_true", help="also give the plain bootstrap interval; no verdict uses it"
-    )
+    add("--panel-floor N", "raters needed for a verdict", PANEL_FLOOR)
+    add("--percentile", "also give the plain bootstrap interval; no verdict uses it")
     _ratings_flags(parser)
 
 
@@ -7635,109 +7676,58 @@ def _kappa_flags(parser: _Parser) -> None:
 
 
 def _gage_flags(parser: _Parser) -> None:
-    add = parser.add_argument
-    add(
-        "--standard",
-        metavar="C",
-        help="the column with each part's true value (found if named standard, reference or master)",
-    )
-    add("--trial", metavar="C", help="the column with the trial; without one, repeats are numbered as they appear")
-    add("--good", metavar="LABEL", help="the value that passes a part (found if it is pass, accept, good, OK or go)")
+    add = _flag_adder(parser)
+    add("--standard C", "the column with each part's true value (found if named standard, reference or master)")
+    add("--trial C", "the column with the trial; without one, repeats are numbered as they appear")
+    add("--good LABEL", "the value that passes a part (found if it is pass, accept, good, OK or go)")
     for flag, limits in zip(("--effectiveness", "--miss", "--false-alarm"), GageLimits()):
         default = ",".join(f"{100 * limit:g}" for limit in limits)
-        add(
-            flag,
-            type=_limit_pair,
-            default=limits,
-            metavar="G,M",
-            help=f"limits in percent for good and marginal (default: {default})",
-        )
+        add(f"{flag} G,M", "limits in percent for good and marginal", default, type=_limit_pair)
     _ratings_flags(parser)
 
 
 def _judge_flags(parser: _Parser) -> None:
-    add = parser.add_argument
-    add(
-        "--judge", required=True, metavar="NAME[,NAME]", help="the raters that are automatic; the others are the humans"
-    )
+    add = _flag_adder(parser)
+    add("--judge NAME[,NAME]", "the raters that are automatic; the others are the humans", required=True)
     _scale_flags(parser, metric=True, weights=True)
-    add(
-        "--epsilon",
-        type=float,
-        default=ALT_TEST_EPSILON,
-        metavar="X",
-        help="the lead allowed to a human in the alternative annotator test (default: %(default)s)",
-    )
-    add(
-        "--kappa-target",
-        type=float,
-        default=JUDGE_KAPPA,
-        metavar="X",
-        help="what the judge's kappa must exceed (default: %(default)s)",
-    )
-    add(
-        "--alpha-target",
-        type=float,
-        default=ALPHA_PROVISIONAL,
-        metavar="X",
-        help="what the humans' alpha must exceed (default: %(default)s)",
-    )
+    add("--epsilon X", "the lead allowed to a human in the alternative annotator test", ALT_TEST_EPSILON)
+    add("--kappa-target X", "what the judge's kappa must exceed", JUDGE_KAPPA)
+    add("--alpha-target X", "what the humans' alpha must exceed", ALPHA_PROVISIONAL)
     _ratings_flags(parser)
 
 
 def _run_flags(parser: _Parser) -> None:
-    add = parser.add_argument_group(
-        "reading runs (fields are dotted paths, such as scores.0.value; logs need none)"
-    ).add_argument
-    add("--id-field", nargs="+", metavar="F", help="the field, or fields, that identify an item")
-    add("--correct-field", metavar="F", help="the score; in a harness's log, the metric or scorer")
-    add("--reply-field", metavar="F", help="the model's reply (for sample)")
-    add("--extracted-field", metavar="F", help="what the parser took from the reply (for sample)")
-    add("--label-field", metavar="F", help="the field to split the items by")
-    add("--where", action="append", metavar="F=V", help="keep only the rows in which F is V; may be repeated")
-    add("--threshold", type=float, metavar="X", help="count a numeric score as right from X up, else as wrong")
+    title = "reading runs (fields are dotted paths, such as scores.0.value; logs need none)"
+    add = _flag_adder(parser.add_argument_group(title))
+    add("--id-field F", "the field, or fields, that identify an item", nargs="+")
+    add("--correct-field F", "the score; in a harness's log, the metric or scorer")
+    add("--reply-field F", "the model's reply (for sample)")
+    add("--extracted-field F", "what the parser took from the reply (for sample)")
+    add("--label-field F", "the field to split the items by")
+    add("--where F=V", "keep only the rows in which F is V; may be repeated", action="append")
+    add("--threshold X", "count a numeric score as right from X up, else as wrong", type=float)
 
 
 def _repeat_flags(parser: _Parser) -> None:
-    add = parser.add_argument
-    add(
-        "runs",
-        nargs="+",
-        metavar="RUN",
-        help="runs of system A: JSON Lines, JSON, CSV, or a log or folder of lm-eval, Inspect or HELM",
-    )
-    add("--vs", nargs="+", action="extend", metavar="RUN", help="runs of system B")
-    add("--repeats", action="store_true", help="each system's runs share their model, settings and machine")
-    add(
-        "--margin",
-        type=float,
-        default=MARGIN,
-        metavar="X",
-        help="the difference that does not matter, as a share (default: %(default)s)",
-    )
-    add(
-        "--unscored",
-        choices=["skip", "wrong"],
-        default="skip",
-        help="what to do with null scores (default: skip, and count them)",
-    )
-    add("--average-duplicates", action="store_true", help="treat rows with one id as samples of one item")
-    add("--percentile", action="store_true", help="also give the plain bootstrap interval; no verdict uses it")
-    add("--boot", type=int, default=2000, metavar="N", help="resamples for --percentile (default: %(default)s)")
+    add = _flag_adder(parser)
+    add("RUNS", "runs of system A: JSON Lines, JSON, CSV, or a log or folder of lm-eval, Inspect or HELM", nargs="+")
+    add("--vs RUN", "runs of system B", nargs="+", action="extend")
+    add("--repeats", "each system's runs share their model, settings and machine")
+    add("--margin X", "the difference that does not matter, as a share", MARGIN)
+    add("--unscored skip|wrong", "what to do with null scores, which are counted either way", "skip")
+    add("--average-duplicates", "treat rows with one id as samples of one item")
+    add("--percentile", "also give the plain bootstrap interval; no verdict uses it")
+    add("--boot N", "resamples for --percentile", 2000)
     _run_flags(parser)
 
 
 def _sample_flags(parser: _Parser) -> None:
-    add = parser.add_argument
-    add("run", nargs="?", metavar="RUN", help=f"the run to draw a sheet from, into --out (default: {_SHEET_FOLDER})")
-    add("-n", type=int, default=10, help="replies to draw per label (default: %(default)s)")
-    add(
-        "--only",
-        choices=["wrong", "unparsed"],
-        help="draw only wrong answers, or only replies that gave the parser nothing",
-    )
-    add("--tally", metavar="SHEET.csv", help="tally a marked sheet")
-    add("--record", metavar="SHEET.json", help="the sheet's record, if it is not beside the sheet")
+    add = _flag_adder(parser)
+    add("RUN", f"the run to draw a sheet from, into --out (default: {_SHEET_FOLDER})", nargs="?")
+    add("-n N", "replies to draw per label", 10)
+    add("--only wrong|unparsed", "draw only wrong answers, or only replies that gave the parser nothing")
+    add("--tally SHEET.csv", "tally a marked sheet")
+    add("--record SHEET.json", "the sheet's record, if it is not beside the sheet")
     _run_flags(parser)
 
 
@@ -7815,23 +7805,13 @@ def _parser(chosen: str | None) -> _Parser:
         command = _COMMANDS[name]
         own = commands.add_parser(name, help=command.question, description=command.question, epilog=_EXIT_CODES)
         command.add_flags(own)
-        add = own.add_argument_group("output and common options").add_argument
-        add(
-            "--require",
-            action="append",
-            metavar="V[,V]",
-            help=f"exit 3 unless every verdict is one of these: {', '.join(command.tones)}",
-        )
-        add("--json", action="store_true", help="print one JSON object in place of the text")
-        add("--out", metavar="DIR", help=f"also write {name}.html and {name}.json there")
-        add("--seed", type=int, default=SEED, metavar="N", help="for every random draw (default: %(default)s)")
-        add(
-            "--encoding",
-            type=_encoding,
-            default="utf-8-sig",
-            metavar="NAME",
-            help="of the input, such as cp1252 or utf-16 (default: UTF-8)",
-        )
+        add = _flag_adder(own.add_argument_group("output and common options"))
+        verdicts = ", ".join(command.tones)
+        add("--require V[,V]", f"exit 3 unless every verdict is one of these: {verdicts}", action="append")
+        add("--json", "print one JSON object in place of the text")
+        add("--out DIR", f"also write {name}.html and {name}.json there")
+        add("--seed N", "for every random draw", SEED)
+        add("--encoding NAME", "of the input, such as cp1252 or utf-16", "utf-8-sig", type=_encoding)
     return parser
 
 
