@@ -3731,6 +3731,7 @@ _ROLES = {word: role for role, words in _ROLE_WORDS.items() for word in words.sp
 _ROW_NUMBER_WORDS = ("", "no", "nr", "index", "row", "unnamed0")
 _TOTAL_WORDS = ("total", "grandtotal", "sum", "all", "gesamt", "summe", "totale", "totaal", "suma")
 _SUMMARY_WORDS = "total grandtotal sum mean average avg median sd stdev majority consensus agree agreement"
+_TRUTH_WORDS = "gold goldlabel goldstandard truth groundtruth truelabel standard reference expected answerkey"
 _COUNT_WORDS = "count freq frequency"
 _ASIDE_WORDS = "note comment remark text final confidence batch date time timestamp duration year"
 _SHEET_ERRORS = ("#div/0!", "#ref!", "#value!", "#name?", "#num!", "#null!", "#spill!")
@@ -3754,6 +3755,7 @@ class _ReadOptions(NamedTuple):
     order: str | None = None
     duplicates: str | None = None
     decimal: str | None = None
+    judge: str | None = None
     percentile: bool = False  # which draws units in their first-seen order
     metric: _Metric = _NOMINAL
     gage: bool = False
@@ -4112,6 +4114,12 @@ class _WideChecks:
                 line = self.grid.lines[is_header.index(True)]
                 self.grid.source.fail("the header is repeated here; remove this line", line)
 
+    def _is_turned(self) -> bool:
+        """Whether columns outnumber rows and are headed as units are (item1, Q2), and the rows are not."""
+        if len(self.columns) <= len(self.grid.lines) or self.layout.has("unit"):
+            return False
+        return all(_is_one_of(name.rstrip("0123456789"), "unit item part question q") for name in self.names)
+
     def shape(self) -> None:
         layout, readings = self.layout, {"if each column is a rater": "--layout wide"}
         if self.has_header and not any(map(layout.role, layout.header)):
@@ -4123,6 +4131,9 @@ class _WideChecks:
         if not self.unit and len(self.columns) > len(self.grid.lines):
             readings["if each row is a rater"] = "--layout raters-in-rows"
             layout.refuse("there are more columns than rows, and no id column", readings)
+        if self._is_turned():
+            readings["if each row is a rater"] = "--layout raters-in-rows"
+            layout.refuse("the columns look like units, and the rows like raters", readings)
         if not layout.options.gage and _looks_like_counts(self.cells):
             readings["if each column counts a category"] = "--layout counts"
             layout.refuse("the rows look like counts, since they share a sum", readings)
@@ -4130,6 +4141,13 @@ class _WideChecks:
         if len(leading) == 3 and not layout.options.gage and any(map(_index_rows, combinations(leading, 2))):
             readings["if each row is one rating"] = layout.long_flags()
             layout.refuse("two columns look like a unit and a rater, since each pair of them occurs once", readings)
+
+    def _answer_keys(self) -> list[int]:
+        """Columns such as `gold`. Beside one other rater, or beside judges, the key is what they are held against."""
+        judges = set(map(_label_key, _split_list(self.layout.options.judge or "")))
+        humans = {column: name for column, name in zip(self.columns, self.names) if _label_key(name) not in judges}
+        keys = [column for column, name in humans.items() if _is_one_of(name, _TRUTH_WORDS)]
+        return keys if len(humans) - len(keys) > 1 else []
 
     def raters(self) -> None:
         """Refuse text, totals or other numbers beside the raters."""
@@ -4139,6 +4157,7 @@ class _WideChecks:
         asides = f"{_SUMMARY_WORDS} {_ASIDE_WORDS}"
         strangers = [column for column, name in named.items() if _is_one_of(name.rstrip("0123456789"), asides)]
         strangers = strangers if len(strangers) < len(named) else []  # time1 and time2 are a retest
+        strangers += self._answer_keys()
         rest = {column: own for column, own in self.labels.items() if column not in strangers}
         strangers += _stranger_columns(rest) or _total_column(self.grid, list(rest))
         split = _appraiser_trials(self.names) if self.layout.options.gage else {}
@@ -4410,6 +4429,8 @@ class _Cells:
         self.keys, self.flat = (keys, flat) if len(distinct) == len(keys) else _joined(keys, flat)
         self._check_header()
         self._check_keys(distinct & {"", *absent})
+        if plan.layout == "long":
+            self._check_totals(distinct)
 
     def _gather(self, in_order: bool) -> _Keyed:
         """Two processes share a large file: by halves, or by piles if its units are scattered."""
@@ -4479,6 +4500,15 @@ class _Cells:
                 for line, *row in compress(rows, map(suspects.__contains__, batch.columns[self.feeds[0].value])):
                     if list(map(_fold, row)) == wanted:
                         self.source.fail("the header is repeated here; remove this line", line)
+
+    def _check_totals(self, keys: set[Any]) -> None:
+        """Refuse a last row of totals, which would pass for one more rater or unit."""
+        words = {spell(word) for word in ("total", "grand total", "sum") for spell in (str, str.title, str.upper)}
+        if words & keys or words & set(map(_rater_of, self.tags)):
+            cells = self.walk()
+            line, text = next((n, text) for n, key, tag, text in cells if key in words or _rater_of(tag) in words)
+            if _is_number(text) and all(later == line for later, _, _, _ in cells):
+                self.source.fail("this looks like a row of totals, not a rating; remove it", line)
 
     def _check_keys(self, absent: Collection[str]) -> None:
         """Refuse a missing id, under which unrelated ratings would pair."""
@@ -5087,27 +5117,29 @@ def _inspect_sample(record: _Record, with_reply: bool) -> _Item:
 
 def _inspect_items(source: _Source, records: _Lines, request: _Request) -> _Found:
     chosen = re.sub(r"^scores\.|\.value(?=\.|$)", "", request.chosen_score() or "")
-    names: dict[str, None] = {}
+    scorers: dict[str, str] = {}  # of each score's name
     roster = []  # a sample that failed is unscored under every scorer, and those are known only at the end
     for line, record in records:
         sample, own = _inspect_sample(record, request.replies), []
         for name, scorer, value, answer in _inspect_scores(record):
-            names[name] = None
+            scorers[name] = scorer
             if chosen in ("", name, scorer) and not (request.replies and scorer in own):
                 own += [name, scorer]
                 yield line, record, sample._replace(name=name, score=value, extracted=answer, parser=scorer)
-        if not request.replies:
-            roster.append((line, {path: _dig(record, path) for path in chain(*request.fields.values())}, sample, own))
-        elif not own and "extracted" in request.fields:
-            names[""] = None
+        if request.replies and not own and "extracted" in request.fields:
+            scorers[""] = ""
             yield line, record, sample
-    wanted = [name for name in names if chosen in ("", name) or name.startswith(chosen + ".")]
-    if not names:
+        elif not request.replies or (sample.reply and not own):
+            roster.append((line, {path: _dig(record, path) for path in chain(*request.fields.values())}, sample, own))
+    wanted = [name for name in scorers if chosen in ("", name) or name.startswith(chosen + ".")]
+    if not scorers:
         source.fail("this Inspect log has no scores; score it with `inspect score`")
     if not wanted:
-        raise _UsageError(f"--correct-field: {source.name} has no scorer {_quote(chosen)}. It has: {_listing(names)}")
+        raise _UsageError(f"--correct-field: {source.name} has no scorer {_quote(chosen)}. It has: {_listing(scorers)}")
+    if request.replies:  # a reply is listed once for each scorer
+        wanted = [names[0] for names in _grouped(_pick(scorers, wanted), wanted).values()]
     for line, fields, sample, own in roster:
-        yield from ((line, fields, sample._replace(name=name)) for name in wanted if name not in own)
+        yield from ((line, fields, sample._replace(name=n, parser=scorers[n])) for n in wanted if n not in own)
 
 
 def _is_helm(record: _Record) -> bool:

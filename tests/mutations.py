@@ -62,7 +62,14 @@ RULES = [
     ('"P": 0.5', '"P": 1.0'),
     ("values[1::2].count(marker) == lines", "True"),
     ('if end != chunk.find("\\n", start):', "if False:"),
-    ('if cells[step - 1 :: step] != ["\\n"] * rows:', "if False:"),
+    ("if bare == row * rows and", "if"),
+    ("""rows *= text.count('\\n"') == pairs ==""", "rows *= pairs =="),
+    ("""== pairs == text.count('"\\n')""", "== pairs"),
+    ("if is_regular and len(lasts)", "if len(lasts)"),
+    ("all(column == heads[: len(column)] for column in others)", "True"),
+    ("math.prod(tops) <= 256", "math.prod(tops) <= 512"),
+    (" and values.isascii()):", "):"),
+    ("map(add, first[0], second[0])", "map(add, second[0], first[0])"),
     ('duplicates == "first"', 'duplicates == "last"'),
     (">= 4 * len(columns[0])", "> 4 * len(columns[0])"),
     ("key.text() == text and", ""),
@@ -83,7 +90,7 @@ def passes(change, command):
 
 
 def main():
-    names = ["ratings_reader", "repeat", "logs", "sample", "command_line"]
+    names = ["quick_paths", "ratings_reader", "repeat", "logs", "sample", "command_line"]
     tests = ["-m", "unittest", "--failfast", *(f"tests.test_{name}" for name in names)]
     survivors = 0
     for changes, command in (STATISTICS, ["-O", "agreement.py", "--self-test"]), (RULES, tests):

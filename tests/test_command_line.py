@@ -156,9 +156,14 @@ class Surroundings(Case):
         self.assertEqual({path.name: path.read_bytes() for path in (self.folder / "o").iterdir()}, before)
 
     def test_an_interrupt_during_a_write_leaves_no_sheet(self):
+        def replace_and_interrupt(*paths):
+            replace(*paths)
+            signal.raise_signal(signal.SIGINT)
+
         replace = os.replace
+        self.addCleanup(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
         for survived in range(3):
-            steps = iter([replace] * survived + [mock.Mock(side_effect=KeyboardInterrupt)])
+            steps = iter([replace] * survived + [replace_and_interrupt])
             with mock.patch("os.replace", lambda *paths, steps=steps: next(steps)(*paths)):
                 self.refuses(LINES[-1], None, 130, "interrupted")
             self.assertEqual(os.listdir("agreement-sheet"), [])

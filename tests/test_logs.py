@@ -107,7 +107,7 @@ class Inspect(Case):
                 [(run["rows"], run["left_out"]["unscored"]["rows"]) for run in result["runs"]], [(3, 0), (3, 1)]
             )
         drawn = self.result("sample log")
-        self.assertEqual([drawn[key] for key in ("group", "replies", "unparsed")], [None, 5, 1])
+        self.assertEqual([drawn[key] for key in ("group", "replies", "unparsed")], [None, 6, 2])
 
     def test_what_the_log_says_of_itself(self):
         log = {"version": 2, "status": "cancelled", "eval": {"config": {"epochs_reducer": ["max"]}}}
@@ -143,6 +143,12 @@ class Inspect(Case):
         self.assertIn("different-text", self.notes("repeat a.json --vs b.json", inspect_json(inspect_samples(["CC"]))))
         other = [{**sample, "target": "z"} for sample in inspect_samples(["CC"])]
         self.refuses("repeat a.json --vs b.json", inspect_json(other), 1, "different questions")
+
+    def test_a_reply_that_no_scorer_read_counts_as_unparsed(self):
+        samples = inspect_samples(["ECCE"])
+        samples[-1]["output"] = {}  # the model never replied
+        found = self.result("sample log.json", inspect_json(samples))
+        self.assertEqual((found["replies"], found["sampled"], found["unparsed"]), (3, 3, 1))
 
     def test_replies_in_older_logs(self):
         first, second = inspect_samples(["CC"])

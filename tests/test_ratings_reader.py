@@ -105,6 +105,8 @@ class Ambiguity(Case):
             ("A,B,C\n1,1,2\n2,3,1\n3,2,3\n", "--raters A,B,C"),
             ("unit,A,B,note\n1,x,x,fine\n2,x,y,hard\n3,y,y,\n", "--raters A,B"),
             ("unit,A,B,sure A,sure B\n1,x,x,hi,hi\n2,x,y,lo,hi\n3,x,x,lo,lo\n", "--raters"),
+            ("unit,A,B,Gold\n1,x,x,x\n2,x,y,y\n3,y,y,y\n", "--raters A,B\n"),
+            ("name,Q1,Q2,Q3\nAnn,1,2,2\nBo,1,2,3\n", "--layout raters-in-rows"),
             ("unit,A,B,Mean\n1,1,1,1\n2,1,2,1.5\n", "--raters A,B"),
             ("essay,judge,grade\n1,1,3\n1,2,3\n2,1,4\n2,2,4\n3,1,1\n3,2,1\n", "--unit COLUMN --rater COLUMN"),
             ("item,reviewer,grade\n1,1,3\n1,2,3\n2,1,4\n2,2,4\n3,1,1\n3,2,1\n", "--rater COLUMN --value COLUMN"),
@@ -118,6 +120,15 @@ class Ambiguity(Case):
         ]:
             with self.subTest(text):
                 self.refuses("alpha r.csv", text, 1, flag, "The columns are")
+
+    def test_an_answer_key_is_a_rater_where_others_are_held_against_it(self):
+        self.assertEqual(self.result("kappa r.csv", wide("x,x x,y y,y", ["gold", "model"]))["method"], "cohen")
+        text = wide("x,x,x x,y,y y,y,y", ["gold", "A", "B"])
+        self.assertEqual(list(self.groups("judge r.csv --judge A,B", text)), ["A", "B"])
+        self.refuses("gage r.csv", None, 1, "--standard gold")
+
+    def test_a_unit_may_be_named_total(self):
+        self.close(self.result("alpha r.csv", TINY.replace("u4", "Total"))["alpha"], TINY_ALPHA)
 
     def test_ordinary_wide_files_are_not_refused(self):
         for units in (
@@ -265,6 +276,8 @@ class Faults(Case):
             ("", TINY + "A,u5\nB,u5,1,2\n", "line 10"),
             ("", TINY + ",u5,1\n", "line 10", "rater is empty"),
             ("", TINY + "A, ,1\n", "line 10", "unit is empty"),
+            ("", TINY + "Total,u4,13\n", "line 10", "totals"),
+            ("--no-rater", TINY + ",TOTAL,13\n", "line 10", "totals"),
             ("", TINY + "A,NA,1\n", "line 10", "missing"),
             ("", TINY + "\ufeffRater,Unit,Value\n", "line 10", "header"),
             ("", TINY + 'A,u5,"1\nB,u5,1\n', "line 10", "quote"),
