@@ -1260,7 +1260,9 @@ class _Codebook:
         stand_ins = self._stand_ins
         rows, kinds = _merged_rows(([stand_ins[cell] for cell in row if cell in stand_ins] for row in rows), kinds)
         flat = _Flat.of(rows)
-        raters, values = (list(map(part, flat.values, repeat(len(self.values)))) for part in (floordiv, mod))
+        raters, values = (
+            _compact(list(map(digit, flat.values, repeat(len(self.values))))) for digit in (floordiv, mod)
+        )
         return self.blocks(_Flat(flat.sizes, values, raters), list(Counter(kinds).values())), kinds
 
     @cached_property
