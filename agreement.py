@@ -37,7 +37,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache, partial, reduce
 from itertools import accumulate, chain, combinations, compress, count, islice, product, repeat
 from math import fsum, sqrt
-from operator import add, eq, floordiv, getitem, iadd, itemgetter, le, lt, mod, mul, ne, sub, truediv
+from operator import add, eq, getitem, iadd, itemgetter, le, lt, mul, ne, sub, truediv
 from typing import IO, TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, Union
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ else:
     NamedTuple = object.__new__(NamedTuple)  # a class statement calls the type of its base
 
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AgreementError",
@@ -927,12 +927,16 @@ class _Flat(NamedTuple):
             return bytes(_pick(column, indexes)) if isinstance(column, bytes) else _pick(column, indexes)
 
         for indexes in groups:
-            yield _Flat(_pick(self.sizes, indexes), *(column and part(column, indexes) for column in self[1:]))
+            raters = self.raters and part(self.raters, indexes)
+            yield _Flat(_pick(self.sizes, indexes), part(self.values, indexes), raters)
+
+    def sums(self, numbers: Sequence[int]) -> list[int]:
+        """From a number for each rating, the sum for each unit."""
+        return list(map(sum, _Flat(self.sizes, numbers).rows()))
 
     def only(self, kept: Sequence[int]) -> _Flat:
         """The same units, with the ratings that are marked 1 and not 0."""
-        sizes = list(map(sum, self._replace(values=kept).rows()))
-        return _Flat(sizes, *_kept(self[1:], kept))
+        return _Flat(self.sums(kept), *_kept([self.values, self.raters], kept))
 
     def alike(self) -> tuple[Sequence[Sequence[Any]], list[int]]:
         """The distinct rows, and the index of each unit among them. Some may differ only in their order."""
@@ -1238,9 +1242,8 @@ class _Codebook:
         self.values, self.raters = values, raters
         self._is_given = [value is not None for value in values]
         numbers = values if all(self._is_given) else [value or 0 for value in values]
-        self._numbers = (
-            list(map(int, numbers)) if len(numbers) <= 256 and set(numbers).issubset(_ALL_BYTES) else numbers
-        )
+        fit_a_byte = len(numbers) <= 256 and set(numbers).issubset(_ALL_BYTES)
+        self._numbers = list(map(int, numbers)) if fit_a_byte else numbers  # 4.0 is 4, and as that can be a byte
         self._tops = len(raters) or 1, len(values)
 
     def blocks(self, coded: _Flat, counts: Sequence[int]) -> list[_Block]:
@@ -1251,19 +1254,15 @@ class _Codebook:
 
     def assemble(self, coded: _Flat) -> tuple[list[_Block], Sequence[int]]:
         """The blocks, and the kind of each unit. Units are merged where the panel is small, so many are alike."""
-        units, cells = len(coded.sizes), math.prod(self._tops)
-        if cells > _FEW_VALUES or self._tops[0] > _SMALL_PANEL or len(coded.values) > _SMALL_PANEL * units:
+        units, (panel, choices) = len(coded.sizes), self._tops
+        if panel * choices > _FEW_VALUES or panel > _SMALL_PANEL or len(coded.values) > _SMALL_PANEL * units:
             return self.blocks(coded, [1] * units), range(units)
-        rows, kinds = _Flat(
-            coded.sizes, _paired(coded.raters, coded.values, self._tops) if self.raters else coded.values
-        ).alike()
-        stand_ins = self._stand_ins
-        rows, kinds = _merged_rows(([stand_ins[cell] for cell in row if cell in stand_ins] for row in rows), kinds)
-        flat = _Flat.of(rows)
-        raters, values = (
-            _compact(list(map(digit, flat.values, repeat(len(self.values))))) for digit in (floordiv, mod)
-        )
-        return self.blocks(_Flat(flat.sizes, values, raters), list(Counter(kinds).values())), kinds
+        pairs = _paired(coded.raters, coded.values, self._tops) if self.raters else coded.values
+        (rows, kinds), stand_ins = _Flat(coded.sizes, pairs).alike(), self._stand_ins
+        rows, kinds = _merged_rows(([stand_ins[pair] for pair in row if pair in stand_ins] for row in rows), kinds)
+        sizes, pairs, _ = _Flat.of(rows)
+        values, raters = [pair % choices for pair in pairs], [pair // choices for pair in pairs]
+        return self.blocks(_Flat(sizes, _compact(values), _compact(raters)), list(Counter(kinds).values())), kinds
 
     @cached_property
     def _stand_ins(self) -> dict[int, int]:
@@ -1351,12 +1350,17 @@ def _python_values(labels: Iterable[Any], metric: _Metric, order: Sequence[Any] 
     return dict(zip(present, count()))
 
 
-def _without_nan(ratings: Sequence[Any]) -> Sequence[Any]:
-    """No two NaNs are equal, so each would be a label of its own. Make them None, in a new list."""
+def _has_nan(ratings: Sequence[Any]) -> bool:
     try:
-        return (
-            [rating if rating == rating else None for rating in ratings] if any(map(ne, ratings, ratings)) else ratings
-        )
+        return any(map(ne, ratings, ratings))
+    except TypeError:  # pandas.NA, which may stand beside NaNs
+        return True
+
+
+def _without_nan(ratings: Sequence[Any]) -> Sequence[Any]:
+    """No two NaNs are equal, so each would be a label of its own. Make them None."""
+    try:
+        return [rating if rating == rating else None for rating in ratings]
     except TypeError:
         return [None if _is_missing(rating) else rating for rating in ratings]
 
@@ -1386,27 +1390,24 @@ class _Rows:
         from struct import iter_unpack
 
         self._add(map(itemgetter(0), iter_unpack(f"{array.itemsize * array.shape[1]}s", array.tobytes())))
-        self.distinct = type(array)((len(self._tally), array.shape[1]), array.dtype, b"".join(self._tally)).tolist()
+        shape = len(self._tally), array.shape[1]
+        self.distinct = type(array)(shape, array.dtype, buffer=b"".join(self._tally)).tolist()  # back to numbers
 
-    def _add_rows(self, rows: list[Any], what: str) -> None:
+    def _add_rows(self, rows: list[Any], what: str, step: int = 1000) -> None:
         if rows and isinstance(rows[0], Mapping):
             self._add(range(len(rows)))
             self.distinct = rows
             return
-        has_nan = False  # until a new distinct row holds one, the rest need no search
-        for start in range(0, len(rows), 1000):
-            part: Iterable[Any] = rows[start : start + 1000]
-            if has_nan:
-                flat = _Flat.of(list(map(tuple, part)))
-                part = flat._replace(values=_without_nan(flat.values)).rows()
-            known = len(self._tally)
+        has_nan = False  # only rows that are new can hold one, so those alone are searched
+        for start in range(0, len(rows), step):
+            part, known = map(tuple, rows[start : start + step]), len(self._tally)
             try:
-                self._add(map(tuple, part))
+                flat = _Flat.of(list(part)) if has_nan else None
+                self._add(_Flat(flat.sizes, _without_nan(flat.values)).rows() if flat else part)
             except TypeError:
                 raise AgreementError(f"{what} must hold single labels or numbers, not lists") from None
-            if not has_nan and start + 1000 < len(rows):
-                new = _concatenated(list(islice(reversed(self._tally), len(self._tally) - known)))
-                has_nan = _without_nan(new) is not new
+            if not has_nan and start + step < len(rows):
+                has_nan = _has_nan(_concatenated(list(islice(reversed(self._tally), len(self._tally) - known))))
         self.distinct = list(self._tally)
 
 
@@ -1420,7 +1421,8 @@ def _python_ratings(units: Any, metric: _Metric, order: Sequence[Any] | None, in
     else:
         givers = _pick(raters, range(flat.width())) * len(flat.sizes)
     try:
-        coded = _Flat(flat.sizes, _compact(_pick(given, _without_nan(flat.values))), _compact(givers))
+        cleaned = _without_nan(flat.values) if _has_nan(flat.values) else flat.values
+        coded = _Flat(flat.sizes, _compact(_pick(given, cleaned)), _compact(givers))
     except TypeError:
         raise AgreementError("units must hold single labels or numbers, not lists") from None
     values = _python_values(given, metric, order)
@@ -1519,7 +1521,7 @@ def _gwet(agreement: _Agreement, metric: _Metric, scale: Collection[float]) -> f
 # ==================================================================================================
 
 _PARALLEL_ENTRIES = 50_000  # below this, a second process costs more than it saves
-_RERANK_BUDGET = 1_500_000  # entries visited to recompute ordinal alpha without each rater
+_RERANK_BUDGET = 1_500_000  # entries visited to recompute ordinal alpha without each rater; a fifth for text
 
 
 class Category(NamedTuple):
@@ -1649,11 +1651,11 @@ class _AlphaFit:
             leaving = [values]
             if block.size == 2:  # the unit is no longer pairable, so the other rating goes too
                 leaving.append(_interleaved([values[1::2], values[::2]]))
-            weights = [] if rated.units == len(rated.kinds) else [rated.weights]
-            for rater, (own, *rest) in rated.by_rater(rated.by_entry(self._changes(block)), *leaving, *weights):
-                times = rest.pop() if weights else ()
+            weights = dict(rated.by_rater(rated.weights)) if rated.units > len(rated.kinds) else {}
+            for rater, (own, *gone) in rated.by_rater(rated.by_entry(self._changes(block)), *leaving):
+                (times,) = weights.get(rater, [()])  # empty when each kind is one unit
                 changes[rater].append(_dot(own, times) if times else fsum(own))
-                removed[rater] += (_totals(given, times) if times else _tally_values(given) for given in rest)
+                removed[rater] += (_totals(given, times) if times else _tally_values(given) for given in gone)
         return {rater: self._less(_summed(removed[rater]), fsum(changes[rater])) for rater in removed}
 
     def _less(self, removed: Mapping[float, int], change: float) -> float | None:
@@ -1723,13 +1725,13 @@ def _with_percentile(result: AlphaResult, ratings: _Ratings, draws: _Draws) -> A
     return result._replace(percentile_interval=interval, percentile_dropped=dropped)
 
 
-def _recomputed_without(blocks: Sequence[_Block], metric: _Metric, raters: Sequence[int]) -> dict[int, float | None]:
+def _recomputed_without(fit: _AlphaFit, raters: Sequence[int], budget: int) -> dict[int, float | None]:
     """Alpha less each of these raters, from scratch. Takes them in order while the budget lasts."""
-    rows = [row for block in blocks for row in zip(block.rows(block.values), block.rows(block.raters))]
-    counts = [number for block in blocks for number in block.counts]
+    rows = [row for block in fit.rated for row in zip(block.rows(block.values), block.rows(block.raters))]
+    counts = _concatenated([block.counts for block in fit.rated])
     patterns = [tuple(sorted(values)) for values, _ in rows]
     whole = _totals(patterns, counts)
-    chosen = raters[: max(3, _RERANK_BUDGET // sum(map(len, whole)))]
+    chosen = raters[: max(3, budget // sum(map(len, whole)))]
     rated: dict[int, list[int]] = {rater: [] for rater in chosen}
     for index, (_, givers) in enumerate(rows):
         for rater in rated.keys() & givers:
@@ -1743,7 +1745,7 @@ def _recomputed_without(blocks: Sequence[_Block], metric: _Metric, raters: Seque
             rest[pattern] -= counts[index]
             rest[pattern[:gone] + pattern[gone + 1 :]] += counts[index]
         rest = +rest
-        found[rater] = _AlphaFit(_blocks(_Flat.of(rest), list(rest.values())), metric).alpha
+        found[rater] = _AlphaFit(_blocks(_Flat.of(rest), list(rest.values())), fit.metric).alpha
     return found
 
 
@@ -1752,12 +1754,12 @@ def _worst_first(ratings: _Ratings, alphas: Mapping[int, float | None]) -> list[
     return sorted(figures, key=lambda rater: (-figures[rater], str(ratings.raters[rater])))
 
 
-def _alphas_without(ratings: _Ratings, fit: _AlphaFit) -> dict[int, float | None]:
+def _alphas_without(ratings: _Ratings, fit: _AlphaFit, budget: int) -> dict[int, float | None]:
     if not ratings.raters or fit.alpha is None:
         return {}
     alphas = fit.without_each_rater()
     if fit.metric.ranked and len(alphas) > 2:  # ranks move when a rater leaves, so those only set the order
-        return _recomputed_without(fit.rated, fit.metric, _worst_first(ratings, alphas))
+        return _recomputed_without(fit, _worst_first(ratings, alphas), budget)
     return alphas if len(alphas) > 2 else {}
 
 
@@ -1808,7 +1810,7 @@ def _diagnose(
         diagnosis = Diagnosis(*_label_detail(ratings, fit), [], _unit_rows(ratings, fit.metric, most_units, agreed))
         return result(), diagnosis, _workloads(ratings.blocks)
 
-    without = partial(_alphas_without, ratings, fit)
+    without = partial(_alphas_without, ratings, fit, _RERANK_BUDGET // (5 if most_units else 1))
     is_large = sum(len(block.raters) for block in fit.rated) > _PARALLEL_ENTRIES
     here, alphas = _both(rest, without, "marshal" if is_large else None)
     found, diagnosis, loads = here
@@ -3617,7 +3619,8 @@ class _Csv:
         rows, pairs = len(bare) // len(row), (len(skeleton) - len(bare)) // 2
         if pairs:  # each pair lies within one cell, and must also begin and end it
             text = "\n" + chunk.replace(self.separator, "\n")
-            rows *= text.count('\n"') == pairs == text.count('"\n')
+            if not text.count('\n"') == pairs == text.count('"\n'):
+                return 0
         return rows if bare == row * rows and row.isascii() else 0
 
     def _split(self, chunk: str, first: int) -> _Batch | None:
@@ -3626,10 +3629,9 @@ class _Csv:
         if not rows:
             return None
         text = chunk[:-1].replace("\n", self.separator)
-        cells = (text.encode(errors="replace").translate(None, b'"').decode() if '"' in text else text).split(
-            self.separator
-        )
-        columns, tidy = _columns(cells, len(self.header)), _is_tidy(chunk)
+        if '"' in text:
+            text = text.encode(errors="surrogatepass").translate(None, b'"').decode(errors="surrogatepass")
+        columns, tidy = _columns(text.split(self.separator), len(self.header)), _is_tidy(chunk)
         is_filled = all(columns[0] if tidy else map(str.strip, columns[0]))
         return _Batch(range(first, first + rows), columns, tidy) if is_filled else None
 
@@ -4116,11 +4118,10 @@ class _WideChecks:
                 line = self.grid.lines[is_header.index(True)]
                 self.grid.source.fail("the header is repeated here; remove this line", line)
 
-    def _is_turned(self) -> bool:
-        """Whether columns outnumber rows and are headed as units are (item1, Q2), and the rows are not."""
-        if len(self.columns) <= len(self.grid.lines) or self.layout.has("unit"):
-            return False
-        return all(_is_one_of(name.rstrip("0123456789"), "unit item part question q") for name in self.names)
+    def _has_units_across(self) -> bool:
+        """Whether the columns are headed as units are (item1, Q2), and the rows are not."""
+        stems = (name.rstrip("0123456789") for name in self.names)
+        return not self.layout.has("unit") and all(_is_one_of(stem, "unit item part question q") for stem in stems)
 
     def shape(self) -> None:
         layout, readings = self.layout, {"if each column is a rater": "--layout wide"}
@@ -4130,12 +4131,10 @@ class _WideChecks:
             recurring = typed.intersection(self.names)
             if 2 * len(recurring) >= len(heads) or all(map(_is_number, heads | body)):
                 layout.refuse("the first row looks like ratings", {"if it is": "--no-header", **readings})
-        if not self.unit and len(self.columns) > len(self.grid.lines):
+        if len(self.columns) > len(self.grid.lines) and (not self.unit or self._has_units_across()):
             readings["if each row is a rater"] = "--layout raters-in-rows"
-            layout.refuse("there are more columns than rows, and no id column", readings)
-        if self._is_turned():
-            readings["if each row is a rater"] = "--layout raters-in-rows"
-            layout.refuse("the columns look like units, and the rows like raters", readings)
+            sign = "they are headed like units" if self.unit else "no id column"
+            layout.refuse(f"there are more columns than rows, and {sign}", readings)
         if not layout.options.gage and _looks_like_counts(self.cells):
             readings["if each column counts a category"] = "--layout counts"
             layout.refuse("the rows look like counts, since they share a sum", readings)
@@ -4336,13 +4335,19 @@ def _cell_codes(numbering: Mapping[Any, int], cells: Sequence[Any]) -> Sequence[
 
 
 def _runs(keys: Sequence[Any]) -> tuple[list[Any], list[int]]:
-    """The key and the length of each run of equal keys. Runs of one length are checked a column at a time."""
+    """The key and the length of each run of equal keys.
+
+    A batch may start and end within a unit, so the second run shows the usual length. If the rest keep
+    to it, as in `a bbb ccc dd`, comparing whole columns proves that. A run of twice the length then
+    comes out as two, which `_joined` mends.
+    """
     end, starts = len(keys), compress(count(1), map(ne, keys, islice(keys, 1, None)))
     second, third = next(starts, end), next(starts, end)
-    size, heads = third - second, keys[second :: third - second or 1]
-    others = (keys[start::size] for start in range(second + 1, third))
-    if size > 1 and all(column == heads[: len(column)] for column in others):
-        return [keys[0], *heads], [second, *[size] * (len(heads) - 1), (end - second - 1) % size + 1]
+    if (size := third - second) > 1:
+        heads, *others = _columns(keys[second:], size)
+        if all(column == heads[: len(column)] for column in others):
+            sizes = [second, *[size] * (len(heads) - 1)]
+            return [keys[0], *heads], [*sizes, end - sum(sizes)]
     edges = [*sorted({0, second, third} - {end}), *starts, end]
     return _pick(keys, edges[:-1]), list(map(sub, edges[1:], edges))
 
@@ -4367,9 +4372,9 @@ def _chained(parts: Iterable[_Keyed]) -> _Keyed:
 def _joined(keys: Sequence[Any], flat: _Flat) -> _Keyed:
     """With one entry for a unit whose rows lie apart."""
     units = _grouped(keys, count())
-    order = _Flat.of(units.values())
+    order = _Flat.of(units.values())  # for each unit, where its pieces are
     (flat,) = flat.parts([order.values])
-    sizes = order.sizes if flat.width() == 1 else list(map(sum, order._replace(values=flat.sizes).rows()))
+    sizes = order.sizes if flat.width() == 1 else order.sums(flat.sizes)
     return list(units), flat._replace(sizes=sizes)
 
 
@@ -4391,8 +4396,9 @@ class _Piles:
 
     def _dealt(self, batches: Iterable[_Batch]) -> tuple[list[list[str]], bool]:
         """Each pile's cells, row by row, joined by NULs (which no cell holds); and whether all are tidy."""
-        texts, piles = (list(map(list[str], repeat((), self.size))) for _ in range(2))
-        tidy, waiting = True, 0
+        size, tidy, waiting = self.size, True, 0
+        piles: list[list[str]] = [[] for _ in range(size)]
+        texts: list[list[str]] = [[] for _ in range(size)]
 
         def pack() -> None:
             for text, pile in compress(zip(texts, piles), piles):
@@ -4400,7 +4406,6 @@ class _Piles:
                 pile.clear()
 
         for batch in batches:
-            size = self.size
             places = [piles[hash(key) % size] for key in _key_column(self.plan, batch)]
             _deal(places, _pick(batch.columns, self.used))
             tidy, waiting = tidy and batch.tidy, waiting + len(places)
@@ -4420,22 +4425,23 @@ class _Piles:
 class _Cells:
     """Each unit's cells, in file order, as codes for the distinct `texts` and `tags`."""
 
-    def __init__(self, plan: _Plan, feeds: Sequence[_Feed], absent: Iterable[str], in_order: bool) -> None:
-        """`absent` are the words that cannot be a unit's id. Without `in_order`, units may come in any order."""
+    def __init__(self, plan: _Plan, feeds: Sequence[_Feed], options: _ReadOptions) -> None:
         self.plan, self.feeds, self.source = plan, feeds, plan.table.source
         self.texts, self.tags = _numbering(), _numbering()
-        keys, flat = self._gather(in_order)
+        keys, flat = self._gather(in_order=options.percentile or options.gage)
         if not keys:
             raise _TooLittleData(f"{self.source.name} has no rows below its header")
         distinct = set(keys)
         self.keys, self.flat = (keys, flat) if len(distinct) == len(keys) else _joined(keys, flat)
         self._check_header()
-        self._check_keys(distinct & {"", *absent})
-        if plan.layout == "long":
-            self._check_totals(distinct)
+        parts = set(chain.from_iterable(keys)) if isinstance(keys[0], tuple) else distinct
+        missing = _split_list(options.missing) if plan.layout == "long" else []
+        self._check_keys(distinct & {*missing, *map(str.lower, missing)} | parts & {""})
+        if plan.layout == "long" and options.layout is None:
+            self._check_totals(parts)
 
     def _gather(self, in_order: bool) -> _Keyed:
-        """Two processes share a large file: by halves, or by piles if its units are scattered."""
+        """Two processes share a large file, by halves. Scattered units go by piles, unless they must stay in order."""
         table = self.plan.table
         if not (isinstance(table, _Csv) and _worth_two_cores([self.source])):
             return _chained(map(self._coded, table.batches()))
@@ -4446,7 +4452,7 @@ class _Cells:
         if in_order or len(self.feeds) > 1 or len(set(keys)) < _GROUPED * len(keys):
             return self._in_two(*(map(self._coded, half) for half in halves))
         piles = _Piles(self.plan, self.feeds[0], halves)
-        return self._in_two(*((_joined(*self._coded(pile, False)) for pile in piles.batches(n)) for n in (0, 1)))
+        return self._in_two(*(map(self._coded_pile, piles.batches(half)) for half in (0, 1)))
 
     def _coded(self, batch: _Batch, find_runs: bool = True) -> _Keyed:
         keys, width = _key_column(self.plan, batch), len(self.feeds)
@@ -4454,6 +4460,9 @@ class _Cells:
         tags = [self._tag_codes(batch, feed.tags, len(keys)) for feed in self.feeds]
         keys, sizes = _runs(keys) if find_runs and width == 1 and keys else (list(keys), [width] * len(keys))
         return keys, _Flat(sizes, _interleaved(texts), _interleaved(tags))
+
+    def _coded_pile(self, pile: _Batch) -> _Keyed:
+        return _joined(*self._coded(pile, find_runs=False))
 
     def _tag_codes(self, batch: _Batch, tags: Sequence[int | str], rows: int) -> Sequence[int]:
         column = _tag_column(batch, tags)
@@ -4479,10 +4488,12 @@ class _Cells:
             feeds = [zip(batch.lines, keys, _tag_column(batch, f.tags), batch.columns[f.value]) for f in self.feeds]
             yield from chain.from_iterable(zip(*feeds))
 
-    def fail_at(self, text: str, cause: str) -> NoReturn:
-        """Refuse a label, at the first line that holds it."""
-        lines = (line for line, _, tag, own in self.walk() if text in (own, tag[-1] if isinstance(tag, tuple) else own))
-        self.source.fail(f"{_quote(_normalise(text).lstrip(chr(0)))} {cause}", next(lines, None))
+    def refuse(self, texts: Iterable[str], cause: str) -> None:
+        """If there are such labels, fail at the first line that holds one. A standard is the last of its tags."""
+        if faulty := set(texts):
+            rows = ((n, [text, tag[-1]] if isinstance(tag, tuple) else [text]) for n, _, tag, text in self.walk())
+            line, text = next(((n, text) for n, own in rows for text in own if text in faulty), (None, min(faulty)))
+            self.source.fail(f"{_quote(_normalise(text).lstrip(chr(0)))} {cause}", line)
 
     def label_uses(self) -> Counter[str]:
         return Counter(dict(zip(self.texts, _pick(Counter(self.flat.values), self.texts.values()))))
@@ -4503,19 +4514,28 @@ class _Cells:
                     if list(map(_fold, row)) == wanted:
                         self.source.fail("the header is repeated here; remove this line", line)
 
-    def _check_totals(self, keys: set[Any]) -> None:
-        """Refuse a last row of totals, which would pass for one more rater or unit."""
-        words = {spell(word) for word in ("total", "grand total", "sum") for spell in (str, str.title, str.upper)}
-        if words & keys or words & set(map(_rater_of, self.tags)):
-            cells = self.walk()
-            line, text = next((n, text) for n, key, tag, text in cells if key in words or _rater_of(tag) in words)
-            if _is_number(text) and all(later == line for later, _, _, _ in cells):
-                self.source.fail("this looks like a row of totals, not a rating; remove it", line)
+    def _check_totals(self, parts: set[Any]) -> None:
+        """Refuse rows of totals: a unit or rater that is named so, with a number above all the others."""
+        words = {spell(word) for word in _TOTAL_WORDS if word != "all" for spell in (str, str.title, str.upper)}
+        if words.isdisjoint(parts) and words.isdisjoint(map(str.strip, map(_rater_of, self.tags))):
+            return
+        totals, others = [], set()
+        for line, key, tag, text in self.walk():
+            unit = key[len(self.plan.by) :] if isinstance(key, tuple) else [key]
+            if words.isdisjoint([*unit, _rater_of(tag).strip()]):
+                others.add(text)
+            elif (number := _plain_number(text)) is not None:
+                totals.append((line, number))
+        highest = max(_scored(map(_plain_number, others)), default=-math.inf)
+        for line in (line for line, number in totals if number > highest):
+            self.source.fail(
+                "this looks like a row of totals. Remove it; or if it is a rating, pass --layout long", line
+            )
 
     def _check_keys(self, absent: Collection[str]) -> None:
         """Refuse a missing id, under which unrelated ratings would pair."""
         is_compound = isinstance(self.keys[0], tuple)
-        if absent or (is_compound and not all(chain.from_iterable(self.keys))):
+        if absent:
             line, key = next((n, key) for n, key, _, _ in self.walk() if key in absent or (is_compound and "" in key))
             if key and not is_compound:
                 self.source.fail(f"the unit is {_quote(key)}, which means missing; fill it in, or set --missing", line)
@@ -4610,7 +4630,7 @@ class _Reader:
         doubted = [text for text in unsure if ("." in text) == is_european or len(marks) > 1]
         if doubted and not (is_european and len(unsure) == len(digits) == len(doubted)):
             cause = "could have a decimal mark or a thousands mark; pass --decimal comma or --decimal point"
-            cells.fail_at(doubted[0], cause)
+            cells.refuse(doubted, cause)
         return "," if "," in unsure[0] else "."
 
     def _numbers(self, texts: Sequence[str], cells: _Cells) -> list[float]:
@@ -4621,28 +4641,21 @@ class _Reader:
         mark = self._decimal_mark(texts, cells)
         group = f"[{'.,'[mark == '.']} '\xa0\u202f]"
         is_grouped = re.compile(rf"[-+\u2212]?[1-9]\d{{0,2}}({group}\d{{3}})+([{mark}]\d+)?").fullmatch
-        numbers = []
-        for text in texts:
-            plain = re.sub(group, "", text) if is_grouped(text.strip()) else text
-            number = _plain_number(plain) if mark == "," or "," not in plain else None
-            if number is None:
-                words = _listing(sorted({_quote(_fold(word)) for word in texts if not _is_number(word)}))
-                way = "Put ordered words from low to high in --order, pass them to --missing, or write plain numbers"
-                cells.fail_at(text, f"is not a number. {way}. The words are: {words}")
-            numbers.append(number)
-        return numbers
+        plain = (re.sub(group, "", text) if is_grouped(text.strip()) else text for text in texts)
+        numbers = [_plain_number(text) if mark == "," or "," not in text else None for text in plain]
+        if words := [text for text, number in zip(texts, numbers) if number is None]:
+            listed = _listing(sorted({_quote(_fold(word)) for word in words}))
+            way = "Put ordered words from low to high in --order, pass them to --missing, or write plain numbers"
+            cells.refuse(words, f"is not a number. {way}. The words are: {listed}")
+        return _scored(numbers)
 
     def _numeric_values(self, texts: Sequence[str], cells: _Cells) -> dict[str, float]:
         numbers = self._numbers(texts, cells)
-        if numbers and max(map(abs, numbers)) > MAX_MAGNITUDE:
-            cells.fail_at(
-                next(t for t, n in zip(texts, numbers) if abs(n) > MAX_MAGNITUDE),
-                f"is infinite or beyond the limit of {MAX_MAGNITUDE:g}",
-            )
-        if numbers and min(numbers) < 0 and not self.options.metric.signed:
-            cells.fail_at(
-                texts[numbers.index(min(numbers))], "is negative, which the ratio metric refuses; use --metric interval"
-            )
+        huge = compress(texts, map(lt, repeat(MAX_MAGNITUDE), map(abs, numbers)))
+        cells.refuse(huge, f"is infinite or beyond the limit of {MAX_MAGNITUDE:g}")
+        if not self.options.metric.signed:
+            negative = (text for text, number in zip(texts, numbers) if number < 0)
+            cells.refuse(negative, "is negative, which the ratio metric refuses; use --metric interval")
         return dict(zip(texts, numbers))
 
     def _nominal_values(self, texts: Sequence[str], cells: _Cells) -> dict[str, float]:
@@ -4650,13 +4663,14 @@ class _Reader:
         keys = dict(zip(texts, map(self._key, texts)))
         numbers = {key: number for key in set(keys.values()) if (number := _plain_number(key)) is not None}
         words = sorted(set(keys.values()) - numbers.keys())
-        for text, key in keys.items():
-            if key in _SHEET_ERRORS or (not words and math.isinf(numbers[key])):
-                cells.fail_at(text, "is infinite or a spreadsheet error; mend the cell, or pass it to --missing")
-            if "\n" in text.strip() and self.plan.table.separator in text.strip():
-                cells.fail_at(text, "runs over several lines; look for a stray quote")
-            if text[0] == "\0":
-                cells.fail_at(text, "is a list or an object, not one label; give each rating a record or a key")
+        broken = (
+            text for text, key in keys.items() if key in _SHEET_ERRORS or (not words and math.isinf(numbers[key]))
+        )
+        cells.refuse(broken, "is infinite or a spreadsheet error; mend the cell, or pass it to --missing")
+        merged = (text for text in keys if "\n" in text.strip() and self.plan.table.separator in text.strip())
+        cells.refuse(merged, "runs over several lines; look for a stray quote")
+        nested = (text for text in keys if text[0] == "\0")
+        cells.refuse(nested, "is a list or an object, not one label; give each rating a record or a key")
         if len(numbers) > len(words) > 0:
             self.notes.append(_note("words-among-numbers", _listing(words)))
         self._note_lookalikes("labels", [*numbers, *words])
@@ -4684,9 +4698,8 @@ class _Reader:
         positions = dict(zip(map(self._key, order), count(1)))
         if len(positions) < len(order) or not all(order):
             raise _UsageError("--order repeats a label or has an empty one")
-        for text in texts:
-            if self._key(text) not in positions:
-                cells.fail_at(text, f"is not in --order ({_listing(order)}); add it there or to --missing")
+        strangers = (text for text in texts if self._key(text) not in positions)
+        cells.refuse(strangers, f"is not in --order ({_listing(order)}); add it there or to --missing")
         return {text: positions[self._key(text)] for text in texts}
 
     def _values(self, texts: Sequence[str], cells: _Cells) -> tuple[list[float | None], dict[float, str], list[float]]:
@@ -4701,10 +4714,6 @@ class _Reader:
         for position, label in enumerate(order, 1):
             labels.setdefault(position, label)
         return list(map(values.get, texts)), labels, list(range(1, len(order) + 1))
-
-    def _cells(self, feeds: Sequence[_Feed]) -> _Cells:
-        words = _split_list(self.options.missing) if self.plan.layout == "long" else []
-        return _Cells(self.plan, feeds, [*words, *map(str.lower, words)], in_order=self.options.percentile)
 
     def _groups(self, column: str | None, keys: Sequence[Any], flat: _Flat) -> Iterator[tuple[str | None, _Units]]:
         depth = len(self.plan.by)
@@ -4722,7 +4731,7 @@ class _Reader:
         for column, feeds in self.plan.feeds.items():
             if not feeds:
                 raise _TooLittleData(f"{self.source.name} has no column of counts")
-            cells = self._cells(feeds)
+            cells = _Cells(self.plan, feeds, self.options)
             if self.plan.layout == "table":
                 yield None, self._table(cells)
             else:
@@ -4774,11 +4783,8 @@ class _Reader:
             line = max(line for line, own, _, _ in cells.walk() if own == key)
             self.source.fail(f"{_quote(key)} already has a row of counts", line)
         counts = list(map(_whole_count, cells.texts))
-        if None in counts:
-            cells.fail_at(
-                list(cells.texts)[counts.index(None)],
-                f"is not a count: a whole number from 0 to {MAX_COUNT:,}, in plain digits",
-            )
+        others = (text for text, number in zip(cells.texts, counts) if number is None)
+        cells.refuse(others, f"is not a count: a whole number from 0 to {MAX_COUNT:,}, in plain digits")
         if not all(map(str.strip, cells.texts)):
             self.notes.append(_note("blank-counts"))
         return [number or 0 for number in counts]
@@ -4796,16 +4802,12 @@ class _Reader:
         return [value or 0 for value in values], labels, scale or sorted(labels)
 
     def _counts(self, column: str | None, cells: _Cells) -> Iterator[tuple[str | None, _Ratings]]:
-        counts = self._count_rows(cells)
+        counts = _Flat(cells.flat.sizes, _recoded(self._count_rows(cells), cells.flat.values))
         values, labels, scale = self._categories([str(feed.tags[0]) for feed in cells.feeds], cells)
-        for group, units in self._groups(
-            column, cells.keys, _Flat(cells.flat.sizes, _recoded(counts, cells.flat.values))
-        ):
+        for group, units in self._groups(column, cells.keys, counts):
             rows, kinds = _distinct(units.flat.rows())
-            yield (
-                group,
-                _Ratings(_counted(rows, list(Counter(kinds).values()), values), labels, (), scale, units.names, kinds),
-            )
+            blocks = _counted(rows, list(Counter(kinds).values()), values)
+            yield group, _Ratings(blocks, labels, (), scale, units.names, kinds)
 
     def _table(self, cells: _Cells) -> _Ratings:
         counts = self._count_rows(cells)
@@ -4864,7 +4866,7 @@ class _Reader:
         """The gage study of each group."""
         if self.plan.layout in ("table", "counts"):
             self.source.fail("a gage study needs decisions, not counts; if these are decisions, pass --layout wide")
-        cells = self._cells(self.plan.feeds[None])
+        cells = _Cells(self.plan, self.plan.feeds[None], self.options)
         pairs = _paired(cells.flat.raters, cells.flat.values, (len(cells.tags), len(cells.texts)))
         decisions, labels = self._decisions(cells, _present(pairs))
         for group, parts in self._groups(None, cells.keys, _Flat(cells.flat.sizes, pairs)):
@@ -6242,6 +6244,10 @@ def _worst_if_many(rows: Sequence[_Any], room: int, rank: Callable[[_Any], Any])
     return rows if len(rows) <= room else sorted(rows, key=rank)
 
 
+def _worst_result(results: Iterable[_Result]) -> _Result:
+    return min(results, key=lambda result: result.rank)
+
+
 def _shown_results(report: _Report) -> Sequence[_Result]:
     return _worst_if_many(report.results, _OVERVIEW_ROWS, lambda result: result.rank)
 
@@ -6302,7 +6308,7 @@ def _text_details(result: _Result) -> Iterator[list[str]]:
 
 def _render_text(report: _Report) -> str:
     results = report.results
-    worst = min(results, key=lambda result: result.rank)
+    worst = _worst_result(results)
     if len(results) == 1:
         paragraphs = [[*([f"[{worst.group}]"] if worst.group else []), *worst.lead, *report.read]]
     else:
@@ -6779,13 +6785,13 @@ class _RatingsCommand(Generic[_Any]):
     def count(self, units: int, raters: int, ratings: int) -> None:
         self.units, self.raters, self.ratings = self.units + units, max(self.raters, raters), self.ratings + ratings
 
-    def _results_of(self, groups: Sequence[tuple[str | None, _Any]]) -> list[_Result]:
+    def _results_of(self, groups: Sequence[tuple[str | None, _Any]], **how: bool) -> list[_Result]:
         """A group with too little data is undefined."""
         results: list[_Result] = []
         for group, data in groups:
             _progress(f"result {len(results) + 1:,}")
             try:
-                results += self.results(group, data)
+                results += self.results(group, data, **how)
             except _TooLittleData as error:
                 nothing = {**dict.fromkeys(self.fields), "verdict": "undefined", "cause": str(error)}
                 lead, summary = [f"Verdict: undefined; {error}."], [None] * (len(_headings(self.overview)) - 1)
@@ -6793,9 +6799,10 @@ class _RatingsCommand(Generic[_Any]):
                 results.append(_Result(group, "undefined", nothing, lead, (), summary, math.inf, notes=notes))
         return results
 
-    def all_results(self, groups: Sequence[tuple[str | None, _Any]]) -> list[_Result]:
-        halves = [partial(self._results_of, half) for half in (groups[: len(groups) // 2], groups[len(groups) // 2 :])]
-        return list(chain(*_both(halves[0], halves[1], "pickle" if len(groups) > 100 else None)))
+    def all_results(self, groups: Sequence[tuple[str | None, _Any]], **how: bool) -> list[_Result]:
+        middle = len(groups) // 2
+        first, second = (partial(self._results_of, half, **how) for half in (groups[:middle], groups[middle:]))
+        return list(chain(*_both(first, second, "pickle" if len(groups) > 100 else None)))
 
     def report(self) -> _Report:
         reader, results = self.reader, self.all_results(list(self.groups()))
@@ -6886,21 +6893,21 @@ class _AlphaCommand(_RatingsCommand[_Ratings]):
     def __init__(self, options: _Options) -> None:
         _check_range("--panel-floor", options.panel_floor, 2, math.inf)
         super().__init__(options, _METRICS[options.metric])
-        self.title, self._is_brief = f"Krippendorff's alpha ({options.metric})", False
+        self.title = f"Krippendorff's alpha ({options.metric})"
 
-    def all_results(self, groups: Sequence[tuple[str | None, _Ratings]]) -> list[_Result]:
+    def all_results(self, groups: Sequence[tuple[str | None, _Ratings]], **how: bool) -> list[_Result]:
         """Text shows the diagnosis of the worst group alone, so then no other is made."""
-        self._is_brief = len(groups) > 1 and not (self.options.json or self.options.out)
-        results = super().all_results(groups)
-        if self._is_brief:
-            worst, self._is_brief = min(range(len(results)), key=lambda index: results[index].rank), False
-            (results[worst],) = self._results_of([groups[worst]])
+        if len(groups) == 1 or self.options.json or self.options.out:
+            return super().all_results(groups, **how)
+        results = super().all_results(groups, brief=True)
+        worst = results.index(_worst_result(results))
+        (results[worst],) = super().all_results([groups[worst]])
         return results
 
-    def results(self, group: str | None, ratings: _Ratings) -> Iterator[_Result]:
+    def results(self, group: str | None, ratings: _Ratings, brief: bool = False) -> Iterator[_Result]:
         options, fit = self.options, _alpha_fit(ratings, self.options.metric)
         estimate = partial(_alpha, ratings, fit, options.metric, self.draws, options.panel_floor)
-        if self._is_brief:
+        if brief:
             result, diagnosis = estimate(), Diagnosis([], None, None, [], [])
         else:
             result, diagnosis = _diagnose(ratings, fit, estimate, _most(options), agreed=bool(options.out))
@@ -6910,7 +6917,7 @@ class _AlphaCommand(_RatingsCommand[_Ratings]):
         diagnosis = diagnosis._replace(disputed_units=[unit for unit in diagnosis.disputed_units if unit.disagreement])
         notes = [*self._percentile_notes(result), *self._hints(ratings, fit, diagnosis)]
         data, summary = dict(zip(self.fields, result[:-1] + diagnosis)), (result.units, result.alpha, result.interval)
-        lead, details = list(self._lead(result)), [] if self._is_brief else self._details(result, diagnosis)
+        lead, details = list(self._lead(result)), [] if brief else self._details(result, diagnosis)
         rank = _last_if_none(result.alpha)
         yield _Result(group, result.verdict, data, lead, details, summary, rank, notes=notes, rows=rows)
 

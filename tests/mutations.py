@@ -63,7 +63,7 @@ RULES = [
     ("values[1::2].count(marker) == lines", "True"),
     ('if end != chunk.find("\\n", start):', "if False:"),
     ("if bare == row * rows and", "if"),
-    ("""rows *= text.count('\\n"') == pairs ==""", "rows *= pairs =="),
+    ("""text.count('\\n"') == pairs ==""", "pairs =="),
     ("""== pairs == text.count('"\\n')""", "== pairs"),
     ("if is_regular and len(lasts)", "if len(lasts)"),
     ("all(column == heads[: len(column)] for column in others)", "True"),

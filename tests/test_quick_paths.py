@@ -50,6 +50,11 @@ class Files(Case):
             )
             self.refuses("alpha r.csv", None, 1, "line 12002", "on line 2")
 
+    def test_piles_name_the_first_bad_line(self):
+        rows = [("r0", f"u{n}", f"word{n}" if n > 50 else n) for n in range(300)]
+        with mock.patch.multiple(agreement, _PARALLEL_BYTES=0, _PILE_BYTES=100):
+            self.refuses("alpha r.csv --metric interval", table([HEADER, *rows]), 1, "line 53: 'word51'")
+
     def test_one_odd_unit_among_regular_ones(self):
         for place in range(4):
             units = [[n % 3, n % 3, n % 2] for n in range(4)] * 3

@@ -129,6 +129,7 @@ class Ambiguity(Case):
 
     def test_a_unit_may_be_named_total(self):
         self.close(self.result("alpha r.csv", TINY.replace("u4", "Total"))["alpha"], TINY_ALPHA)
+        self.assertEqual(self.result("alpha r.csv --layout long", TINY + "A,sum,3\nB,sum,3\n")["units"], 5)
 
     def test_ordinary_wide_files_are_not_refused(self):
         for units in (
@@ -277,6 +278,9 @@ class Faults(Case):
             ("", TINY + ",u5,1\n", "line 10", "rater is empty"),
             ("", TINY + "A, ,1\n", "line 10", "unit is empty"),
             ("", TINY + "Total,u4,13\n", "line 10", "totals"),
+            ("", TINY + "A,Total,6\nB,Total,7\n", "line 10", "totals"),
+            ("--by g", "g,unit,rater,value\nx,1,A,no\nx,1,B,no\nx,Sum,A,1\n", "line 4", "totals"),
+            ("--order 1,2", TINY + "A,u5,z\n" + "".join(f"A,v{n},b\n" for n in range(200)), "line 10", "'z'"),
             ("--no-rater", TINY + ",TOTAL,13\n", "line 10", "totals"),
             ("", TINY + "A,NA,1\n", "line 10", "missing"),
             ("", TINY + "\ufeffRater,Unit,Value\n", "line 10", "header"),
