@@ -4369,8 +4369,21 @@ def _chained(parts: Iterable[_Keyed]) -> _Keyed:
     return keys, _Flat(sizes, _concatenated(texts), _concatenated(tags))
 
 
-def _joined(keys: Sequence[Any], flat: _Flat) -> _Keyed:
+def _period(keys: list[Any]) -> int:
+    """The number of units, if the keys list them all again and again, as when rater follows rater; else 0."""
+    with suppress(ValueError):
+        size = keys.index(keys[0], 1)
+        if len(keys) % size == 0 and keys[size:] == keys[:-size] and len(set(keys[:size])) == size:
+            return size
+    return 0
+
+
+def _joined(keys: list[Any], flat: _Flat) -> _Keyed:
     """With one entry for a unit whose rows lie apart."""
+    if flat.width() == 1 and (size := _period(keys)):
+        rounds = [slice(start, start + size) for start in range(0, len(keys), size)]
+        columns = (_interleaved([column[own] for own in rounds]) for column in (flat.values, flat.raters))
+        return keys[:size], _Flat([len(rounds)] * size, *columns)
     units = _grouped(keys, count())
     order = _Flat.of(units.values())  # for each unit, where its pieces are
     (flat,) = flat.parts([order.values])

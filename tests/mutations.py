@@ -69,6 +69,8 @@ RULES = [
     ("all(column == heads[: len(column)] for column in others)", "True"),
     ("math.prod(tops) <= 256", "math.prod(tops) <= 512"),
     (" and values.isascii()):", "):"),
+    (" and keys[size:] == keys[:-size]", ""),
+    (" and len(set(keys[:size])) == size", ""),
     ("map(add, first[0], second[0])", "map(add, second[0], first[0])"),
     ('duplicates == "first"', 'duplicates == "last"'),
     (">= 4 * len(columns[0])", "> 4 * len(columns[0])"),

@@ -55,6 +55,13 @@ class Files(Case):
         with mock.patch.multiple(agreement, _PARALLEL_BYTES=0, _PILE_BYTES=100):
             self.refuses("alpha r.csv --metric interval", table([HEADER, *rows]), 1, "line 53: 'word51'")
 
+    def test_raters_who_list_the_units_in_nearly_one_order(self):
+        for orders in ["abcd", "abcd", "abdc"], ["abcd", "abcd", "abc"], ["abcb", "abcb"]:
+            rows = [(r, unit, (r + n * n) % 3) for r, order in enumerate(orders) for n, unit in enumerate(order)]
+            units = [list({r: value for r, own, value in rows if own == unit}.values()) for unit in "abcd"]
+            found = self.result("alpha r.csv --duplicates last", table([HEADER, *rows]))
+            self.close(found["alpha"], oracles.alpha(units))
+
     def test_one_odd_unit_among_regular_ones(self):
         for place in range(4):
             units = [[n % 3, n % 3, n % 2] for n in range(4)] * 3
