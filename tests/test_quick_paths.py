@@ -22,7 +22,7 @@ def quoted(rows):
 class Files(Case):
     def test_any_shape_in_any_order_matches_the_formula(self):
         rng = random.Random(1)
-        shapes = [(2, 3), (2, 100), (5, 5), (5, 200), (8, 16), (9, 4), (14, 2), (3, 300)]  # around each limit of a byte
+        shapes = [(2, 3), (2, 100), (3, 100), (5, 5), (8, 16), (9, 4), (14, 2), (3, 300)]  # around each limit of a byte
         for (raters, values), missing in zip(shapes * 2, [0] * 8 + [0.2] * 8):
             units = random_units(rng, 300, raters, list(range(values)), missing)
             rows = long_rows(units)
