@@ -8219,8 +8219,9 @@ def _terminal_progress() -> Callable[[str], None]:
     return show
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command line, and return its exit code."""
+@contextmanager
+def _command_streams(is_last: bool) -> Iterator[tuple[IO[str], IO[str]]]:
+    """Set the process up for a command, and put it back after. With `is_last`, the process then ends."""
     out, err = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     if isinstance(out, io.TextIOWrapper):
         out.reconfigure(errors="backslashreplace")
@@ -8228,19 +8229,28 @@ def main(argv: Sequence[str] | None = None) -> int:
     was_collecting = gc.isenabled()
     gc.disable()  # the data holds no cycles, and searching it for some costs a third of the time
     try:
-        return _run(sys.argv[1:] if argv is None else list(argv), out, err, _self_test)
-    except SystemExit as stop:  # --help and --version
-        return int(stop.code or 0)
+        yield out, err
     finally:
         _Process.listener, _Process.may_fork = None, False
-        if argv is None:
-            gc.freeze()  # the process is about to end; spare it a last search
+        if is_last:
+            gc.freeze()  # which spares it a last search
         if was_collecting:
             gc.enable()
         try:
             out.flush()
         except OSError:  # or Python would report the same closed pipe again as it exits
             os.dup2(os.open(os.devnull, os.O_WRONLY), out.fileno())
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit code."""
+    try:
+        with _command_streams(is_last=argv is None) as streams:
+            return _run(sys.argv[1:] if argv is None else list(argv), *streams, _self_test)
+    except SystemExit as stop:  # --help and --version
+        return int(stop.code or 0)
+    except KeyboardInterrupt:  # after the work, while its memory is freed
+        return 130
 
 
 if __name__ == "__main__":

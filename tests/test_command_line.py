@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import json
 import os
@@ -167,6 +168,11 @@ class Surroundings(Case):
             with mock.patch("os.replace", lambda *paths, steps=steps: next(steps)(*paths)):
                 self.refuses(LINES[-1], None, 130, "interrupted")
             self.assertEqual(os.listdir("agreement-sheet"), [])
+
+    def test_an_interrupt_after_the_work(self):
+        self.addCleanup(gc.enable)
+        with mock.patch("gc.enable", side_effect=KeyboardInterrupt):
+            self.assertEqual(self.command("alpha r.csv", TINY)[::2], (130, ""))
 
     def test_folders_that_cannot_be_written(self):
         self.refuses("alpha r.csv --out r.csv/o", TINY, 2, "cannot write")
