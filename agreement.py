@@ -378,7 +378,7 @@ def _pick(table: Sequence[_Any] | Mapping[Any, _Any], keys: Iterable[Any]) -> li
 # slice, translate and (as one long integer) add without touching each in turn.
 
 
-def _compact(codes: Sequence[int]) -> Sequence[int]:
+def _compact(codes: list[int]) -> bytes | list[int]:
     try:
         return bytes(codes)
     except ValueError:
@@ -393,8 +393,11 @@ def _recoded(table: Sequence[Any], codes: Sequence[int]) -> Sequence[Any]:
     return _pick(table, codes)
 
 
-def _concatenated(parts: Sequence[Any]) -> Sequence[Any]:
-    return b"".join(parts) if set(map(type, parts)) <= {bytes} else reduce(iadd, parts, [])
+def _concatenated(parts: Sequence[Sequence[Any]]) -> Sequence[Any]:
+    if len(parts) == 1:
+        return parts[0]
+    pieces: Any = parts
+    return b"".join(pieces) if set(map(type, parts)) <= {bytes} else reduce(iadd, pieces, [])
 
 
 def _interleaved(columns: Sequence[Sequence[Any]]) -> Sequence[Any]:
@@ -1521,7 +1524,7 @@ def _gwet(agreement: _Agreement, metric: _Metric, scale: Collection[float]) -> f
 # ==================================================================================================
 
 _PARALLEL_ENTRIES = 50_000  # below this, a second process costs more than it saves
-_RERANK_BUDGET = 1_500_000  # entries visited to recompute ordinal alpha without each rater; a fifth for text
+_RERANK_BUDGET = 1_500_000  # entries visited to recompute ordinal alpha without each rater
 
 
 class Category(NamedTuple):
@@ -1725,13 +1728,17 @@ def _with_percentile(result: AlphaResult, ratings: _Ratings, draws: _Draws) -> A
     return result._replace(percentile_interval=interval, percentile_dropped=dropped)
 
 
-def _recomputed_without(fit: _AlphaFit, raters: Sequence[int], budget: int) -> dict[int, float | None]:
-    """Alpha less each of these raters, from scratch. Takes them in order while the budget lasts."""
+def _recomputed_without(fit: _AlphaFit, raters: Sequence[int], few: int | None) -> dict[int, float | None]:
+    """Alpha less each of these raters, from scratch. Takes them in order while the budget lasts.
+
+    When only a `few` will be shown, a fifth of the budget is spent, or what those few need.
+    """
     rows = [row for block in fit.rated for row in zip(block.rows(block.values), block.rows(block.raters))]
     counts = _concatenated([block.counts for block in fit.rated])
     patterns = [tuple(sorted(values)) for values, _ in rows]
     whole = _totals(patterns, counts)
-    chosen = raters[: max(3, budget // sum(map(len, whole)))]
+    affordable = max(3, _RERANK_BUDGET // sum(map(len, whole)))
+    chosen = raters[: min(affordable, max(few, affordable // 5)) if few else affordable]
     rated: dict[int, list[int]] = {rater: [] for rater in chosen}
     for index, (_, givers) in enumerate(rows):
         for rater in rated.keys() & givers:
@@ -1754,12 +1761,12 @@ def _worst_first(ratings: _Ratings, alphas: Mapping[int, float | None]) -> list[
     return sorted(figures, key=lambda rater: (-figures[rater], str(ratings.raters[rater])))
 
 
-def _alphas_without(ratings: _Ratings, fit: _AlphaFit, budget: int) -> dict[int, float | None]:
+def _alphas_without(ratings: _Ratings, fit: _AlphaFit, few: int | None) -> dict[int, float | None]:
     if not ratings.raters or fit.alpha is None:
         return {}
     alphas = fit.without_each_rater()
     if fit.metric.ranked and len(alphas) > 2:  # ranks move when a rater leaves, so those only set the order
-        return _recomputed_without(fit, _worst_first(ratings, alphas), budget)
+        return _recomputed_without(fit, _worst_first(ratings, alphas), few)
     return alphas if len(alphas) > 2 else {}
 
 
@@ -1802,15 +1809,15 @@ def _label_detail(ratings: _Ratings, fit: _AlphaFit) -> tuple[list[Category], Ma
 
 
 def _diagnose(
-    ratings: _Ratings, fit: _AlphaFit, result: Callable[[], AlphaResult], most_units: int | None, agreed: bool = False
+    ratings: _Ratings, fit: _AlphaFit, result: Callable[[], AlphaResult], most: int | None, agreed: bool = False
 ) -> tuple[AlphaResult, Diagnosis]:
     """The result and its diagnosis. Leaving out each rater costs as much as all the rest together."""
 
     def rest() -> tuple[AlphaResult, Diagnosis, Mapping[int, int]]:
-        diagnosis = Diagnosis(*_label_detail(ratings, fit), [], _unit_rows(ratings, fit.metric, most_units, agreed))
+        diagnosis = Diagnosis(*_label_detail(ratings, fit), [], _unit_rows(ratings, fit.metric, most, agreed))
         return result(), diagnosis, _workloads(ratings.blocks)
 
-    without = partial(_alphas_without, ratings, fit, _RERANK_BUDGET // (5 if most_units else 1))
+    without = partial(_alphas_without, ratings, fit, most)
     is_large = sum(len(block.raters) for block in fit.rated) > _PARALLEL_ENTRIES
     here, alphas = _both(rest, without, "marshal" if is_large else None)
     found, diagnosis, loads = here
@@ -2940,7 +2947,7 @@ class _System:
         for run in runs:
             scores, codes = ([0, 1], run) if isinstance(run, bytes) else _distinct(run)
             outcomes = [0 if score is None else 1 + (score > 0.5) for score in scores]
-            self.outcomes.append(bytes(_recoded(outcomes, _compact(codes))))
+            self.outcomes.append(bytes(_recoded(outcomes, codes)))
             self.is_binary &= set(scores) <= {None, 0, 1}
 
     @cached_property
@@ -3124,15 +3131,13 @@ class _Source:
         if self.is_pipe:
             self._copy = self._spool()
 
-    def __del__(self) -> None:
-        if self._copy:
-            self._copy.close()
-
     def _spool(self) -> IO[bytes]:
         from tempfile import TemporaryFile
+        from weakref import finalize
 
         with self._faults(), open(0 if self.path == "-" else self.path, "rb", closefd=self.path != "-") as pipe:
-            self._copy = copy = TemporaryFile()  # noqa: SIM115 (closed with the source)
+            copy = TemporaryFile()  # noqa: SIM115 (closed with the source)
+            finalize(self, copy.close)
             while data := pipe.read(2**20):
                 if copy.write(data) and copy.tell() > MAX_PIPE_BYTES:
                     self.fail(f"a pipe is limited to {MAX_PIPE_BYTES:,} bytes; give a file instead")
@@ -3484,7 +3489,9 @@ def _json_grid(source: _Source, head: str) -> _Grid:
         for key, column in columns.items():
             values = list(map(dict.get, records, repeat(key)))
             kinds = set(map(type, values))
-            texts: list[Any] = values if kinds == {str} else list(map(str if kinds == {int} else _json_cell, values))
+            texts: list[Any] = list(map(str, values)) if kinds == {int} else values
+            if kinds not in ({int}, {str}):
+                texts = ["" if value is None else _json_cell(value) for value in values]
             column += map(spellings.setdefault, texts, texts)
         lines += numbers
     return _Grid(source, list(columns), _Batch(lines, list(columns.values())))
@@ -4236,9 +4243,11 @@ def _looks_like_counts(columns: Sequence[Sequence[str]]) -> bool:
             counts[text] = _whole_count(text)
             if counts[text] is None:
                 return False
+    zeros = {text for text, number in counts.items() if not number and text.strip()}
+    if not zeros and len({sum(_pick(counts, row)) for row in islice(zip(*columns), 100)}) > 1:
+        return False
     rows = Counter(zip(*columns))
     sums = [sum(_pick(counts, row)) for row in rows]
-    zeros = {text for text, number in counts.items() if not number and text.strip()}
     if len(set(sums)) == 1 and len(rows) > 1 and sums[0] > 1:
         return True
     sparse = [total if total > 1 and not zeros.isdisjoint(row) else None for row, total in zip(rows, sums)]
@@ -4470,18 +4479,19 @@ class _Cells:
     def _coded(self, batch: _Batch, find_runs: bool = True) -> _Keyed:
         keys, width = _key_column(self.plan, batch), len(self.feeds)
         texts = [_cell_codes(self.texts, batch.columns[feed.value]) for feed in self.feeds]
-        tags = [self._tag_codes(batch, feed.tags, len(keys)) for feed in self.feeds]
+        tags = self._tag_codes(batch, len(keys))
         keys, sizes = _runs(keys) if find_runs and width == 1 and keys else (list(keys), [width] * len(keys))
-        return keys, _Flat(sizes, _interleaved(texts), _interleaved(tags))
+        return keys, _Flat(sizes, _interleaved(texts), tags)
 
     def _coded_pile(self, pile: _Batch) -> _Keyed:
         return _joined(*self._coded(pile, find_runs=False))
 
-    def _tag_codes(self, batch: _Batch, tags: Sequence[int | str], rows: int) -> Sequence[int]:
-        column = _tag_column(batch, tags)
-        if all(isinstance(tag, str) for tag in tags):
-            return _compact(_pick(self.tags, islice(column, 1)) * rows)
-        return _cell_codes(self.tags, column if isinstance(column, list) else list(column))
+    def _tag_codes(self, batch: _Batch, rows: int) -> Sequence[int]:
+        columns = [_tag_column(batch, feed.tags) for feed in self.feeds]
+        if all(isinstance(tag, str) for feed in self.feeds for tag in feed.tags):  # the same in every row
+            return _compact(_pick(self.tags, next(zip(*columns)))) * rows
+        listed = (column if isinstance(column, list) else list(islice(column, rows)) for column in columns)
+        return _interleaved([_cell_codes(self.tags, column) for column in listed])
 
     def _in_two(self, here: Iterable[_Keyed], there: Iterable[_Keyed]) -> _Keyed:
         """The second process makes up codes of its own, which are then turned into ours."""
