@@ -3621,14 +3621,15 @@ class _Csv:
         The skeleton is what remains without the text: the separators, line ends and quotes.
         """
         row = f"{self.separator * (len(self.header) - 1)}\n".encode()
-        skeleton = chunk.encode(errors="replace").translate(None, _ALL_BYTES.translate(None, row + b'"'))
+        others = _ALL_BYTES.translate(None, f'{self.separator}\n"'.encode())
+        skeleton = chunk.encode(errors="replace").translate(None, others)
         bare = skeleton.replace(b'""', b"") if '"' in chunk else skeleton
         rows, pairs = len(bare) // len(row), (len(skeleton) - len(bare)) // 2
         if pairs:  # each pair lies within one cell, and must also begin and end it
             text = "\n" + chunk.replace(self.separator, "\n")
             if not text.count('\n"') == pairs == text.count('"\n'):
                 return 0
-        return rows if bare == row * rows and row.isascii() else 0
+        return rows if bare == row * rows and self.separator.isascii() else 0
 
     def _split(self, chunk: str, first: int) -> _Batch | None:
         """The quick way, for plain rows that each start with text."""

@@ -275,6 +275,7 @@ class Faults(Case):
             ("", TINY + "A,u5\n", "line 10", "2 cells"),
             ("", TINY + "A,u5,1,2\n", "line 10", "4 cells"),
             ("", TINY + "A,u5\nB,u5,1,2\n", "line 10"),
+            ("--layout wide", "r,u1,u2,u3\nA,;,2\n", "line 2", "2 cells"),
             ("", TINY + ",u5,1\n", "line 10", "rater is empty"),
             ("", TINY + "A, ,1\n", "line 10", "unit is empty"),
             ("", TINY + "Total,u4,13\n", "line 10", "totals"),
