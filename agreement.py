@@ -5510,13 +5510,13 @@ class _Run:
         self.log, self.scoring, self.name = log, scoring, log.path
         self.rows = self.usable = self.counted_wrong = 0
         self.ids: list[Any] = []
-        self.scores: list[Any] = []
+        self.scores: Any = []  # a list while rows are added, then `_Scores`
         self.extras: dict[str, list[Any]] = defaultdict(list)  # labels and hashes, beside the ids
         self.left_out = dict.fromkeys(_LEFT_OUT, 0)
         self.examples: dict[str, list[str]] = {reason: [] for reason in _LEFT_OUT}
         self.out_of_range: str | None = None
         self.sources: dict[_Source, None] = {}
-        self._known: dict[Any, float] = {} if scoring.threshold is not None else {0: 0.0, 1: 1.0}
+        self._known: dict[Any, float] = {} if scoring.threshold is not None else {0: 0, 1: 1}
         self._labels: dict[Any, Any] = {}
 
     def _leave_out(self, reason: str, example: str) -> None:
@@ -5528,7 +5528,7 @@ class _Run:
         score = "id missing" if key is None else _score(raw, self.scoring.threshold)
         if score == "unscored" and self.scoring.unscored_wrong:
             self.counted_wrong += 1
-            return 0.0
+            return 0
         if isinstance(score, str):
             place = f"line {line}" if key is None else _id_name(key)
             self._leave_out(score, f"{place}: {_clip(_as_text(raw))}" if "understood" in score else place)
@@ -5537,6 +5537,7 @@ class _Run:
             place = f"line {line}" if line else f"item {_id_name(key)}"
             self.out_of_range = self.out_of_range or f"{source.name}, {place}: the score {score:g} is outside 0 to 1"
             return None
+        score = int(score) if score in (0, 1) else score  # so that a run of these alone can be bytes
         if len(self._known) < 1000 and (isinstance(raw, str) or self.scoring.threshold is None or raw not in (0, 1)):
             self._known[raw] = score
         return score
@@ -5558,10 +5559,17 @@ class _Run:
                 column = list(map(self._labels.setdefault, labels, labels))
             self.extras[role] += column
 
-    def finish(self, shared_ids: list[list[Any]]) -> None:
-        """Settle repeated and missing ids. Runs with the same ids share one list, checked once."""
-        if self.ids in shared_ids:
-            self.ids = shared_ids[0]
+    def pack(self, last_ids: list[list[Any]]) -> None:
+        """Take less room, now that every row is in. Runs with the same ids share one list."""
+        with suppress(TypeError):
+            self.scores = bytes(self.scores)
+        self.ids = last_ids[0] if self.ids in last_ids else self.ids
+        last_ids[:] = [self.ids]
+
+    def finish(self, checked_ids: list[list[Any]]) -> None:
+        """Settle repeated and missing ids. Runs with the same ids are checked once."""
+        if self.ids in checked_ids:
+            self.ids = checked_ids[0]
         elif len(distinct := set(self.ids)) < len(self.ids) or None in distinct:
             rows = _grouped(self.ids, count())
             rows.pop(None, None)
@@ -5569,7 +5577,7 @@ class _Run:
             firsts = [own[0] for own in rows.values()]
             self.extras = {role: _pick(column, firsts) for role, column in self.extras.items()}
             self.ids, self.scores = list(rows), scores
-        shared_ids[:] = [self.ids]
+        checked_ids[:] = [self.ids]
         self.usable = self.rows - sum(self.left_out.values())
 
     def _one_score(self, key: Any, scores: list[float], rows: int) -> float | None:
@@ -5590,7 +5598,7 @@ class _ScoredLog(NamedTuple):
     runs: dict[str | None, list[_Run]]  # under the name of each score, oldest first
 
 
-def _read_runs(log: _Log, name: str, scoring: _Scoring, shared_ids: list[list[Any]]) -> _ScoredLog:
+def _read_runs(log: _Log, name: str, scoring: _Scoring, last_ids: list[list[Any]]) -> _ScoredLog:
     runs: dict[str | None, dict[Any, _Run]] = defaultdict(dict)
     for items in log.items():
         if items.run not in runs[items.name]:
@@ -5601,7 +5609,7 @@ def _read_runs(log: _Log, name: str, scoring: _Scoring, shared_ids: list[list[An
     has_repeats = len(set(chain(*runs.values()))) > 1
     for key, run in chain.from_iterable(own.items() for own in runs.values()):
         run.name = f"{name} ({log.harness.run_word}{key})" if log.harness and has_repeats else name
-        run.finish(shared_ids)
+        run.pack(last_ids)
     return _ScoredLog(log, {score: _pick(own, sorted(own, key=_natural)) for score, own in runs.items()})
 
 
@@ -5638,16 +5646,24 @@ def _check_distinct(logs: Sequence[_Log]) -> None:
 
 
 def _read_logs(logs: Sequence[_Log], scoring: _Scoring) -> list[_ScoredLog]:
+    """A second process may read half of them. Its ids are checked here, where they are mostly known already."""
+
     def read(part: slice) -> list[_ScoredLog]:
-        shared_ids: list[list[Any]] = []
-        return [_read_runs(log, name, scoring, shared_ids) for log, name in zip(logs[part], names[part])]
+        last_ids: list[list[Any]] = []
+        return [_read_runs(log, name, scoring, last_ids) for log, name in zip(logs[part], names[part])]
+
+    def finished(part: list[_ScoredLog]) -> list[_ScoredLog]:
+        for run in (run for log in part for runs in log.runs.values() for run in runs):
+            run.finish(checked_ids)
+        return part
 
     _check_range("the number of runs", len(logs), 1, MAX_RUNS)
     _check_distinct(logs)
     names, half = _short_names([log.path for log in logs]), len(logs) // 2
-    if half and _worth_two_cores([source for log in logs for source in log.sources]):
-        return list(chain(*_both(partial(read, slice(half)), partial(read, slice(half, None)), "pickle")))
-    return read(slice(None))
+    checked_ids: list[list[Any]] = []
+    codec = "pickle" if half and _worth_two_cores([source for log in logs for source in log.sources]) else None
+    first, second = _both(lambda: finished(read(slice(half))), partial(read, slice(half, None)), codec)
+    return first + finished(second)
 
 
 def _outline(source: _Source) -> tuple[int, bytes]:
@@ -7425,7 +7441,7 @@ class _Repeat:
 
     def _note_unmatched(self, a: _Run, b: _Run, matched: int) -> None:
         for run, other in ((a, b), (b, a)):
-            scored = len(run.scores) - run.scores.count(None) if matched < len(run.scores) else matched
+            scored = len(_scored(run.scores)) if matched < len(run.scores) else matched
             if scored - matched > 0.05 * scored:
                 self.notes.append(_note("unmatched-items", other.name, scored - matched, scored, run.name))
 
