@@ -35,7 +35,7 @@ from collections import Counter, defaultdict, deque, namedtuple
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache, partial, reduce
-from itertools import accumulate, chain, combinations, compress, count, islice, product, repeat
+from itertools import accumulate, chain, combinations, compress, count, islice, product, repeat, zip_longest
 from math import fsum, sqrt
 from operator import add, eq, getitem, iadd, itemgetter, le, lt, mul, ne, sub, truediv
 from typing import IO, TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, Union
@@ -148,6 +148,7 @@ class _Note(NamedTuple):
     code: str
     level: str
     message: str
+    group: str | None = None
 
 
 _WARNINGS = {
@@ -6293,11 +6294,32 @@ def _shown_results(report: _Report) -> Sequence[_Result]:
 
 
 def _overview(report: _Report) -> _Table:
-    title = report.title if len(report.results) <= _OVERVIEW_ROWS else f"{report.title}, worst first"
+    """A row for each result. If only the worst fit, the title counts the verdicts of them all."""
+    title = report.title
+    if len(report.results) > _OVERVIEW_ROWS:
+        verdicts = Counter(filter(None, (r.wording or r.verdict for r in _shown_results(report))))
+        tally = ", ".join(f"{number:,} {verdict}" for verdict, number in verdicts.items())
+        title += f", worst first: {tally}" if tally else ", worst first"
     group, *figures = _headings(report.overview)
     rows = [[r.group, *filter(None, [r.wording or r.verdict]), *r.summary] for r in _shown_results(report)]
     verdict = [_Heading("Verdict", "text")] if report.results[0].verdict else []
     return _Table(title, [group, *verdict, *figures], rows, _OVERVIEW_ROWS)
+
+
+def _about(groups: Iterable[str | None], message: str) -> str:
+    named = _listing(filter(None, groups), 5)
+    return f"{named}: {message}" if named else message
+
+
+def _note_lines(report: _Report, level: str, room: int) -> list[str]:
+    """Groups with the same note share a line. Each kind of note gets a line before any gets a second."""
+    notes = [note for note in report.notes if note.level == level]
+    shared = _grouped(((note.code, note.message) for note in notes), (note.group for note in notes))
+    kinds = _grouped((code for code, _ in shared), (_about(groups, text) for (_, text), groups in shared.items()))
+    lines = list(filter(None, chain(*zip_longest(*kinds.values()))))
+    if len(lines) > room:
+        lines[room - 1 :] = [f"{len(lines) - room + 1:,} more are in --json."]
+    return [_clip(line, 500) for line in lines]
 
 
 # ==================================================================================================
@@ -6307,6 +6329,7 @@ def _overview(report: _Report) -> _Table:
 # ---- Text
 
 _TEXT_LEADS = 3  # results whose verdicts are spelt out
+_TEXT_NOTES = 10  # of each level
 
 
 def _display_width(text: str) -> int:
@@ -6358,7 +6381,7 @@ def _render_text(report: _Report) -> str:
         if any(_text_details(worst)):
             paragraphs[-1].append("The detail below is for this result; --out and --json have the others.")
     paragraphs += _text_details(worst)
-    paragraphs.append([f"Note: {_clip(note.message, 500)}" for note in report.notes if note.level == "info"][:10])
+    paragraphs.append([f"Note: {line}" for line in _note_lines(report, "info", _TEXT_NOTES)])
     return "\n\n".join("\n".join(map(_visible, lines)) for lines in paragraphs if lines) + "\n"
 
 
@@ -6398,7 +6421,7 @@ def _render_json(report: _Report, origin: _Origin) -> str:
         "outputs": [{"name": name, "sha256": _digest(text, 64)} for name, text in report.files.items()],
         "settings": origin.settings,
         "results": [{"group": r.group, "verdict": r.verdict, **_plain(dict(r.data))} for r in report.results],
-        "notes": _plain(list(report.notes)),
+        "notes": [{**note._asdict(), "message": _about([note.group], note.message)} for note in report.notes],
     }
     return json.dumps(document, allow_nan=False) + "\n"
 
@@ -6569,18 +6592,18 @@ def _html_lead(result: _Result, tone: str) -> str:
 def _render_html(report: _Report, origin: _Origin, question: str, tones: Mapping[Any, str]) -> str:
     from shlex import join
 
-    messages = _grouped((note.level for note in report.notes), (note.message for note in report.notes))
+    warnings, notes = (_note_lines(report, level, _HTML_ROWS) for level in ("warning", "info"))
     context = f'<div class="soft">{_paragraphs(report.read)}</div>'
-    if messages["warning"]:
-        context += f'<div class="card mid"><b>Warnings</b>{_paragraphs(messages["warning"][:_HTML_ROWS])}</div>'
+    if warnings:
+        context += f'<div class="card mid"><b>Warnings</b>{_paragraphs(warnings)}</div>'
     parts = [f"<h1>{_escape(question)}</h1>"]
     if len(report.results) > 1:
         parts, context = [*parts, _html_table(_overview(report)), context], ""
     for result in filter(lambda result: result.lead, _shown_results(report)[:_OVERVIEW_ROWS]):
         parts.append(f"<h2>{_escape(result.group)}</h2>" if result.group else "")
         parts += [_html_lead(result, tones.get(result.verdict, "")), context, *map(_html_detail, result.details)]
-    if messages["info"]:
-        parts.append(f"<h3>Notes</h3>{_paragraphs(messages['info'][:_HTML_ROWS])}")
+    if notes:
+        parts.append(f"<h3>Notes</h3>{_paragraphs(notes)}")
     footer = [join(["agreement", *origin.arguments]), f"agreement {__version__}, seed {origin.settings['seed']}"]
     footer += [f"{source['path']}: SHA-256 {source['sha256']}" for source in origin.inputs]
     return _page(report.title, "\n".join([*filter(None, parts), f"<footer>{_paragraphs(footer)}</footer>"]))
@@ -6789,7 +6812,7 @@ def _most(options: _Options) -> int | None:
 
 
 def _in_group(group: str | None, notes: Iterable[_Note]) -> list[_Note]:
-    return [note._replace(message=f"{group}: {note.message}") if group else note for note in notes]
+    return [note._replace(group=group) for note in notes]
 
 
 def _last_if_none(figure: float | None) -> float:
@@ -7615,9 +7638,8 @@ def _draw_command(options: _Options) -> _Report:
         results.append(_draw_result(label if sheet.labelled else None, draw, is_alone=len(draws) == 1))
         if draw.unparsed > MISPARSE_LIMIT * draw.replies:
             some = _note("unparsed", draw.unparsed, draw.replies)
-            notes += _in_group(
-                results[-1].group, [some if draw.unparsed < draw.replies else _note("nothing-extracted")]
-            )
+            note = some if draw.unparsed < draw.replies else _note("nothing-extracted")
+            notes += _in_group(results[-1].group, [note])
     page, table = (os.path.join(folder, name) for name in ("sheet.html", "sheet.csv"))
     read = [
         f"Drew {_plural(len(sheet.rows), 'reply', 'replies')}. Mark them in {page} or in {table}.",
@@ -7940,10 +7962,7 @@ def _dispatch(options: _Options, arguments: Sequence[str], out: IO[str], err: IO
     if files:
         _write_files(options.out or _SHEET_FOLDER, files, report.guarded, report.inputs)
     _progress("")
-    warnings = [_clip(note.message, 500) for note in report.notes if note.level == "warning"]
-    if len(warnings) > 10:
-        warnings[9:] = [f"{len(warnings) - 9:,} more warnings are in --json."]
-    err.writelines(f"WARN: {_visible(warning)}\n" for warning in warnings)
+    err.writelines(f"WARN: {line}\n" for line in _note_lines(report, "warning", _TEXT_NOTES))
     err.flush()
     if not options.json:
         text = _render_text(report) + (

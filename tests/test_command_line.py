@@ -85,6 +85,25 @@ class Contract(Case):
             outcome = self.command(line)
             self.assertTrue(5 < len(outcome.out.splitlines()) < 80 and len(outcome.err.splitlines()) <= 10, outcome)
 
+    def test_groups_share_a_note_and_their_verdicts_are_counted(self):
+        units = {f"same{n:02}": [(1, 1), (1, 1)] for n in range(24)} | {"split": [(1, 2), (2, 1)]}
+        rows = [(g, u, r, v) for g, own in units.items() for u, unit in enumerate(own) for r, v in zip("AB", unit)]
+        outcome = self.command("alpha r.csv --by set", table([("set", "unit", "rater", "value"), *rows]))
+        self.assertIn("worst first: 1 below-panel-floor, 24 undefined", outcome.out)
+        (warning,) = outcome.err.splitlines()
+        self.assertIn("same00, same01, same02, same03, same04 and 20 more: Only 2 units", warning)
+        notes = self.report("alpha r.csv --by set")["notes"]
+        self.assertEqual([note["group"] for note in notes], list(units))
+        self.assertTrue(notes[-1]["message"].startswith("split: Only 2 units"))
+
+    def test_one_kind_of_warning_never_crowds_out_another(self):
+        for n in range(12):
+            self.write(f"r{n}.jsonl", scored([1, 0, 1] + [None] * (n + 1)))
+        self.write("copy.jsonl", scored([1, 0, 1, None]))
+        warnings = self.command(f"repeat {' '.join(sorted(os.listdir()))}").err.splitlines()
+        self.assertEqual((len(warnings), warnings[-1]), (10, "WARN: 5 more are in --json."))  # 13 runs and a copy
+        self.assertIn("identical", "".join(warnings))
+
     def test_control_characters_never_reach_the_terminal(self):
         nasty = "\x1b[2J\x07\u202e\x9b"
         self.write(
