@@ -3747,6 +3747,7 @@ _SUMMARY_WORDS = "total grandtotal sum mean average avg median sd stdev majority
 _TRUTH_WORDS = "gold goldlabel goldstandard truth groundtruth truelabel standard reference expected answerkey"
 _COUNT_WORDS = "count freq frequency"
 _ASIDE_WORDS = "note comment remark text final confidence batch date time timestamp duration year"
+_NUMBER_MARKS = {**_INVISIBLE, **str.maketrans("\u2212\uff0d\uff0e,", "--..")}  # typeset and full-width forms
 _SHEET_ERRORS = ("#div/0!", "#ref!", "#value!", "#name?", "#num!", "#null!", "#spill!")
 
 
@@ -3803,7 +3804,7 @@ def _is_one_of(name: str, words: str) -> bool:
 
 def _plain_number(text: str) -> float | None:
     try:
-        number = float(text.replace("\u2212", "-").replace(",", "."))
+        number = float(text.replace(",", ".") if text.isascii() else text.translate(_NUMBER_MARKS))
     except ValueError:
         return None
     return None if "_" in text or math.isnan(number) else number
@@ -3811,6 +3812,27 @@ def _plain_number(text: str) -> float | None:
 
 def _is_number(text: str) -> bool:
     return _plain_number(text) is not None
+
+
+@lru_cache(maxsize=2)
+def _number_reader(mark: str) -> Callable[[str], float | None]:
+    """Reads numbers with this decimal mark, whose thousands may be set apart."""
+    group = f"[{'.,'[mark == '.']} '\xa0\u202f]"
+    is_grouped = re.compile(rf"[-+\u2212]?[1-9]\d{{0,2}}({group}\d{{3}})+([{mark}]\d+)?").fullmatch
+
+    def read(text: str) -> float | None:
+        plain = re.sub(group, "", text) if is_grouped(text.strip()) else text
+        return _plain_number(plain) if mark == "," or "," not in plain else None
+
+    return read
+
+
+def _rough_number(text: str) -> float | None:
+    """A number under either decimal mark, for finding the layout before that mark is known."""
+    number = _plain_number(text)
+    if number is None and text[-1:].isdigit():
+        return _number_reader(".")(text) or _number_reader(",")(text)
+    return number
 
 
 def _label_key(text: str) -> str:
@@ -4263,7 +4285,7 @@ def _stranger_columns(labels: Mapping[int, set[str]]) -> list[int]:
     labels = {column: own for column, own in labels.items() if own}
     if len(labels) < 2:
         return []
-    numbers = {column: _scored(map(_plain_number, own)) for column, own in labels.items()}
+    numbers = {column: _scored(map(_rough_number, own)) for column, own in labels.items()}
     if all(2 * len(numbers[column]) >= len(own) for column, own in labels.items()):
         return _off_scale_columns(numbers)
     uses, fewest = Counter(chain(*labels.values())), min(map(len, labels.values()))
@@ -4296,7 +4318,7 @@ def _total_column(grid: _Grid, columns: Sequence[int], least_rows: int = 4) -> l
     is_sum = is_mean = len(columns) > 2 and len(grid.lines) >= least_rows
     proof = set()
     for *cells, last in zip(*_pick(grid.columns, columns)):
-        parts, total = _scored(map(_plain_number, cells)), _plain_number(last)
+        parts, total = _scored(map(_rough_number, cells)), _rough_number(last)
         if total is None or not parts or not max(map(abs, parts)) < MAX_MAGNITUDE:
             return []
         is_sum &= math.isclose(fsum(parts), total)
@@ -4663,11 +4685,7 @@ class _Reader:
         if self.plan.table.separator != ";" and self.options.decimal != "comma" and not re.search("[_n]", joined):
             with suppress(ValueError):
                 return list(map(float, texts))
-        mark = self._decimal_mark(texts, cells)
-        group = f"[{'.,'[mark == '.']} '\xa0\u202f]"
-        is_grouped = re.compile(rf"[-+\u2212]?[1-9]\d{{0,2}}({group}\d{{3}})+([{mark}]\d+)?").fullmatch
-        plain = (re.sub(group, "", text) if is_grouped(text.strip()) else text for text in texts)
-        numbers = [_plain_number(text) if mark == "," or "," not in text else None for text in plain]
+        numbers = list(map(_number_reader(self._decimal_mark(texts, cells)), texts))
         if words := [text for text, number in zip(texts, numbers) if number is None]:
             listed = _listing(sorted({_quote(_fold(word)) for word in words}))
             way = "Put ordered words from low to high in --order, pass them to --missing, or write plain numbers"
@@ -4692,7 +4710,8 @@ class _Reader:
             text for text, key in keys.items() if key in _SHEET_ERRORS or (not words and math.isinf(numbers[key]))
         )
         cells.refuse(broken, "is infinite or a spreadsheet error; mend the cell, or pass it to --missing")
-        merged = (text for text in keys if "\n" in text.strip() and self.plan.table.separator in text.strip())
+        separator = self.plan.table.separator  # which JSON lacks
+        merged = (text for text in keys if separator and "\n" in text.strip() and separator in text.strip())
         cells.refuse(merged, "runs over several lines; look for a stray quote")
         nested = (text for text in keys if text[0] == "\0")
         cells.refuse(nested, "is a list or an object, not one label; give each rating a record or a key")

@@ -194,9 +194,20 @@ class Forms(Case):
             (";", [["1.234,5", "1.200"], ["0,25", "\u22123"], ["900", "800,5"]]),
             (",", [["1,234.5", "1,200"], [".25", "-3"], ["9e2", "800.5"]]),
             ("\t", [["1 234,5", "1200"], ["0,25", "-3,0"], ["+900", "800,50"]]),
+            (",", [["1234\uff0e5", "\uff11200"], ["\u200e0.25", "\uff0d3"], ["900", "800.5"]]),
         ]:
             text = table([["id", "A", "B"], *([n, *row] for n, row in enumerate(rows))], separator)
             self.close(self.result("alpha r.csv --metric interval", text)["alpha"], expected)
+
+    def test_raters_whose_every_number_has_a_thousands_mark(self):
+        units = [[1000.5 + 97 * unit + 7 * rater for rater in range(3)] for unit in range(12)]
+        rows = [["id", *"ABC"], *([n, *(f"{x:,}" for x in unit)] for n, unit in enumerate(units))]
+        for text in table(rows, "\t"), table(rows, ";").translate(str.maketrans(",.", ".,")):
+            self.close(self.result("alpha r.csv --metric interval", text)["alpha"], oracles.alpha(units, "interval"))
+
+    def test_a_json_label_may_hold_a_line_break(self):
+        units = [["a\nb", "a\nb"], ["a\nb", "c"], ["c", "c"], ["c", "c"]]
+        self.close(self.result("alpha r.jsonl", jsonl(dict(zip("AB", unit)) for unit in units))["alpha"], TINY_ALPHA)
 
     def test_a_mark_that_could_be_for_thousands(self):
         for text, flag in ('id,A,B\n1,"1,200",900\n2,5,7\n', "point"), ("id;A;B\n1;1.200;900\n2;5;7\n", "comma"):
