@@ -35,7 +35,7 @@ from collections import Counter, defaultdict, deque, namedtuple
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache, partial, reduce
-from itertools import accumulate, chain, combinations, compress, count, islice, product, repeat, zip_longest
+from itertools import accumulate, chain, combinations, compress, count, islice, product, repeat, takewhile, zip_longest
 from math import fsum, sqrt
 from operator import add, eq, getitem, iadd, itemgetter, le, lt, mul, ne, sub, truediv
 from typing import IO, TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, Union
@@ -156,6 +156,7 @@ _WARNINGS = {
     "too-little-data": "No result: {}.",
     "unpaired-rater": "Most ratings by {} pair with nobody's. Check that unit ids are spelt alike: 7 is not 007.",
     "words-among-numbers": "Counted as labels among numbers: {}. If they mean no rating, pass them to --missing.",
+    "missing-codes": "Counted as ratings: {}. If they mean no rating, pass them to --missing.",
     "similar-names": "These {} look alike but were kept apart: {}.",
     "percentile-band": "The percentile interval is in the band {}; the verdict does not use it.",
     "percentile-width": "The percentile interval has no width, so it says nothing about the uncertainty.",
@@ -1351,6 +1352,9 @@ def _python_values(labels: Iterable[Any], metric: _Metric, order: Sequence[Any] 
         present.sort()
     except TypeError:
         present.sort(key=repr)
+        numbers = {f"{label:g}" for label in present if isinstance(label, (int, float))}
+        for label in (label for label in present if isinstance(label, str) and label.removesuffix(".0") in numbers):
+            raise AgreementError(f"{_quote(label)} occurs as text and as a number; give it one type") from None
     return dict(zip(present, count()))
 
 
@@ -1452,6 +1456,10 @@ def _python_counts(rows: Sequence[Any], what: str) -> Sequence[Sequence[int]]:
     return [tuple(map(int, row)) for row in rows]
 
 
+def _is_total(rows: Sequence[Any]) -> bool:
+    return list(map(sum, zip(*rows[:-1]))) == list(rows[-1])
+
+
 def _python_table(table: Any) -> _Ratings:
     found = _Rows(table, "the table", in_order=True)
     rows = _pick(_python_counts(found.distinct, "the table"), found.kinds)
@@ -1460,7 +1468,10 @@ def _python_table(table: Any) -> _Ratings:
     down, across = (list(getattr(table, side)) if hasattr(table, "columns") else [] for side in ("index", "columns"))
     if down != across and set(down) & set(across):
         raise AgreementError("the table must have the same labels down as across, in one order; reindex it")
-    scale = range(len(rows))
+    if down[2:] and down[-1] in ("All", "Total") and _is_total(rows) and _is_total(list(zip(*rows))):
+        rows, down, across = [row[:-1] for row in rows[:-1]], down[:-1], across[:-1]
+    are_numbers = down == across and all(isinstance(label, (int, float)) and math.isfinite(label) for label in down)
+    scale = down if are_numbers and len(set(down)) == len(rows) else range(len(rows))
     return _Ratings(_crossed(rows, scale), dict(zip(scale, scale)), ["rows", "columns"], scale)
 
 
@@ -2128,6 +2139,8 @@ def percent_agreement(table: Iterable[Any]) -> float:
 def cohen_kappa(table: Iterable[Any], weights: str | None = None) -> Kappa:
     """Cohen's kappa from a square table of counts: one rater down, the other across.
 
+    Weights go by position, or by the labels of a DataFrame if they are numbers. Its margins are dropped.
+
     >>> cohen_kappa([[7, 1], [1, 7]])
     Kappa(kappa=0.75, observed_agreement=0.875, chance_agreement=0.5)
     """
@@ -2550,6 +2563,8 @@ class AltTest(NamedTuple):
 
 
 class JudgeResult(NamedTuple):
+    """`off_scale`: most of the judge's labels are ones that no human gave, so exact matches say nothing."""
+
     verdict: str
     humans: int
     human_alpha: float | None
@@ -2566,6 +2581,7 @@ class JudgeResult(NamedTuple):
     alt_test: AltTest | None
     confusion: Matrix | None
     classes: list[ClassRates]
+    off_scale: bool = False
 
 
 class _JudgeRules(NamedTuple):
@@ -2714,6 +2730,12 @@ def _against_panel(
     return *_gap(blocks, _WEIGHTS[rules.weights], rules.draws), test
 
 
+def _is_off_scale(judged: Mapping[float, int], humans: _Ratings) -> bool:
+    """As with True against 1, or 3.2 against 3. One label of its own, such as "unsure", is the judge's failing."""
+    foreign = _pick(judged, judged.keys() - _margins(humans.blocks).keys())
+    return len(foreign) > 1 and 2 * sum(foreign) > sum(judged.values())
+
+
 def _judge(ratings: _Ratings, judges: Sequence[int], rules: _JudgeRules) -> list[JudgeResult]:
     humans = _without_raters(ratings, set(judges))
     panel = _workloads(humans.blocks)
@@ -2730,8 +2752,9 @@ def _judge(ratings: _Ratings, judges: Sequence[int], rules: _JudgeRules) -> list
         interval = versus.interval(rules.draws)
         unjudged = sum(_pick(counts, counts.keys() - given.keys()))
         gap, gap_interval, alt_test = _against_panel(humans, given, rules)
+        off_scale = not rules.weights and _is_off_scale(versus.sides[0], humans)
         result = JudgeResult(
-            verdict=_judge_verdict(alpha_interval, interval, bool(fit.blocks), rules),
+            verdict=_judge_verdict(alpha_interval, None if off_scale else interval, bool(fit.blocks), rules),
             humans=len(panel),
             human_alpha=fit.alpha,
             human_alpha_interval=alpha_interval,
@@ -2747,6 +2770,7 @@ def _judge(ratings: _Ratings, judges: Sequence[int], rules: _JudgeRules) -> list
             alt_test=alt_test,
             confusion=_matrix(versus.table, ratings.labels),
             classes=_class_rates(versus, ratings.labels),
+            off_scale=off_scale,
         )
         results.append(result)
     if all(result.compared + result.ties < 2 for result in results):
@@ -3614,7 +3638,26 @@ class _Csv:
             size = f", or the cell is past the limit of {MAX_TEXT:,} characters" if "limit" in str(error) else ""
             way = 'Close it, and write a quote inside a cell as ""'
             self.source.fail(f"a quote is not closed where its cell ends{size}. {way}", lines[-1])
+        for row, line, end in zip(rows, lines, lines[1:]):
+            if end > line + 1 and self._holds_rows(row, end - line, rows):
+                way = 'Remove them, or write each as "" inside a quoted cell'
+                self.source.fail(f"quotes here and on line {end - 1} make one cell of the rows between. {way}", line)
         return lines, rows
+
+    def _holds_rows(self, row: Sequence[str], lines: int, rows: Sequence[Sequence[str]]) -> bool:
+        """Whether a cell of several lines is whole rows between two stray quotes, such as ditto marks.
+
+        Each line then has a row's width, and most of what the cell holds also occurs in those columns.
+        """
+        text, width = self.separator.join(row), len(row)
+        if any(line.count(self.separator) != width - 1 for line in text.split("\n")):
+            return False
+        column = next((index for index, cell in enumerate(row) if "\n" in cell), 0)
+        pieces = row[column].replace("\n", self.separator).split(self.separator)
+        held = [(index % width, cell) for index, cell in enumerate(pieces, column) if index % width != column and cell]
+        known = set(chain.from_iterable(map(enumerate, rows)))
+        is_odd = lines > 2 or self.separator == "\t" or row[column][0] == "\n"  # two lines of prose may fit by chance
+        return is_odd and 2 * sum(map(known.__contains__, held)) >= len(held) > 1
 
     def _plain_rows(self, chunk: str) -> int:
         """The number of rows, if each is a whole line and quotes only ever wrap a cell that needs none; else 0.
@@ -3732,12 +3775,12 @@ def _split_list(text: str) -> list[str]:
 # Three steps: find the layout and make a plan; gather each unit's cells; turn spellings into values.
 
 _LAYOUTS = ("table", "long", "raters-in-rows", "wide", "counts")
-_MISSING = "NA,N/A,#N/A,NaN,NULL"
+_MISSING = "NA,N/A,#N/A,<NA>,NaN,NULL"
 _ROLE_WORDS = {
     "rater": "rater coder annotator appraiser inspector operator worker observer",
     "unit": "unit item id part sample subject patient case document question",
     "value": "value label rating score result assessment answer code",
-    "standard": "standard reference ref master",
+    "standard": "standard knownstandard reference ref master",
     "trial": "trial run repeat replicate",
 }
 _ROLES = {word: role for role, words in _ROLE_WORDS.items() for word in words.split()}
@@ -3745,9 +3788,14 @@ _ROW_NUMBER_WORDS = ("", "no", "nr", "index", "row", "unnamed0")
 _TOTAL_WORDS = ("total", "grandtotal", "sum", "all", "gesamt", "summe", "totale", "totaal", "suma")
 _SUMMARY_WORDS = "total grandtotal sum mean average avg median sd stdev majority consensus agree agreement"
 _TRUTH_WORDS = "gold goldlabel goldstandard truth groundtruth truelabel standard reference expected answerkey"
+_OUTCOME_WORDS = "true actual known std attribute final mode adjudicated resolved reconciled agreed match correct diff"
 _COUNT_WORDS = "count freq frequency"
-_ASIDE_WORDS = "note comment remark text final confidence batch date time timestamp duration year"
+_ASIDE_WORDS = "note comment remark text final confidence batch date time timestamp duration year age sex condition"
+_PERSON_WORDS = _ROLE_WORDS["rater"] + " judge reviewer expert grader marker assessor evaluator labeler labeller reader"
+_RESPONDENT_WORDS = "name respondent participant user timestamp email emailaddress"  # of a survey's first columns
 _NUMBER_MARKS = {**_INVISIBLE, **str.maketrans("\u2212\uff0d\uff0e,", "--..")}  # typeset and full-width forms
+_TOTALS_ROW = "this looks like a row of totals. Remove it; or if it is none, pass --layout {}"
+_FOOT_ROWS = 8  # the last rows of a sheet, where totals and means stand
 _SHEET_ERRORS = ("#div/0!", "#ref!", "#value!", "#name?", "#num!", "#null!", "#spill!")
 
 
@@ -3800,6 +3848,22 @@ class _Plan(NamedTuple):
 def _is_one_of(name: str, words: str) -> bool:
     word = _header_word(name)
     return bool(word) and not {word, word + "s"}.isdisjoint(words.split())
+
+
+def _mentions(name: str, words: str) -> bool:
+    """Whether any word of a name such as final_label or FinalLabel2 is one of these."""
+    return any(_is_one_of(part, words) for part in [name, *re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)])
+
+
+def _stem(name: str) -> str:
+    return name.rstrip("0123456789")
+
+
+def _bare_labels(names: Sequence[str]) -> list[str]:
+    """The names without the words that all of them have: "Predicted yes" and "Predicted no" lose the first."""
+    words = [re.findall(r"[^\s_()]+", name) for name in names]
+    shared = set(words[0]).intersection(*words) if words else set()
+    return [" ".join(word for word in own if word not in shared) for own in words]
 
 
 def _plain_number(text: str) -> float | None:
@@ -3859,7 +3923,7 @@ def _flag(name: str, columns: Iterable[str]) -> str:
     from shlex import quote
 
     names = [f'"{column}"' if "," in column else column for column in columns]
-    return f"--{name} {quote(','.join(names[:12]))}{',...' * (len(names) > 12)}"
+    return f"--{name} {quote(','.join(names)) if len(names) <= 60 else 'COLUMN,COLUMN,...'}"
 
 
 class _Layout:
@@ -3967,6 +4031,8 @@ class _Layout:
             readings = {f"if {_quote(name)} is the rater": _flag("rater", [name]) for name in self.names(spare)[:8]}
             readings["if each row is another rater's"] = "--no-rater"
             raters = self.names(sorted(values + spare))
+            if spare[1:] and not self.options.gage:
+                readings["if each of those is a rater"] = _flag("raters", self.names(spare))
             readings["if each column is a rater"] = _flag("raters", _appraiser_trials(raters) or raters)
             self.refuse("no column is known to hold the rater", readings)
         who: int | str = rater[0] if rater else "all"
@@ -4022,6 +4088,12 @@ class _Layout:
         }
         return self.refuse(f"the first column, {_quote(name)}, could be ids or ratings", readings)
 
+    def _is_row_index(self, grid: _Grid) -> bool:
+        """Whether the first column numbers the rows, as pandas and R do."""
+        cells = grid.columns[0]
+        is_named_so = _header_word(self.header[0]) in _ROW_NUMBER_WORDS
+        return is_named_so and len(set(cells)) == len(cells) and all(cell.strip().isdigit() for cell in cells)
+
     def _unit_and_rest(self, chosen: list[int]) -> tuple[_Grid, list[int], list[int]]:
         """The id column, and the columns of ratings or counts."""
         unit = self.find("unit")
@@ -4035,6 +4107,8 @@ class _Layout:
         rest = self.spare(used)
         if not unit and rest:
             unit = self._id_column(grid, rest)
+        elif rest[:1] == [0] and self._is_row_index(grid):
+            rest = rest[1:]
         return grid, unit, [index for index in rest if index not in unit]
 
     def _wide(self) -> _Plan:
@@ -4063,8 +4137,9 @@ class _Layout:
         if self.told["by"] or self.told["unit"] or self.told["value"]:
             raise _UsageError("--by, --unit and --value do not apply when each row is a rater")
         grid, columns = self._load(), self.spare(self.find("trial"))  # trials are numbered as their rows come
-        who = self.find("rater") or (self._id_column(grid, columns, "rater") if columns else [])
-        columns = [column for column in columns if column not in who]
+        about = list(takewhile(lambda column: _is_one_of(self.header[column], _RESPONDENT_WORDS), columns))
+        who = self.find("rater") or about[-1:] or (self._id_column(grid, columns, "rater") if columns else [])
+        columns = [column for column in columns if column not in who + about]
         names = list(map(_normalise, grid.columns[who[0]])) if who else [f"line {n}" for n in grid.lines]
         if "" in names:
             grid.source.fail("the rater is empty", grid.lines[names.index("")])
@@ -4149,10 +4224,31 @@ class _WideChecks:
                 line = self.grid.lines[is_header.index(True)]
                 self.grid.source.fail("the header is repeated here; remove this line", line)
 
-    def _has_units_across(self) -> bool:
-        """Whether the columns are headed as units are (item1, Q2), and the rows are not."""
-        stems = (name.rstrip("0123456789") for name in self.names)
-        return not self.layout.has("unit") and all(_is_one_of(stem, "unit item part question q") for stem in stems)
+    def _sign_of_turning(self) -> str:
+        """What suggests that each row is a rater, if anything does."""
+        is_short, stems = len(self.columns) > len(self.grid.lines), set(map(_stem, self.names))
+        if not self.unit:
+            return "there are more columns than rows, and no id column" * is_short
+        if self.layout.has("unit") or all(_mentions(stem, _PERSON_WORDS) for stem in stems):
+            return ""
+        (first,) = self.layout.names(self.unit)
+        if _is_one_of(first, _PERSON_WORDS) or (is_short and _is_one_of(first, _RESPONDENT_WORDS)):
+            return f"{_quote(first)} could name the raters"
+        is_series = is_short and len(stems) == 1 and len(min(stems)) > 2 and not self.layout.role(min(stems))
+        are_units = is_series or all(_is_one_of(stem, "unit item part question q") for stem in stems)
+        return "the columns are headed like units" * are_units
+
+    def _is_crossed(self) -> bool:
+        """A square of counts, with a heavy diagonal or with labels that differ by a word, as true_0 and pred_0 do."""
+        if not self.unit or self.layout.has("unit") or not 1 < len(self.columns) == len(self.grid.lines) <= 50:
+            return False
+        counts: list[list[Any]] = [list(map(_whole_count, column)) for column in self.cells]
+        if None in chain(*counts):
+            return False
+        down, across = (set(map(_fold, _bare_labels(side))) for side in (self.grid.columns[self.unit[0]], self.names))
+        are_raters = max(map(len, across)) < 2 and _mentions(self.names[0], _PERSON_WORDS)  # coder 1, coder 2
+        is_heavy = all(own[n] > max(own[:n] + own[n + 1 :]) for n, own in enumerate(counts))
+        return (down == across and not are_raters) or (is_heavy and max(chain(*counts)) > 10)
 
     def shape(self) -> None:
         layout, readings = self.layout, {"if each column is a rater": "--layout wide"}
@@ -4162,39 +4258,70 @@ class _WideChecks:
             recurring = typed.intersection(self.names)
             if 2 * len(recurring) >= len(heads) or all(map(_is_number, heads | body)):
                 layout.refuse("the first row looks like ratings", {"if it is": "--no-header", **readings})
-        if len(self.columns) > len(self.grid.lines) and (not self.unit or self._has_units_across()):
-            readings["if each row is a rater"] = "--layout raters-in-rows"
-            sign = "they are headed like units" if self.unit else "no id column"
-            layout.refuse(f"there are more columns than rows, and {sign}", readings)
+        if self._is_crossed():
+            layout.refuse("this could be a table of counts", {"if the cells are counts": "--layout table", **readings})
+        if sign := self._sign_of_turning():
+            layout.refuse(sign, {**readings, "if each row is a rater": "--layout raters-in-rows"})
         if not layout.options.gage and _looks_like_counts(self.cells):
             readings["if each column counts a category"] = "--layout counts"
             layout.refuse("the rows look like counts, since they share a sum", readings)
         leading = _pick(self.grid.columns, [*self.unit[:1], *self.columns][:4])
-        if len(leading) == 3 and not layout.options.gage and any(map(_index_rows, combinations(leading, 2))):
+        if len(leading) == 3 and not layout.options.gage and _looks_long(leading):
             readings["if each row is one rating"] = layout.long_flags()
             layout.refuse("two columns look like a unit and a rater, since each pair of them occurs once", readings)
+        self._sum_rows()
+        self._several_questions()
 
-    def _answer_keys(self) -> list[int]:
-        """Columns such as `gold`. Beside one other rater, or beside judges, the key is what they are held against."""
+    def _several_questions(self) -> None:
+        """Refuse columns such as tone_Ann, tone_Bo, style_Ann and style_Bo, which one figure would pool."""
+        parts = [re.fullmatch(r"(.+)[-_. ]([^-_. ]+)", name) for name in self._humans().values()]
+        pairs = [(part[1], part[2], part[0]) for part in parts if part and len(part[0]) > 3]  # A-1 is a trial
+        sides = [_grouped(map(itemgetter(side), pairs), map(itemgetter(2), pairs)) for side in (0, 1)]
+        if not self.layout.options.gage and min(map(len, sides)) > 1 and math.prod(map(len, sides)) == len(pairs):
+            judges = [name for name in self.names if name not in self._humans().values()]
+            firsts = (min(side.items()) for side in sides)
+            readings = {f"for {_quote(word)} alone": _flag("raters", own + judges) for word, own in firsts}
+            readings["if every column is a rater"] = _flag("raters", self.names)
+            self.layout.refuse("the columns seem to cross raters with questions or rounds", readings)
+
+    def _humans(self) -> dict[int, str]:
         judges = set(map(_label_key, _split_list(self.layout.options.judge or "")))
-        humans = {column: name for column, name in zip(self.columns, self.names) if _label_key(name) not in judges}
-        keys = [column for column, name in humans.items() if _is_one_of(name, _TRUTH_WORDS)]
-        return keys if len(humans) - len(keys) > 1 else []
+        return {column: name for column, name in zip(self.columns, self.names) if _label_key(name) not in judges}
+
+    def _odd_names(self, humans: Mapping[int, str]) -> list[int]:
+        """The columns whose names say that they are no raters.
+
+        Beside one other rater, or beside judges, a column such as `gold` is what they are held against.
+        """
+        asides = [c for c, name in humans.items() if _is_one_of(_stem(name), f"{_SUMMARY_WORDS} {_ASIDE_WORDS}")]
+        words = f"{_TRUTH_WORDS} {_SUMMARY_WORDS} {_OUTCOME_WORDS}"
+        keys = [column for column, name in humans.items() if _mentions(name, words)]
+        has_panel = len(humans) - len(keys) >= (1 if self.layout.options.gage else 2)
+        return asides * (len(asides) < len(self.columns)) + keys * has_panel  # time1 and time2 are a retest
+
+    def _outsiders(self, humans: Mapping[int, str]) -> list[int]:
+        """Beside rater1, rater2 and so on, the columns that use few of the labels that they all use."""
+        series = [column for column, name in humans.items() if _is_one_of(_stem(name), _PERSON_WORDS)]
+        if len(series) < 2 or len(self.grid.lines) < 10:
+            return []
+        usual = set.intersection(*_pick(self.labels, series))
+        return [c for c in humans if 2 < 2 * len(self.labels[c]) <= len(usual) <= 20]
+
+    def _strangers(self) -> list[int]:
+        humans = self._humans()
+        found = self._odd_names(humans) + self._outsiders(humans)
+        rest = {column: own for column, own in self.labels.items() if column not in found}
+        found += _stranger_columns(rest) or _total_column(self.grid, list(rest)) or _match_column(self.grid, list(rest))
+        split = _appraiser_trials(self.names) if self.layout.options.gage else {}
+        found += [column for column, name in humans.items() if split and name not in split]
+        return [column for column in found if column in humans]
 
     def raters(self) -> None:
         """Refuse text, totals or other numbers beside the raters."""
         named = dict(zip(self.columns, self.names))
-        for name in filter(partial(_is_one_of, words=_COUNT_WORDS), self.names):
+        for name in (name for name in self.names if _is_one_of(name, _COUNT_WORDS) or (name == "n" and not self.unit)):
             self.grid.source.fail(f"the column {_quote(name)} seems to count each row; give a square table of counts")
-        asides = f"{_SUMMARY_WORDS} {_ASIDE_WORDS}"
-        strangers = [column for column, name in named.items() if _is_one_of(name.rstrip("0123456789"), asides)]
-        strangers = strangers if len(strangers) < len(named) else []  # time1 and time2 are a retest
-        strangers += self._answer_keys()
-        rest = {column: own for column, own in self.labels.items() if column not in strangers}
-        strangers += _stranger_columns(rest) or _total_column(self.grid, list(rest))
-        split = _appraiser_trials(self.names) if self.layout.options.gage else {}
-        strangers += [column for column, name in named.items() if split and name not in split]
-        if strangers:
+        if strangers := self._strangers():
             odd = list(dict.fromkeys(_pick(named, strangers)))
             raters = [name for name in self.names if name not in odd]
             readings = {"to leave that out": _flag("raters", raters)} if len(raters) > 1 else {}
@@ -4207,12 +4334,20 @@ class _WideChecks:
     def summary_rows(self) -> None:
         """Refuse last rows of totals. A unit may be named `mean`, but then it has labels like any other."""
         size = len(self.grid.lines)
-        for row in range(max(size - 3, 0), size) if len(self.unit) == 1 else ():
+        words = " ".join({*_SUMMARY_WORDS.split(), *_TOTAL_WORDS} - {"all"})
+        for row in range(max(size - _FOOT_ROWS, 0), size) if len(self.unit) == 1 else ():
             name, own = self.grid.columns[self.unit[0]][row], self._labels_in(slice(row, row + 1))
-            if _is_one_of(name, _SUMMARY_WORDS) and any(char.isdigit() for label in own for char in label):
+            if _is_one_of(name, words) and any(char.isdigit() for label in own for char in label):
                 self.grid.source.fail(
                     f"{_quote(name)} looks like a summary, not a unit; remove it", self.grid.lines[row]
                 )
+
+    def _sum_rows(self) -> None:
+        """Refuse one of the last rows if, whatever its name, it holds the sum of each column."""
+        size = len(self.grid.lines)
+        for row in range(max(size - _FOOT_ROWS, 6), size):
+            if all(_is_sum_above(column, row) for column in self.cells):
+                self.grid.source.fail(_TOTALS_ROW.format("wide"), self.grid.lines[row])
 
     def edge_rows(self) -> None:
         """Refuse totals, a second header row, and a first or last row of words (such as mm) around numbers."""
@@ -4231,28 +4366,40 @@ class _WideChecks:
                 fail(
                     "this looks like the header, or a second header row; keep one, as the first row", self.grid.lines[0]
                 )
-        heads = [(self.layout.header[column], self.grid.columns[column][0]) for column in self.unit]
-        if self.has_header and any(not name and self.layout.role(cell) == "unit" for name, cell in heads):
+        heads = [self.layout.header[c] for c in self.unit if self.layout.role(self.grid.columns[c][0]) == "unit"]
+        is_novel = heads != [] and self._labels_in(slice(1)).isdisjoint(self._labels_in(slice(1, 50)))
+        if self.has_header and ("" in heads or is_novel):
             fail("this looks like a second header row; join the two, as in Ann-1", self.grid.lines[0])
 
 
-def _index_rows(pair: tuple[Sequence[str], Sequence[str]]) -> bool:
-    """Whether two columns together name each row once, and fill most of their grid."""
-    rows, sizes = len(pair[0]), [len(set(column)) for column in pair]
-    is_grid = rows >= 6 and 2 * max(sizes) <= rows + 1 and rows >= 0.75 * math.prod(sizes)
-    return is_grid and len(set(zip(*pair))) == rows
+def _looks_long(columns: Sequence[Sequence[str]]) -> bool:
+    """Whether two of three columns together name each row once.
+
+    They must fill most of their grid; or, as when a crowd rates, stand beside a column of far fewer labels.
+    """
+    rows, sizes = len(columns[0]), [len(set(column)) for column in columns]
+    for third in range(3):
+        others = sorted({0, 1, 2} - {third})
+        pair, counts = _pick(columns, others), _pick(sizes, others)
+        cells = math.prod(counts)
+        fits = rows >= 0.75 * cells or (rows >= 20 and 2 * sizes[third] <= max(counts))
+        if fits and 6 <= rows <= cells and 2 * max(counts) <= rows + 1 and len(set(zip(*pair))) == rows:
+            return True
+    return False
 
 
 def _appraiser_trials(names: Sequence[str]) -> dict[str, tuple[str, str]]:
     """The appraiser and trial in names such as A-1, A (2) or T1_A, if some appraiser has two trials."""
-    gap, word = r"[-_. (#]*", "(?:trial|try|run|rep|repeat)"
+    gap, word = r"[-_. (#]*", "(?:trial|try|run|rep|repeat|round|session)"
     patterns = (
-        rf"(?P<who>.*?){gap}(?:{word}{gap}|[-_. ]t)?(?P<n>\d\d?)\)?",
-        rf"(?:{word}|t){gap}(?P<n>\d\d?)[-_. ]+(?P<who>.+)",
+        rf"(?P<who>.*?){gap}(?:{word}{gap}|[-_. ]t)?(?P<n>\d\d?)(?:st|nd|rd|th)?(?:{gap}{word})?\)?",
+        rf"(?:{word}|t|r){gap}(?P<n>\d\d?)[-_. ]+(?P<who>.+)",
     )
     found = {}
     for name in names:
-        if match := re.fullmatch(patterns[1], name, re.IGNORECASE) or re.fullmatch(patterns[0], name, re.IGNORECASE):
+        if f"{name}.1" in names:  # pandas numbers the repeats of a name
+            found[name] = name, "0"
+        elif match := re.fullmatch(patterns[1], name, re.IGNORECASE) or re.fullmatch(patterns[0], name, re.IGNORECASE):
             found[name] = match["who"] or "all", str(int(match["n"]))
     trials = _grouped((_fold(who) for who, _ in found.values()), (trial for _, trial in found.values()))
     are_several = len(trials) > 1 or ("all" in trials and not any(map(str.isdigit, found)))
@@ -4308,9 +4455,33 @@ def _off_scale_columns(numbers: Mapping[int, list[float]]) -> list[int]:
     def is_off(own: list[float]) -> bool:
         is_clear = len(own) >= 10 and (min(own) > high or max(own) < low)
         is_far = usual <= 11 and _quantile(sorted(own), 0.25) > 8 * max(abs(low), abs(high), 1)
-        return is_clear or is_far
+        is_finer = usual <= 11 and len(own) >= max(10, 2 * usual)
+        return is_clear or is_far or (is_finer and 2 * sum(low <= number <= high for number in own) <= len(own))
 
     return [column for column, own in numbers.items() if is_off(own)]
+
+
+def _is_sum_above(cells: Sequence[str], row: int) -> bool:
+    """Whether a cell is the sum of the numbers above it, and more than twice the largest."""
+    total, running, largest = _rough_number(cells[row]) or 0, 0.0, 0.0
+    for number in filter(None, map(_rough_number, islice(cells, row))) if total > 0 else ():
+        running, largest = running + number, max(largest, number)
+        if number < 0 or running > 1.001 * total:
+            return False
+    return 0 < 2 * largest < total and math.isclose(running, total, rel_tol=0.001)
+
+
+def _match_column(grid: _Grid, columns: Sequence[int]) -> list[int]:
+    """The last column, if it has one label just when the others agree, whatever they agree on."""
+    agreed, when_agreed, when_split = list[str](), set[str](), set[str]()
+    for *cells, last in islice(zip(*_pick(grid.columns, columns)), 200) if len(columns) > 2 else ():
+        given = set(map(_label_key, cells))
+        if "" not in given and last.strip():
+            (when_agreed if len(given) == 1 else when_split).add(last)
+            agreed += given if len(given) == 1 else []
+        if len(when_agreed) > 1 or when_agreed & when_split:
+            return []
+    return [columns[-1]] if when_split and len(agreed) >= 5 and len(set(agreed)) > 1 else []
 
 
 def _total_column(grid: _Grid, columns: Sequence[int], least_rows: int = 4) -> list[int]:
@@ -4575,9 +4746,7 @@ class _Cells:
                 totals.append((line, number))
         highest = max(_scored(map(_plain_number, others)), default=-math.inf)
         for line in (line for line, number in totals if number > highest):
-            self.source.fail(
-                "this looks like a row of totals. Remove it; or if it is a rating, pass --layout long", line
-            )
+            self.source.fail(_TOTALS_ROW.format("long"), line)
 
     def _check_keys(self, absent: Collection[str]) -> None:
         """Refuse a missing id, under which unrelated ratings would pair."""
@@ -4600,6 +4769,13 @@ class _Units(NamedTuple):
     keys: Sequence[Any]
     names: Sequence[Any]
     flat: _Flat
+
+
+def _missing_codes(labels: Collection[str]) -> list[str]:
+    """The labels that statistics packages write for no answer: a full stop, and nines far off the scale."""
+    nines = [label for label in labels if re.fullmatch(r"(-9|-?99+)(\.0+)?", label)]
+    top = max((abs(_plain_number(label) or 0) for label in labels if label not in nines), default=0)
+    return sorted({"."}.intersection(labels).union(code for code in nines if 0 < top < min(abs(float(code)), 12)))
 
 
 def _commonest(spellings: Sequence[str], uses: Mapping[str, int]) -> str:
@@ -4715,7 +4891,7 @@ class _Reader:
         cells.refuse(merged, "runs over several lines; look for a stray quote")
         nested = (text for text in keys if text[0] == "\0")
         cells.refuse(nested, "is a list or an object, not one label; give each rating a record or a key")
-        if len(numbers) > len(words) > 0:
+        if len(numbers) >= len(words) > 0:
             self.notes.append(_note("words-among-numbers", _listing(words)))
         self._note_lookalikes("labels", [*numbers, *words])
         codes = dict(zip(sorted(numbers, key=lambda key: (numbers[key], key)) + words, count()))
@@ -4755,6 +4931,8 @@ class _Reader:
         else:
             values = (self._numeric_values if self.options.metric.ordered else self._nominal_values)(given, cells)
         labels = self._merge("labels", values, cells.label_uses)
+        if not order and len(labels) <= 20 and (codes := _missing_codes(labels.values())):
+            self.notes.append(_note("missing-codes", _listing(map(_quote, codes))))
         for position, label in enumerate(order, 1):
             labels.setdefault(position, label)
         return list(map(values.get, texts)), labels, list(range(1, len(order) + 1))
@@ -4859,11 +5037,7 @@ class _Reader:
         table = [_pick(counts, row) for row in cells.flat.rows()]
         down, table = self._without_total(down, table)
         across, turned = self._without_total(across, list(zip(*table)))
-        if sorted(map(self._key, down)) != sorted(map(self._key, across)):
-            self.source.fail(
-                f"a table of counts must be square, with the same labels down ({_listing(down)}) as across "
-                f"({_listing(across)}). Spell them alike, with zeros for an unused one; or pass --layout wide"
-            )
+        down, across = self._same_labels(down, across)
         columns = dict(zip(map(self._key, across), turned))
         table = list(map(list, zip(*_pick(columns, map(self._key, down)))))
         if self.options.layout is None and len(table) > 2 and all(_is_total(t) for t in (table, list(zip(*table)))):
@@ -4872,6 +5046,18 @@ class _Reader:
             )
         values, labels, scale = self._categories(down, cells)
         return _Ratings(_crossed(table, values), labels, ["rows", "columns"], scale)
+
+    def _same_labels(self, down: list[str], across: list[str]) -> tuple[list[str], list[str]]:
+        """The labels of a table, without the words that tell its sides apart, as in "Ann yes" and "Bo yes"."""
+        bare = _bare_labels(down), _bare_labels(across)
+        is_safe = self.options.layout or any(label[1:].isalpha() for label in bare[1])  # not "coder 1", "coder 2"
+        for sides in [(down, across), bare] if is_safe else [(down, across)]:
+            if sorted(map(self._key, sides[0])) == sorted(map(self._key, sides[1])):
+                return sides
+        return self.source.fail(
+            f"a table of counts must be square, with the same labels down ({_listing(down)}) as across "
+            f"({_listing(across)}). Spell them alike, with zeros for an unused one; or pass --layout wide"
+        )
 
     def _without_total(self, names: list[str], rows: list[_Any]) -> tuple[list[str], list[_Any]]:
         if (
@@ -4892,6 +5078,9 @@ class _Reader:
         _, trials, standards = zip(*cells.tags)
         values, labels, _ = self._values([*cells.texts, *standards], cells)
         codes, names = self._raters(cells)
+        if self.plan.layout == "long" and not any(standards):
+            for name in (name for name in names if _is_one_of(name, _TRUTH_WORDS)):
+                self.source.fail(f"{_quote(name)} is among the appraisers; give the standard a column, or rename it")
         size = len(cells.texts)
         given, truths = values[:size], values[size:]
         tags = list(zip(_pick(names, codes), (_label_key(trial) or None for trial in trials), truths))
@@ -4921,10 +5110,6 @@ class _Reader:
                 self.source.fail(f"{error}; mend it on line {_listing(lines)}")
             self.missing += len(parts.flat.values) - study.decisions()
             yield group, study
-
-
-def _is_total(rows: Sequence[Any]) -> bool:
-    return list(map(sum, zip(*rows[:-1]))) == list(rows[-1])
 
 
 # ==================================================================================================
@@ -7125,6 +7310,7 @@ class _KappaCommand(_RatingsCommand[_Ratings]):
 
 _GAGE_ADVICE = {
     "good": "Every figure meets its limit for good.",
+    "consistent": "The decisions are consistent; without a standard, they may still be wrong.",
     "marginal": "Usable with care; improve the figures named here.",
     "poor": "Do not rely on this inspection yet; go over the misjudged parts, retrain, and repeat.",
     "undefined": "Some figures cannot be computed; include both good and bad parts, and repeat.",
@@ -7205,7 +7391,8 @@ class _GageCommand(_RatingsCommand[_Study]):
 
     def _lead(self, result: GageResult) -> Iterator[str]:
         yield f"{self.title}  {_plural(result.parts, 'part')}, {_plural(len(result.appraisers), 'appraiser')}"
-        yield f"Verdict: {result.verdict}. {_GAGE_ADVICE[result.verdict]}"
+        is_unproven = result.verdict == "good" and not result.all_vs_standard
+        yield f"Verdict: {result.verdict}. {_GAGE_ADVICE['consistent' if is_unproven else result.verdict]}"
         for measure, grades in _grouped((grade.measure for grade in result.causes), result.causes).items():
             show = _percent if measure in self.limits._fields else _figure
             figures = _listing((f"{grade.appraiser or ''} {show(grade.value)}".strip() for grade in grades), 5)
@@ -7284,6 +7471,8 @@ class _JudgeCommand(_RatingsCommand[_Ratings]):
             name = _id_name((group, ratings.raters[judge]))
             is_patchy = result.unjudged > 0.05 * (result.compared + result.ties + result.unjudged)
             notes = [_note("unjudged", _plural(result.unjudged, "unit"))] if is_patchy else []
+            if _METRICS[self.rules.metric].ordered and not self.rules.weights:
+                notes.append(_note("looks-ordered", "--weights; --metric does not apply to kappa"))
             summary = result.kappa, result.interval, result.gap, result.alt_test and result.alt_test.winning_rate
             lead, rank = list(self._lead(result)), _last_if_none(result.kappa)
             yield _Result(
@@ -7299,6 +7488,8 @@ class _JudgeCommand(_RatingsCommand[_Ratings]):
         if result.verdict == "valid":
             humans = "" if result.human_alpha is None else f", and the humans' alpha {alpha:g}"
             return f"Kappa's lower bound clears {kappa:g}{humans}."
+        if result.off_scale:
+            return "Most of its labels are ones no human gave. Spell them alike; or, for scores, pass --weights."
         if result.interval is None:
             return "Kappa is undefined: the judge and the majority share no unit, or neither ever varies."
         if _exact(result.interval[0]) > kappa:

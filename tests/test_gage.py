@@ -116,6 +116,9 @@ class Worksheets(Case):
             ("A (1),A (2),B (1),B (2)", ["A", "B"]),
             ("T1_A,T2_A,T1_B,T2_B", ["A", "B"]),
             ("Op 1 Try #1,Op 1 Try #2,Op 2 Try #1,Op 2 Try #2", ["Op 1", "Op 2"]),
+            ("A 1st,A 2nd,B 1st,B 2nd", ["A", "B"]),
+            ("Round 1 - A,Round 2 - A,R1 B,R2 B", ["A", "B"]),
+            ("Op1,Op1.1,Op2,Op2.1", ["Op1", "Op2"]),
             ("E101,E102,F203,F204", ["E101", "E102", "F203", "F204"]),
             ("op1,op2,op3,op4", ["op1", "op2", "op3", "op4"]),
         ]:
@@ -138,6 +141,11 @@ class Worksheets(Case):
         self.refuses("gage e.csv", "part,A,B,standard\n1,x,x,\n2,y,y,\n", 1, "standard is empty")
         self.refuses("gage g.csv --good 2", None, 2, "--good")
         self.refuses("gage g.csv", "part,rater,result,standard\n1,A,P,pass\n2,A,F,fail\n", 1, "share no label")
+
+    def test_a_standard_never_passes_for_an_appraiser(self):
+        self.refuses("gage g.csv", "part,A,True value\n1,x,x\n2,y,y\n", 1, "--standard 'True value'")
+        self.refuses("gage g.csv", "part,rater,result\n1,A,x\n1,Standard,x\n", 1, "among the appraisers")
+        self.assertIn("may still be wrong", self.command("gage g.csv", "part,A,B\n1,x,x\n2,y,y\n").out)
 
     def test_warnings(self):
         self.assertIn("no-standard", self.notes("gage g.csv", "part,A,B\n1,x,x\n2,y,y\n"))

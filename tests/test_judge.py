@@ -67,6 +67,16 @@ class Command(Case):
         result = self.result("judge r.csv --judge C", wide("a,a,a " * 40))
         self.assertEqual([result[key] for key in ("verdict", "kappa", "gap")], ["cannot-tell", None, None])
 
+    def test_a_judge_on_another_scale_is_not_condemned(self):
+        for units, flags, verdict in [
+            ("1,1,True 0,0,False ", "", "cannot-tell"),
+            ("1,1,1.1 4,4,3.9 ", "--metric interval", "cannot-tell"),
+            ("1,1,1.1 4,4,3.9 ", "--weights quadratic", "valid"),
+            ("1,1,unsure 0,0,unsure ", "", "not-valid"),
+            ("1,1,2 0,0,3 1,1,0 0,0,1 ", "", "not-valid"),
+        ]:
+            self.assertEqual(self.result(f"judge r.csv --judge C {flags}", wide(units * 50))["verdict"], verdict)
+
     def test_blank_judgements_are_reported(self):
         self.assertIn("unjudged", self.notes("judge r.csv --judge C", wide("a,a,a b,b,b a,b, " * 9)))
 

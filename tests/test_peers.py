@@ -33,6 +33,15 @@ class Peers(Case):
         frame = pandas.DataFrame({1: list("aabbb"), 2: list("bbccc"), 0: list("aabbb")})
         self.assertRaises(ValueError, agreement.cohen_kappa, pandas.crosstab(frame[1], frame[2]))
         self.assertEqual(agreement.judge_study(frame, 2).agreement_rate, 0)
+        self.assertRaises(ValueError, agreement.alpha_estimate, pandas.DataFrame({"a": [1, 2], "b": ["1", "2"]}))
+
+    @needs("pandas")
+    def test_a_crosstab_with_margins_and_numeric_labels(self):
+        import pandas
+
+        units = random_units(random.Random(5), 60, 2, [1, 2, 5], missing=0)
+        crosstab = pandas.crosstab(*map(pandas.Series, zip(*units)), margins=True)
+        self.close(agreement.cohen_kappa(crosstab, "linear").kappa, oracles.cohen(units, "linear"))
 
     @needs("sklearn")
     def test_cohen_precision_and_recall(self):

@@ -36,6 +36,7 @@ class Layouts(Case):
             ",a,b\na,1,1\nb,0,2\n",
             "first \\ second,B,A\na,1,1\nb,2,\n",
             ",a,b,Total\na,1,1,2\nb,0,2,2\nTotal,1,3,4\n",
+            ",B yes,B no\nA yes,1,1\nA no,0,2\n",
             ",a,b,All\na,1,1,2\nb,0,2,2\n",
         ):
             self.close(self.result("alpha t.csv", text)["alpha"], TINY_ALPHA)
@@ -57,6 +58,8 @@ class Layouts(Case):
         for name, ids in ("", "0123"), ("clip", "1234"), ("clip", "3142"), ("file", "wxyz"), ("Part No.", "7935"):
             text = f"{name},A,B\n" + "".join(f"{key},{row}\n" for key, row in zip(ids, body))
             self.close(self.result("alpha r.csv", text)["alpha"], TINY_ALPHA)
+        indexed = ",id,A,B\n" + "".join(f"{n},u{n},{row}\n" for n, row in enumerate(body))
+        self.close(self.result("alpha r.csv", indexed)["alpha"], TINY_ALPHA)
         self.close(self.result("alpha r.csv", "\n".join(["A,B", *body]))["alpha"], TINY_ALPHA)
         self.close(self.result("alpha r.csv --no-header", "\n".join(body))["alpha"], TINY_ALPHA)
 
@@ -120,6 +123,57 @@ class Ambiguity(Case):
         ]:
             with self.subTest(text):
                 self.refuses("alpha r.csv", text, 1, flag, "The columns are")
+
+    def test_other_columns_never_pass_for_raters(self):
+        pairs = [(n % 5 + 1, n % 5 + 1 if n % 4 else 3) for n in range(20)]
+        for name, cell in {
+            "final_label": lambda n, a, b: a,
+            "MajorityVote": lambda n, a, b: b,
+            "gleich": lambda n, a, b: 1 + 3 * (a == b),
+            "gap": lambda n, a, b: abs(a - b),
+            "arm": lambda n, a, b: 1 + n % 2,
+            "essay": lambda n, a, b: n + 1,
+        }.items():
+            raters = ["rater1", "rater2"] if name == "arm" else ["Ann", "Bo"]
+            text = table([["id", *raters, name], *([f"u{n}", *p, cell(n, *p)] for n, p in enumerate(pairs))])
+            with self.subTest(name):
+                self.refuses("alpha r.csv", text, 1, f"see {name}.", f"--raters {','.join(raters)}\n")
+
+    def test_other_shapes_never_pass_for_wide(self):
+        crowd = [(task, (3 * task + n) % 12, 1 + task % 3) for task in range(20) for n in range(3)]
+        units = "1,2 2,2 3,4 4,4 1,1 5,3 2,3 "
+        for text, words in [
+            (table([("task", "user", "grade"), *crowd]), "--unit COLUMN"),
+            ("Reviewer,Alien,Brazil\nAnn,1,2\nBo,1,3\nCy,2,3\n", "raters-in-rows"),
+            ("Timestamp,Alien,Brazil,Cube\n9:01,1,2,2\n9:05,1,3,2\n", "raters-in-rows"),
+            ("who,Clip 1,Clip 2,Clip 3\nAnn,1,2,2\nBo,1,3,2\n", "raters-in-rows"),
+            (",pred_0,pred_1\ntrue_0,1,1\ntrue_1,0,2\n", "--layout table"),
+            (",B+,B-\nA+,40,5\nA-,7,48\n", "--layout table"),
+            ("file,Coder 1,Coder 2\n1,1,3\n2,2,1\n", "--layout wide"),
+            ("A,B,n\n1,1,2\n1,2,1\n2,2,2\n", "count"),
+            (wide("1,1,2,2 2,2,1,2", ["tone_A", "tone_B", "style_A", "style_B"]), "--raters style_A,style_B\n"),
+            (wide(units) + "Yhteensa,18,19\nN,7,7\n", "line 9"),
+            ("Known,Ann,Bo\nSample,Try 1,Try 1\n1,x,x\n2,y,y\n", "second header"),
+        ]:
+            with self.subTest(text):
+                self.refuses("alpha r.csv", text, 1, words)
+
+    def test_the_readings_that_are_offered_work(self):
+        self.close(
+            self.result("alpha r.csv --layout table", ",pred_0,pred_1\ntrue_0,1,1\ntrue_1,0,2\n")["alpha"], TINY_ALPHA
+        )
+        form = "Timestamp,Name,a,b,c,d\n9:01,Ann,1,1,2,2\n9:05,Bo,1,2,2,2\n"
+        self.close(self.result("alpha r.csv --layout raters-in-rows", form)["alpha"], TINY_ALPHA)
+
+    def test_honest_panels_are_never_refused(self):
+        rng = random.Random(8)
+        for _ in range(150):
+            units = random_units(
+                rng, rng.randint(15, 40), rng.randint(2, 5), [1, 2, 3, 4, 5][: rng.randint(2, 5)], 0.05
+            )
+            names = rng.choice([["Ann", "Bo", "Cy", "Di", "Max"], [f"coder {n}" for n in range(1, 6)]])
+            text = table([["essay", *names[: len(units[0])]], *([f"e{n}", *unit] for n, unit in enumerate(units))])
+            self.close(self.result("alpha r.csv", text)["alpha"], oracles.alpha(units))
 
     def test_an_answer_key_is_a_rater_where_others_are_held_against_it(self):
         self.assertEqual(self.result("kappa r.csv", wide("x,x x,y y,y", ["gold", "model"]))["method"], "cohen")
@@ -258,6 +312,11 @@ class Labels(Case):
         self.assertEqual(self.result("alpha r.csv --missing=-,none")["pairable_values"], 15)
         self.assertEqual(self.result("alpha r.csv --missing -99,NA", wide("1,1,-99.0 2,2,-99"))["alpha"], 1)
 
+    def test_codes_for_no_answer(self):
+        self.assertIn("'.', '99'", self.notes("alpha r.csv", wide("1,1 2,99 .,3 3,2"))["missing-codes"])
+        self.assertNotIn("missing-codes", self.notes("alpha r.csv --metric interval", wide("70,75 90,99 9,3")))
+        self.assertEqual(self.result("alpha r.csv", wide("a,a b,b a,<NA>"))["alpha"], 1)
+
     def test_merges_are_reported_and_can_be_turned_off(self):
         text = wide("Caf\u00e9,cafe\u0301 Caf\u00e9,CAF\u00c9 1,1.0 1,+1")
         self.assertEqual([c["label"] for c in self.result("alpha r.csv", text)["categories"]], ["1", "Caf\u00e9"])
@@ -298,6 +357,8 @@ class Faults(Case):
             ("", TINY + "\ufeffRater,Unit,Value\n", "line 10", "header"),
             ("", TINY + 'A,u5,"1\nB,u5,1\n', "line 10", "quote"),
             ("", TINY + 'A,u5,"1\nB,u5,1"\n', "line 10", "quote"),
+            ("", 'id,coder,label,c\n1,A,x,\n1,B,x,"\n2,A,x,\n2,B,y,"\n3,A,y,\n3,B,y,\n', "line 3", "line 5", "quotes"),
+            ("--raters A,B", 'text\tA\tB\n"Oh\t1\t2\n15"\t1\t1\nc\t2\t2\n', "line 2", "quotes"),
             ("", TINY + "A,u5,inf\n", "line 10", "infinite"),
             ("", TINY + "A,u5,#REF!\n", "line 10", "spreadsheet error"),
             ("", (TINY + "A,u5,\xe9\n").encode("latin-1"), "line 10", "--encoding"),
@@ -307,7 +368,6 @@ class Faults(Case):
             ("", wide("1,1 2,2 1,2") + "unit,A,B\n", "line 5", "header"),
             ("--raters A,B", "A,B\nx,x\ny,y\nA,B\ny,x\n", "line 4", "header"),
             ("", "Study:,Pilot,2024\nessay,A,B\n1,x,x\n2,y,y\n3,x,x\n4,y,y\n", "line 2", "header"),
-            ("", ",B yes,B no\nA yes,22,5\nA no,10,15\n", "same labels"),
             ("", "A,B,Freq\n1,1,20\n1,2,5\n2,1,10\n2,2,15\n", "Freq", "table"),
             ("", wide("1,1 2,2 1,2") + "Total,4,5\n", "line 5", "summary"),
             ("", wide("mm,mm 1,1 2,2 1,2 3,3"), "line 2", "words"),
