@@ -170,6 +170,8 @@ _WARNINGS = {
     "rows-left-out": "{}: left out {}.",
     "unmatched-items": "{} lacks {:,} of the {:,} items that {} scores; they are left out of that comparison.",
     "identical-files": "{} and {} are identical, byte for byte; one may be a copy.",
+    "no-item-differs": "A and B have the same score on every item. Check that the right field was read as the score.",
+    "runs-vary": "The runs of one system differ as much as A and B do. The verdict holds for these runs, not new ones.",
     "different-text": "{} and {} word the item {} differently; check that ids mean the same in both.",
     "different-scores": "The runs are scored by different names: {}.",
     "score-not-shared": "Skipped {}, which {} lacks.",
@@ -2917,6 +2919,12 @@ def _differences(cells: _ScorePairs) -> dict[float, int]:
     return _totals([a - b for a, b in paired], list(paired.values()))
 
 
+def _matched_scores(cells: _ScorePairs) -> list[float]:
+    """The score of each side on the items that both scored."""
+    paired = {pair: number for pair, number in cells.items() if None not in pair}
+    return [_dot(side, paired.values()) / sum(paired.values()) for side in zip(*paired)]
+
+
 def _compare(cells: _ScorePairs, single: bool, margin: float) -> Comparison | None:
     """Compare from the number of items with each pair of scores. `single`: one run on each side."""
     differences = _differences(cells)
@@ -3037,6 +3045,9 @@ def _stability(
     pairs = combinations(zip(names, system.outcomes), 2)
     flips = [_flips(a, b, _outcome_cells(left, right)) for (a, left), (b, right) in pairs]
     verdict = _stability_verdict(deviation, [flip.share for flip in flips], margin)
+    longest = max(len(run) - run.count(0) for run in system.outcomes)
+    if verdict == "stable" and 2 * min(flip.matched for flip in flips) < longest:
+        verdict = "CANNOT_TELL"  # as with two shards of one run
     items = _flipping_items(ids, system.outcomes, most_items)
     return Stability(verdict, _mean_score(system.item_means), mean, deviation, flips, items)
 
@@ -3068,17 +3079,22 @@ def _python_scores(given: list[Any]) -> _Scores:
         raise AgreementError("a score must be a number, a boolean or None") from None
 
 
+def _is_keyed_series(run: Any) -> bool:
+    return type(run).__name__ == "Series" and hasattr(run, "index") and run.index.is_unique
+
+
 def _python_runs(runs: Iterable[Mapping[Any, Any]]) -> list[tuple[list[Any], _Scores]]:
-    listed = [runs] if isinstance(runs, Mapping) else _python_rows(runs, "runs")
+    listed: list[Any] = [runs] if hasattr(runs, "items") else _python_rows(runs, "runs")
+    listed = [run.to_dict() if _is_keyed_series(run) else run for run in listed]
     if not 0 < len(listed) <= MAX_RUNS or not all(isinstance(run, Mapping) for run in listed):
-        raise AgreementError(f"give 1 to {MAX_RUNS} runs, each a mapping from item to score")
+        raise AgreementError(f"give 1 to {MAX_RUNS} runs, each a mapping or Series from distinct items to scores")
     return [(list(run), _python_scores(list(run.values()))) for run in listed]
 
 
 def compare_runs(a: Iterable[Any], b: Iterable[Any], *, margin: float = MARGIN) -> Comparison:
     """Whether system A differs from B. Each is a run, or a list of runs.
 
-    A run maps each item to a score from 0 to 1, a boolean, or None.
+    A run, which may be a pandas Series, maps each item to a score from 0 to 1, a boolean, or None.
 
     >>> compare_runs({i: True for i in range(30)}, {i: i >= 10 for i in range(30)}).verdict
     'ABOVE'
@@ -3357,7 +3373,7 @@ def _json_lines(source: _Source) -> Iterator[_Records]:
 
 
 class _JsonDocument:
-    """Streams the records of one JSON array, or of the `samples` array of one object."""
+    """Streams the records of one JSON array, or of the `samples` or `results` array of one object."""
 
     def __init__(self, source: _Source, stream: IO[str]) -> None:
         import json
@@ -3436,7 +3452,7 @@ class _JsonDocument:
             for _ in self._members("{}"):
                 key = self._value()
                 self._take(":")
-                if key == "samples" and self._peek() == "[":
+                if key in ("samples", "results") and self._peek() == "[":
                     yield from self._array()
                 elif key in ("status", "eval", "results"):
                     self.source.heading[key] = self._value()
@@ -3453,7 +3469,9 @@ def _is_json(source: _Source, head: str) -> bool:
 
 def _json_records(source: _Source, head: str) -> Iterator[_Records]:
     """The records of JSON Lines, a JSON array or an Inspect log, in batches that are never empty."""
-    if re.match(r'\s*(\[|\{ *\n|\{\s*"version": ?\d+,\s*"status")', head):
+    is_one_line = source.path.lower().endswith(".json") and "\n" not in head.strip()
+    is_wrapped = is_one_line and re.search(r'"(samples|results)": ?\[\{', head)
+    if is_wrapped or re.match(r'\s*(\[|\{ *\n|\{\s*"version": ?\d+,\s*"status")', head):
         with source.text() as stream:
             yield from filter(itemgetter(1), _JsonDocument(source, stream).records())
     else:
@@ -3465,7 +3483,9 @@ def _as_text(value: Any) -> str:
         return value or ""
     import json
 
-    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+    with suppress(TypeError):
+        return json.dumps(value, ensure_ascii=False, sort_keys=True)
+    return "" if _is_missing(value) else str(value)  # such as NumPy's numbers, from the library
 
 
 # ---- Tables
@@ -3544,11 +3564,15 @@ def _sample_rows(head: str, separator: str) -> list[tuple[int, list[str]]]:
 
 
 def _find_separator(head: str) -> str:
-    def rows_of_usual_width(separator: str) -> int:
-        widths = Counter(len(row) for _, row in _sample_rows(head, separator) if len(row) > 1)
-        return max(widths.values(), default=0)
+    """Count lines, not rows: under a wrong separator, each line of a quoted cell passes for a row."""
 
-    return max(_SEPARATORS, key=rows_of_usual_width)
+    def share_of_usual_width(separator: str) -> float:
+        rows = [row for _, row in _sample_rows(head, separator)]
+        rows = rows[:-1] if rows[1:] and len(head) > _CHUNK else rows  # the last may be cut
+        lines = _totals(map(len, rows), [1 + "".join(row).count("\n") for row in rows])
+        return max((number / sum(lines.values()) for width, number in lines.items() if width > 1), default=0)
+
+    return max(_SEPARATORS, key=share_of_usual_width)
 
 
 def _reach_of(row: Sequence[str]) -> int:
@@ -3574,6 +3598,7 @@ def _header_index(rows: Sequence[Sequence[str]], known: Callable[[Sequence[str]]
 
     for index, row in enumerate(rows[:-1]):
         is_title = filled[index] < 2 <= usual or (filled[index] == 2 and _reach_of(row) < usual)
+        is_title &= not (_reach_of(row) == usual == 2 and known(row))  # pandas leaves the index unnamed
         if not (is_title or any(outranks(later, index) for later in range(index + 1, min(index + 6, len(rows))))):
             return index
     return len(rows) - 1 if known(rows[-1]) else 0
@@ -5121,7 +5146,7 @@ class _Reader:
 _ABSENT: Any = object()  # a field that a record lacks, as against one that is null
 _USUAL_FIELDS = {
     "id": "id task_id doc_id instance_id question_id item_id sample_id example_id problem_id qid uid idx index",
-    "score": "correct is_correct passed pass resolved score acc exact_match success",
+    "score": "correct is_correct passed pass resolved score acc accuracy exact_match success",
     "reply": "reply completion response output generation model_output predicted_text",
     "extracted": "extracted extracted_answer parsed parsed_answer pred prediction predicted",
     "target": "target gold expected reference ground_truth",
@@ -5135,8 +5160,8 @@ _FIELD_FLAGS = {
     "label": "--label-field",
 }
 _SCORE_WORDS = {
-    **dict.fromkeys(["true", "t", "yes", "y", "correct", "pass"], 1.0),
-    **dict.fromkeys(["false", "f", "no", "n", "incorrect", "fail"], 0.0),
+    **dict.fromkeys(["true", "t", "yes", "y", "correct", "right", "pass", "passed"], 1.0),
+    **dict.fromkeys(["false", "f", "no", "n", "incorrect", "wrong", "fail", "failed"], 0.0),
 }
 _INSPECT_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _LEFT_OUT = ("id missing", "score missing", "unscored", "score not understood", "duplicate id")
@@ -5269,6 +5294,16 @@ def _lm_eval_name(path: str) -> tuple[str, str] | None:
     return (match[1], match[2]) if match else None
 
 
+def _lm_eval_rounds(paths: Sequence[str]) -> dict[str, str | None]:
+    """If every task ran equally often, whenever that was, the k-th file of each belongs to the k-th run."""
+    names = {path: _lm_eval_name(path) or ("", "") for path in paths}
+    ordered = sorted(paths, key=names.__getitem__)
+    tasks = list(_grouped((names[path][0] for path in ordered), ordered).values())
+    if len(set(map(len, tasks))) > 1:
+        return {}
+    return {path: names[run[0]][1] if len(tasks[0]) > 1 else None for run in zip(*tasks) for path in run}
+
+
 def _is_lm_eval(record: _Record) -> bool:
     return "doc_id" in record and any(
         isinstance(record.get(key), list) for key in ("resps", "filtered_resps", "metrics")
@@ -5313,7 +5348,8 @@ def _lm_eval_items(source: _Source, records: _Lines, request: _Request) -> _Foun
 def _is_inspect(record: _Record) -> bool:
     scores = record.get("scores")
     has_scores = isinstance(scores, dict) and all(_dig(score, "value") is not _ABSENT for score in scores.values())
-    is_unscored = not scores and {"input", "target"} <= record.keys() and not {"correct", "score"} & record.keys()
+    has_own_score = not record.keys().isdisjoint(_USUAL_FIELDS["score"].split())
+    is_unscored = not scores and {"input", "target"} <= record.keys() and not has_own_score
     return {"id", "epoch"} <= record.keys() and (has_scores or is_unscored)
 
 
@@ -5411,9 +5447,9 @@ def _helm_items(source: _Source, records: _Lines, request: _Request) -> _Found:
             source.fail("this file holds no replies; give the run's folder or its display_predictions.json")
         if name in stats or request.replies:
             scored.add(key if not request.replies else None)
-            reply = record.get("predicted_text")
+            reply, split = record.get("predicted_text"), _given(_dig(record, "stats.0.name.split"))
             extracted = record.get("mapped_output", reply if is_free_text else None)
-            yield line, record, _Item(key[0], name, key[1], stats.get(name), None, reply, extracted)
+            yield line, record, _Item(key[0], name, key[1], stats.get(name), split, reply, extracted)
         else:
             lacking[key] = line, {**record, "stats": None}
     if name not in choices and request.needs_score:
@@ -5532,8 +5568,17 @@ def _records(source: _Source, request: _Request) -> Iterator[_Records]:
         table = _Csv(source, head, partial(_known_fields, request))
         for name in filter(None, table.header):
             _column_index(table, "", name)
+        keys = [table.header[0] or "index", *table.header[1:]]  # pandas leaves it unnamed
         for batch in table.batches():
-            yield batch.lines, list(map(dict, map(zip, repeat(table.header), zip(*batch.columns))))
+            yield batch.lines, list(map(dict, map(zip, repeat(keys), zip(*batch.columns))))
+
+
+def _rival_field(role: str, usual: Sequence[str], records: Sequence[_Record]) -> str | None:
+    """Of the fields with a usual name, one after the first that could be meant instead."""
+    if role == "id":  # a row number, or a copy of the id, is no rival
+        others = (name for name in usual[1:] if _fold(name).endswith("_id"))
+        return next((name for name in others if _field(records, name) != _field(records, usual[0])), None)
+    return usual[1] if usual[1:] and role in ("score", "extracted") else None
 
 
 def _each_record(batches: Iterable[_Records]) -> _Lines:
@@ -5546,8 +5591,7 @@ class _Log:
     def __init__(self, path: str, request: _Request, files: Sequence[str] = ()) -> None:
         self.path, self.request, self.notes = path, request, list[_Note]()
         self.sources = [_Source(file, request.encoding) for file in files or _run_files(path, request.replies)]
-        tasks = [(_lm_eval_name(source.path) or [""])[0] for source in self.sources]
-        self.has_stamps = len(set(tasks)) < len(tasks)  # else each task ran once, whenever that was
+        self._rounds = _lm_eval_rounds([source.path for source in self.sources])
         self.harness: _Harness | None = None
         self.fields = dict(request.fields)
         self.passed_over = 0  # rows that --where left out
@@ -5632,16 +5676,25 @@ class _Log:
                 usual = [keys[name] for name in _USUAL_FIELDS.get(role, "").split() if name in keys]
                 if usual and role not in self.fields:
                     self.fields[role] = usual[:1]
-                    if usual[1:] and role in ("score", "extracted") and roles[role]:
-                        self.notes.append(_note("other-field", source.name, _quote(usual[1]), _FIELD_FLAGS[role]))
+                    if roles[role] and (other := _rival_field(role, usual, batch[1])):
+                        self.notes.append(_note("other-field", source.name, _quote(other), _FIELD_FLAGS[role]))
             if all(role in self.fields for role in roles if roles[role]):
                 return _records(source, self.request) if index else chain([batch], batches)
         role = next(role for role in roles if roles[role] and role not in self.fields)
         return self._refuse(f"{source.name} has no {role} field with a usual name; name it with {_FIELD_FLAGS[role]}")
 
+    def _check_score_field(self, source: _Source, records: Sequence[_Record]) -> None:
+        """The first rows may have failed, and so lack the field that holds the score in the rest."""
+        if "score" in self.fields and "score" not in self.request.fields:
+            (chosen,) = self.fields["score"]
+            better = set(takewhile(_fold(chosen).__ne__, _USUAL_FIELDS["score"].split()))
+            for name in better and better.intersection(chain(*records[::16])) - set(chain(*self.fields.values())):
+                source.fail(f"{_quote(chosen)} and {_quote(name)} could each be the score; pick with --correct-field")
+
     def _plain(self, source: _Source, batches: Iterator[_Records]) -> Iterator[_Items]:
         self._unseen.update(self.request.fields.get("score", ()))
         for lines, records in self._find_fields(source, batches):
+            self._check_score_field(source, records)
             if self.request.where:
                 for path in list(self._unseen):
                     self._column(records, path)
@@ -5673,8 +5726,8 @@ class _Log:
                 lines, records, items = zip(*rows)
                 columns: dict[str, Sequence[Any]] = dict(zip(_Item._fields, zip(*items)))
                 columns.update(self._columns(records, set(self.fields) - {"score"}))
-                is_timeless = self.harness == _LM_EVAL and not self.has_stamps
-                yield _Items(source, None if is_timeless else run, name, lines, columns)
+                run = self._rounds.get(source.path, run) if self.harness == _LM_EVAL else run
+                yield _Items(source, run, name, lines, columns)
 
 
 # ---- From items to scored runs
@@ -5829,11 +5882,11 @@ def _short_names(paths: Sequence[str]) -> list[str]:
 
 
 def _open_logs(paths: Sequence[str], request: _Request) -> list[_Log]:
-    """A log for each path. lm-eval files of one folder and timestamp, as a shell's * gives them, are one run."""
-    stamps = [(_lm_eval_name(path) or ("", ""))[1] for path in paths]
-    keys = [
-        (os.path.dirname(path), stamp) if stamp else index for index, (path, stamp) in enumerate(zip(paths, stamps))
-    ]
+    """A log for each path. The lm-eval files of one run, as a shell's * gives them, are one log."""
+    stamps = {path: name[1] for path in paths if (name := _lm_eval_name(path))}
+    for files in _grouped(map(os.path.dirname, stamps), stamps).values():
+        stamps.update({path: run or "" for path, run in _lm_eval_rounds(files).items()})
+    keys = [(os.path.dirname(p) or ".", stamps[p]) if p in stamps else index for index, p in enumerate(paths)]
     return [
         _Log(os.path.join(*key), request, files) if isinstance(key, tuple) and files[1:] else _Log(files[0], request)
         for key, files in _grouped(keys, paths).items()
@@ -5973,20 +6026,21 @@ def _texts(values: Sequence[Any]) -> Sequence[str]:
 
 
 def _is_unparsed(text: str) -> bool:
-    return text.strip() in ("", "[invalid]", "[]", "NaN")
+    return text.strip() in ("", "[invalid]", "[invalidanswer]", "[]", "[null]", '[""]', "NaN", "nan")
 
 
 class _Sampler:
     """Keeps, for each label, the replies whose seeded hashes are lowest.
 
-    That is a uniform draw in one pass, and it does not depend on the order of the rows.
+    That is a uniform draw in one pass, and it does not depend on the order of the rows. Copies of a
+    row have one hash, and are drawn once: ten copies are no more evidence than one.
     """
 
     def __init__(self, size: int, seed: int, only: str | None = None, threshold: float | None = None) -> None:
         _check_range("the number of replies per label", size, 1, MAX_DRAWN)
         self.size, self.seed, self.only, self.threshold = size, seed, only, threshold
         self.counts: dict[str, Counter[str]] = {name: Counter() for name in ("replies", "unparsed", "eligible")}
-        self.kept: dict[str, list[tuple[bytes, Reply]]] = defaultdict(list)
+        self.kept: dict[str, set[tuple[bytes, Reply]]] = defaultdict(set)
         self.bars: dict[str, bytes] = defaultdict(lambda: b"\xff" * 33)  # the hash to beat
 
     def _is_wrong(self, raw: Any) -> bool:
@@ -6021,11 +6075,10 @@ class _Sampler:
 
     def _keep(self, rank: bytes, row: Reply) -> None:
         kept = self.kept[row.label]
-        kept.append((rank, row))
+        kept.add((rank, row))
         if len(kept) >= 2 * self.size:
-            kept.sort()
-            del kept[self.size :]
-            self.bars[row.label] = kept[-1][0]
+            lowest = sorted(kept)[: self.size]
+            self.kept[row.label], self.bars[row.label] = set(lowest), lowest[-1][0]
 
     def draws(self) -> dict[str, Draw]:
         found = {}
@@ -7532,6 +7585,7 @@ class _JudgeCommand(_RatingsCommand[_Ratings]):
 # ---- repeat
 
 _Sides = tuple[list[_Run], list[_Run]]  # the runs of system A and of system B
+_LEFT_OUT_LIMIT = 0.05  # of a run's rows
 _VERSUS = "*A - B:signed | 95% interval:differences | p:p"
 _COMPARISON_ADVICE = {
     "ABOVE": "A scores higher than B",
@@ -7595,15 +7649,26 @@ def _shared_scores(logs: Sequence[_ScoredLog], first_of_b: int, notes: list[_Not
     return shared
 
 
+def _is_misread(run: _Run) -> bool:
+    """Whether many rows were dropped for their form. Dropped from every run alike, they could hide any difference."""
+    return run.left_out["duplicate id"] + run.left_out["score not understood"] > _LEFT_OUT_LIMIT * run.rows
+
+
+def _check_summary_rows(run: _Run) -> None:
+    for key, score in zip(run.ids[-_FOOT_ROWS:], run.scores[-_FOOT_ROWS:]):
+        if score and score < 1 and isinstance(key, str) and _is_one_of(key, "total mean average avg overall accuracy"):
+            raise AgreementError(f"{run.name}: {_quote(key)} looks like a summary, not an item; remove that row")
+
+
 def _row_notes(run: _Run) -> Iterator[_Note]:
     left = "; ".join(f"{n:,} {reason} ({_listing(run.examples[reason])})" for reason, n in run.left_out.items() if n)
+    way = "check --id-field and --correct-field"
+    if run.left_out["duplicate id"]:
+        way = "pass a fuller --id-field, --where or --average-duplicates"
     if not run.usable:
-        way = "check --id-field and --correct-field"
-        if run.left_out["duplicate id"]:
-            way = "pass --average-duplicates, --where or a fuller --id-field"
         raise AgreementError(f"{run.name} has no usable row, so no item can match: {left}. To mend it, {way}")
     if left:
-        yield _note("rows-left-out", run.name, left)
+        yield _note("rows-left-out", run.name, f"{left}. To mend it, {way}" if _is_misread(run) else left)
     if run.counted_wrong:
         yield _note("unscored-wrong", run.name, _plural(run.counted_wrong, "unscored item"))
 
@@ -7635,11 +7700,14 @@ class _Repeat:
         self.a, self.b, self.runs, self.options = a, b, a + b, options
         _check_range("the number of runs", len(self.runs), 1, MAX_RUNS)
         self.notes = [note for run in self.runs for note in _row_notes(run)]
+        for run in (run for run in self.runs if not run.log.harness):
+            _check_summary_rows(run)
         _without_unknown_tasks(self.runs)
         self.notes += _check_questions(self.runs, [a, b] if options.repeats else [])
         self.ids, scores = _align([(run.ids, run.scores) for run in self.runs])
         self.sides = [_System(side) for side in (scores[: len(a)], scores[len(a) :]) if side]
         self.twins = _identical_runs(self.runs)
+        self.is_misread = any(map(_is_misread, self.runs))
         self.notes += [_note("identical-files", first.name, second.name) for first, second in self.twins]
 
     def data(self) -> dict[str, Any]:
@@ -7649,7 +7717,10 @@ class _Repeat:
             raise _TooLittleData(f"{cause}. Give a second run, or another system after --vs")
         if self.options.threshold is not None and not any(chain(*(side.scores for side in self.sides))):
             self.notes.append(_note("none-right"))
-        comparison = self._comparison() if self.b else None
+        cells = _score_pairs(*self.sides) if self.b else {}
+        comparison = self._comparison(cells) if self.b else None
+        if comparison:
+            self.notes += self._doubts(comparison, cells, [first, *second])
         return {
             **first._asdict(),
             "verdict": (comparison or first).verdict,
@@ -7658,6 +7729,7 @@ class _Repeat:
             "vs": second[0] if second else None,
             "pairs": list(self._pairs()) if self.b else [],
             "comparison": comparison,
+            "matched_scores": _matched_scores(cells) if comparison else None,
             "breakdown": list(self._breakdown()),
         }
 
@@ -7670,18 +7742,20 @@ class _Repeat:
         found = _stability([run.name for run in runs], self.ids, system, self.options.margin, _most(self.options))
         for (a, b), flips in zip(combinations(runs, 2), found.flips):
             self._note_unmatched(a, b, flips.matched or _refuse_unmatched(a, b))
+        found = found._replace(verdict="CANNOT_TELL") if self.is_misread and found.verdict == "stable" else found
         return found._replace(flipping_items=[item._replace(id=_id_name(item.id)) for item in found.flipping_items])
 
     def _note_unmatched(self, a: _Run, b: _Run, matched: int) -> None:
         for run, other in ((a, b), (b, a)):
             scored = len(_scored(run.scores)) if matched < len(run.scores) else matched
-            if scored - matched > 0.05 * scored:
+            if scored - matched > _LEFT_OUT_LIMIT * scored:
                 self.notes.append(_note("unmatched-items", other.name, scored - matched, scored, run.name))
 
     def _compare(self, cells: _ScorePairs, single: bool, is_copy: bool) -> Comparison | None:
         found = _compare(cells, single, self.options.margin)
-        if found and is_copy and found.verdict == "CONSISTENT":
-            return found._replace(verdict="CANNOT_TELL", reason="some files are identical, so one may be a copy")
+        if found and found.verdict == "CONSISTENT" and (is_copy or self.is_misread):
+            reason = "some files are identical, so one may be a copy" if is_copy else "too many rows were left out"
+            return found._replace(verdict="CANNOT_TELL", reason=reason)
         return found
 
     def _pairs(self) -> Iterator[dict[str, Any]]:
@@ -7692,8 +7766,14 @@ class _Repeat:
             if found:
                 yield {"a": a.name, "b": b.name, **found._asdict()}
 
-    def _comparison(self) -> Comparison:
-        cells = _score_pairs(*self.sides)
+    def _doubts(self, found: Comparison, cells: _ScorePairs, systems: Sequence[Stability]) -> Iterator[_Note]:
+        if found.matched >= CONSISTENT_ITEMS and set(_differences(cells)) == {0} and not self.twins:
+            yield _note("no-item-differs")
+        variances = ((own.deviation or 0) ** 2 / len(side.runs) for own, side in zip(systems, self.sides))
+        if found.verdict in ("ABOVE", "BELOW") and abs(found.difference) < _Z95 * sqrt(fsum(variances)):
+            yield _note("runs-vary")
+
+    def _comparison(self, cells: _ScorePairs) -> Comparison:
         found = self._compare(cells, len(self.runs) == 2, bool(self.twins)) or _refuse_unmatched(self.a[0], self.b[0])
         draws = _Draws(self.options.boot, self.options.seed)
         return _with_plain_interval(found, cells, draws) if self.options.percentile else found
@@ -7714,13 +7794,13 @@ class _Repeat:
 
 def _comparison_lead(data: Mapping[str, Any], margin: float) -> Iterator[str]:
     found: Comparison = data["comparison"]
-    test = "exact McNemar" if found.method == "mcnemar" else "paired t over items"
+    test = "exact McNemar" if found.method == "mcnemar" else "guarded paired t"
     yield f"{_estimate('A minus B', found.difference, found.interval, _signed)}   p {_p_value(found.p)} ({test})"
     yield f"Verdict: {found.verdict}. {_COMPARISON_ADVICE[found.verdict].format(margin=margin)}: {found.reason}."
     if found.items_needed:
         yield f"If this pattern holds, about {found.items_needed:,} items in all would settle it."
-    one_sided = f", {found.one_sided:,} scored on one side only" if found.one_sided else ""
-    scores = f"A scores {_number(data['score'])} and B {_number(data['vs'].score)}"
+    one_sided = f", and {found.one_sided:,} scored on one side only are left out" if found.one_sided else ""
+    scores = "A scores {} and B {}".format(*map(_number, data["matched_scores"]))
     yield f"{scores}; {_plural(found.matched, 'item')} matched{one_sided}."
     if found.percentile_interval:
         yield f"Plain percentile interval, which no verdict uses: {_range(found.percentile_interval, _signed)}."
@@ -7732,8 +7812,9 @@ def _stability_lead(data: Mapping[str, Any], share: float, options: _Options) ->
     rule = f"a deviation under {STABLE_DEVIATION:g} and no flip share above {_percent(options.margin)}"
     name, most = "repeat floor" if options.repeats else "flip share", "up to " if len(data["flips"]) > 1 else ""
     yield f"Score  {_number(data['score'])}   standard deviation between runs {_number(data['deviation'])}"
-    yield f"Verdict: {data['verdict']}. Stable means {rule}."
-    yield f"The {name} is {most}{_percent(share)}: that many items change between two runs."
+    reason = "Too few of the rows could be compared" if data["verdict"] == "CANNOT_TELL" else f"Stable means {rule}"
+    yield f"Verdict: {data['verdict']}. {reason}."
+    yield f"The {name} is {most}{_percent(share)}: that many items turn right or wrong between two runs."
     if data["verdict"] == "unstable":
         yield "Do not compare systems by their scores alone; --vs allows for this noise."
 

@@ -41,6 +41,16 @@ class LmEval(Case):
         self.assertEqual(self.result(f"repeat {first} --vs {second}")["comparison"]["b_only"], 2)
         self.assertEqual(self.result(f"repeat {second} --vs b")["comparison"]["a_only"], 4)
 
+    def test_tasks_that_were_launched_apart(self):
+        paths = []
+        for day, (task, scores) in enumerate([("one", [1, 0]), ("two", [1, 0]), ("one", [1, 1]), ("two", [1, 1])], 1):
+            self.log("a", lm_eval_rows(scores), task, f"2027-01-0{day}T09-00-00")
+            paths.append(f"a/model/samples_{task}_2027-01-0{day}T09-00-00.jsonl")
+        for runs in "a", " ".join(paths):
+            (flips,) = self.result(f"repeat {runs}")["flips"]
+            self.assertEqual((flips["matched"], flips["wrong_to_right"]), (4, 2))
+        self.assertEqual(self.result("repeat {} {} --vs {} {}".format(*paths))["comparison"]["b_only"], 2)
+
     def test_a_threshold_is_for_one_metric(self):
         for folder, score in ("a", 0), ("b", 1):
             self.log(folder, lm_eval_rows([score] * 3, metrics=["exact_match", "stars"], stars=4))
@@ -190,6 +200,13 @@ class Helm(Case):
             "a/per_instance_stats.json", json.dumps(rows + [{**row, "perturbation": {"name": "typos"}} for row in rows])
         )
         self.assertEqual(self.result("repeat a --vs b")["runs"][0]["usable"], 4)
+
+    def test_splits_are_labels(self):
+        self.write(
+            "a/per_instance_stats.json", logs.helm_files([1, 0])["per_instance_stats.json"].replace("test", "valid", 1)
+        )
+        self.assertEqual([row["label"] for row in self.result("repeat a --vs b")["breakdown"]], ["test", "valid"])
+        self.assertEqual(self.result("repeat a --vs b --where stats.0.name.split=test")["comparison"]["matched"], 1)
 
     def test_free_text_needs_no_mapping(self):
         self.write("a/run_spec.json", json.dumps({"adapter_spec": {"method": "generation"}}))

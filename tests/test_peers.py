@@ -36,6 +36,16 @@ class Peers(Case):
         self.assertRaises(ValueError, agreement.alpha_estimate, pandas.DataFrame({"a": [1, 2], "b": ["1", "2"]}))
 
     @needs("pandas")
+    def test_runs_and_replies_from_pandas(self):
+        import pandas
+
+        a, b = pandas.Series({"x": True, "y": True}), pandas.Series({"y": 0, "x": 1})
+        self.assertEqual(agreement.compare_runs(a, [b]).a_only, 1)
+        self.assertRaises(ValueError, agreement.compare_runs, a, pandas.concat([b, b]))
+        replies = [{"id": n, "reply": "r", "extracted": value} for n, value in enumerate([b["x"], pandas.NA])]
+        self.assertEqual({row.extracted for row in agreement.draw_sample(replies)["all"].rows}, {"1", None})
+
+    @needs("pandas")
     def test_a_crosstab_with_margins_and_numeric_labels(self):
         import pandas
 

@@ -7,7 +7,7 @@ import agreement
 from agreement import compare_runs, mcnemar_exact, run_stability
 
 from . import oracles
-from .support import Case, jsonl, scored
+from .support import Case, jsonl, scored, table
 
 VS = "repeat a.jsonl --vs b.jsonl"
 
@@ -142,6 +142,28 @@ class Fields(Case):
         self.assertEqual([result["pairs"][0][key] for key in ("matched", "a_only", "b_only")], [3, 1, 1])
         self.assertIn("score from 'Passed'", self.command("repeat a.csv --vs b.jsonl").out)
 
+    def test_files_as_scripts_save_them(self):
+        self.write("b.jsonl", scored([1, 1, 1, 1]))
+        rows = [{"id": n, "correct": word} for n, word in enumerate(["passed", "wrong", "Failed", "right"])]
+        code = "f() {\n" + "\tg();\n" * 9 + "}"
+        for name, text in [
+            ("a.csv", ",correct\n0,True\n1,False\n2,False\n3,True\n"),
+            ("a.csv", table([("id", "correct", "reply"), *((*row.values(), code) for row in rows)])),
+            ("a.json", json.dumps({"model": "m", "results": rows})),
+            ("a.jsonl", jsonl({"id": n, "epoch": 1, "input": "", "target": "", "passed": n < 2} for n in range(4))),
+        ]:
+            with self.subTest(text):
+                self.assertEqual(self.result(f"repeat {name} --vs b.jsonl", text)["comparison"]["b_only"], 2)
+
+    def test_fields_that_could_be_meant_instead(self):
+        self.write("b.jsonl", scored([1] * 9))
+        for rival, warns in (lambda n: n // 3, True), (lambda n: n, False):
+            text = jsonl({"id": n, "task_id": rival(n), "correct": 0} for n in range(9))
+            self.assertEqual("other-field" in self.notes(VS, text), warns)
+        rows = [{"id": n, "success": n >= 5000, **({"correct": 0} if n >= 5000 else {})} for n in range(6000)]
+        self.refuses(VS, jsonl(rows), 1, "'success' and 'correct'")
+        self.refuses(VS, jsonl([{"id": 0, "correct": 1}, {"id": "Average", "correct": 0.5}]), 1, "summary")
+
     def test_a_field_that_first_appears_late(self):
         self.write("b.jsonl", scored([1] * 9000))
         rows = [{"id": n, "error": "timeout"} for n in range(8000)] + [{"id": 8000, "correct": 0}]
@@ -206,6 +228,27 @@ class Comparisons(Case):
         )
         self.assertEqual(self.result(VS, scored([True] * 4000 + [False] * 1000))["verdict"], "CONSISTENT")
         self.refuses("repeat a.jsonl --vs ./a.jsonl", None, 2, "twice")
+
+    def test_rows_dropped_from_every_run_prevent_a_match(self):
+        for dropped, verdicts in (50, ["CONSISTENT", "stable"]), (51, ["CANNOT_TELL"] * 2):
+            for name, word in ("a", "good"), ("b", "bad"):
+                self.write(f"{name}.jsonl", scored([1] * (1000 - dropped) + [word] * dropped))
+            self.assertEqual([self.result(line)["verdict"] for line in (VS, "repeat a.jsonl b.jsonl")], verdicts)
+        self.assertIn("no-item-differs", self.notes(VS))
+
+    def test_shards_are_not_stable(self):
+        shards = [[dict.fromkeys(range(start, start + 100), 1) for start in (0, shift)] for shift in (50, 51)]
+        self.assertEqual([agreement.run_stability(runs).verdict for runs in shards], ["stable", "CANNOT_TELL"])
+
+    def test_the_headline_scores_are_those_of_the_matched_items(self):
+        self.write("b.jsonl", scored([1, 1, 1, 1, 0, 0, 0, 0]))
+        self.assertIn("A scores 0.750 and B 1.000", self.command(VS, scored([1, 1, 1, 0])).out)
+
+    def test_runs_that_differ_as_much_as_the_systems(self):
+        for rights, warns in ([900, 500, 600, 602], True), ([701, 699, 600, 602], False):
+            for name, right in zip("abcd", rights):
+                self.write(name, scored([1] * right + [0] * (1000 - right)))
+            self.assertEqual("runs-vary" in self.notes("repeat a b --vs c d"), warns)
 
     def test_no_match_and_one_run(self):
         self.runs(3, 1, 1, 3)

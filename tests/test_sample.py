@@ -44,6 +44,22 @@ class Drawing(Case):
         ]
         self.assertEqual(self.result("sample run.jsonl", jsonl([*rows, {"id": 9, "reply": "r"}]))["unparsed"], 5)
 
+    def test_copies_of_a_reply_are_drawn_once(self):
+        drawn = draw_sample([{"id": n % 50, "reply": "r", "extracted": "r"} for n in range(500)], 30)["all"]
+        self.assertEqual((drawn.replies, len({row.id for row in drawn.rows})), (500, 30))
+
+    def test_any_sheet_that_is_drawn_can_be_tallied(self):
+        rng = random.Random(6)
+        pieces = ["a", "b", "1", ",", ",", ";", ";", "\t", "\n", "\n", "\n", '"', " ", "\r\n"]
+        for turn in range(60):
+            line = "".join(rng.choices(pieces, k=rng.randint(1, 6)))
+            texts = (
+                rng.choice([line * rng.choice([5, 40, 4000]), "".join(rng.choices(pieces, k=60))]) for _ in "12345"
+            )
+            rows = [{"id": n, "reply": text, "pred": line} for n, text in enumerate(texts)]
+            self.command(f"sample run.jsonl --out {turn}", jsonl(rows))
+            self.assertEqual(self.result(f"sample --tally {turn}/sheet.csv")["rows"], 5)
+
     def test_only(self):
         self.write("run.jsonl", jsonl(replies()))
         for only, expected in ("wrong", {n for n in range(60) if n % 3 != 1}), ("unparsed", set(range(0, 60, 6))):
