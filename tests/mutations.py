@@ -57,7 +57,12 @@ STATISTICS = [
     ("hits + 1, trials - hits) < 1 - tail", "hits + 1, trials - hits + 1) < 1 - tail"),
 ]
 RULES = [
-    ("scored - matched > 0.05 * scored", "scored - matched >= 0.05 * scored"),
+    ("> _LEFT_OUT_LIMIT * scored", ">= _LEFT_OUT_LIMIT * scored"),
+    ("> _LEFT_OUT_LIMIT * run.rows", ">= _LEFT_OUT_LIMIT * run.rows"),
+    ("for flip in flips) < longest", "for flip in flips) <= longest"),
+    ("2 * sum(foreign) > sum", "2 * sum(foreign) >= sum"),
+    ("len(foreign) > 1 and", "len(foreign) > 0 and"),
+    ("""1 + "".join(row).count("\\n") for""", "1 for"),
     ("raw >= threshold", "raw > threshold"),
     ('"P": 0.5', '"P": 1.0'),
     ("values[1::2].count(marker) == lines", "True"),
@@ -92,7 +97,7 @@ def passes(change, command):
 
 
 def main():
-    names = ["quick_paths", "ratings_reader", "repeat", "logs", "sample", "command_line"]
+    names = ["quick_paths", "ratings_reader", "judge", "repeat", "logs", "sample", "command_line"]
     tests = ["-m", "unittest", "--failfast", *(f"tests.test_{name}" for name in names)]
     survivors = 0
     for changes, command in (STATISTICS, ["-O", "agreement.py", "--self-test"]), (RULES, tests):
