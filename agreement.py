@@ -2733,9 +2733,9 @@ def _against_panel(
 
 
 def _is_off_scale(judged: Mapping[float, int], humans: _Ratings) -> bool:
-    """As with True against 1, or 3.2 against 3. One label of its own, such as "unsure", is the judge's failing."""
+    """As with True against 1, or 3.2 against 3. A few labels of its own, such as "unsure", are the judge's failing."""
     foreign = _pick(judged, judged.keys() - _margins(humans.blocks).keys())
-    return len(foreign) > 1 and 2 * sum(foreign) > sum(judged.values())
+    return len(foreign) == len(judged) > 1 or (len(foreign) > 10 and 2 * sum(foreign) > sum(judged.values()))
 
 
 def _judge(ratings: _Ratings, judges: Sequence[int], rules: _JudgeRules) -> list[JudgeResult]:
@@ -3131,7 +3131,7 @@ def run_stability(runs: Iterable[Any], *, margin: float = MARGIN) -> Stability:
 
 _CHUNK = 2**15
 _SEPARATORS = "\t;,"  # in order of preference when several fit equally well
-_SPACES = " \t\x0b\x0c\x1c\x1d\x1e\x1f"
+_SPACES = " \t\n\r\x0b\x0c\x1c\x1d\x1e\x1f"
 _INVISIBLE = dict.fromkeys([0, 0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
 
 
@@ -3445,19 +3445,27 @@ class _JsonDocument:
                 lines, values, text = [], [], self.text
         yield _objects(self.source, lines, values)
 
+    def _object(self) -> Iterator[_Records]:
+        """Beside `samples`, `results` is a summary; alone, it holds the records."""
+        has_samples, heading = False, self.source.heading
+        for _ in self._members("{}"):
+            key = self._value()
+            self._take(":")
+            if key == "samples" and self._peek() == "[":
+                has_samples = True
+                yield from self._array()
+            elif key in ("status", "eval", "results"):
+                heading[key] = self._value()
+            else:
+                self._value()
+        if not has_samples and isinstance(results := heading.get("results"), list):
+            yield _objects(self.source, [0] * len(results), results)
+
     def records(self) -> Iterator[_Records]:
         if self._peek() == "[":
             yield from self._array()
         else:
-            for _ in self._members("{}"):
-                key = self._value()
-                self._take(":")
-                if key in ("samples", "results") and self._peek() == "[":
-                    yield from self._array()
-                elif key in ("status", "eval", "results"):
-                    self.source.heading[key] = self._value()
-                else:
-                    self._value()
+            yield from self._object()
         if self._peek():
             self.source.fail("text follows the JSON value. JSON Lines has one whole object on each line", self.line)
 
@@ -3584,6 +3592,11 @@ def _looks_like_names(row: Sequence[str]) -> bool:
     return len(set(cells)) == len(cells) and not any(re.fullmatch(r"[\d\s.,+-]+", cell) for cell in cells)
 
 
+def _starts_data(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first row is no header. Then a row such as `,correct` above it is one, with an unnamed index."""
+    return not _looks_like_names(rows[0]) or any(row[-1] == rows[0][-1] for row in rows[1:])
+
+
 def _header_index(rows: Sequence[Sequence[str]], known: Callable[[Sequence[str]], int]) -> int:
     """Pass over titles and export details. `known` counts the header words in a row."""
     usual = sorted(map(_reach_of, rows))[len(rows) // 2]
@@ -3598,7 +3611,7 @@ def _header_index(rows: Sequence[Sequence[str]], known: Callable[[Sequence[str]]
 
     for index, row in enumerate(rows[:-1]):
         is_title = filled[index] < 2 <= usual or (filled[index] == 2 and _reach_of(row) < usual)
-        is_title &= not (_reach_of(row) == usual == 2 and known(row))  # pandas leaves the index unnamed
+        is_title = is_title and not (_reach_of(row) == usual == 2 and known(row) and _starts_data(rows[index + 1 :]))
         if not (is_title or any(outranks(later, index) for later in range(index + 1, min(index + 6, len(rows))))):
             return index
     return len(rows) - 1 if known(rows[-1]) else 0
@@ -3663,26 +3676,29 @@ class _Csv:
             size = f", or the cell is past the limit of {MAX_TEXT:,} characters" if "limit" in str(error) else ""
             way = 'Close it, and write a quote inside a cell as ""'
             self.source.fail(f"a quote is not closed where its cell ends{size}. {way}", lines[-1])
-        for row, line, end in zip(rows, lines, lines[1:]):
-            if end > line + 1 and self._holds_rows(row, end - line, rows):
-                way = 'Remove them, or write each as "" inside a quoted cell'
-                self.source.fail(f"quotes here and on line {end - 1} make one cell of the rows between. {way}", line)
+        self._check_stray_quotes(lines, rows)
         return lines, rows
 
-    def _holds_rows(self, row: Sequence[str], lines: int, rows: Sequence[Sequence[str]]) -> bool:
-        """Whether a cell of several lines is whole rows between two stray quotes, such as ditto marks.
+    def _held_cells(self, row: Sequence[str]) -> list[tuple[int, str]]:
+        """If each line of a row has a whole row's width: the cells that its quoted cell would hold, by column."""
+        lines, width = self.separator.join(row).split("\n"), len(row)
+        if len(lines) < 2 or any(line.count(self.separator) != width - 1 for line in lines):
+            return []
+        column = next(index for index, cell in enumerate(row) if "\n" in cell)
+        if len(lines) == 2 and self.separator != "\t" and row[column][0] != "\n":  # prose may fit by chance
+            return []
+        pieces = enumerate(row[column].replace("\n", self.separator).split(self.separator), column)
+        return [(index % width, cell) for index, cell in pieces if index % width != column and cell]
 
-        Each line then has a row's width, and most of what the cell holds also occurs in those columns.
-        """
-        text, width = self.separator.join(row), len(row)
-        if any(line.count(self.separator) != width - 1 for line in text.split("\n")):
-            return False
-        column = next((index for index, cell in enumerate(row) if "\n" in cell), 0)
-        pieces = row[column].replace("\n", self.separator).split(self.separator)
-        held = [(index % width, cell) for index, cell in enumerate(pieces, column) if index % width != column and cell]
-        known = set(chain.from_iterable(map(enumerate, rows)))
-        is_odd = lines > 2 or self.separator == "\t" or row[column][0] == "\n"  # two lines of prose may fit by chance
-        return is_odd and 2 * sum(map(known.__contains__, held)) >= len(held) > 1
+    def _check_stray_quotes(self, lines: Sequence[int], rows: Sequence[Sequence[str]]) -> None:
+        """Refuse whole rows between two stray quotes, such as ditto marks. Their cells also occur in other rows."""
+        known: set[tuple[int, str]] = set()
+        for row, line, end in zip(rows, lines, lines[1:]):
+            if end > line + 1 and len(held := self._held_cells(row)) > 1:
+                known = known or set(chain.from_iterable(map(enumerate, rows)))
+                if 2 * sum(map(known.__contains__, held)) >= len(held):
+                    cause = f"quotes here and on line {end - 1} make one cell of the rows between"
+                    self.source.fail(f'{cause}. Remove them, or write each as "" inside a quoted cell', line)
 
     def _plain_rows(self, chunk: str) -> int:
         """The number of rows, if each is a whole line and quotes only ever wrap a cell that needs none; else 0.
@@ -3708,7 +3724,7 @@ class _Csv:
         text = chunk[:-1].replace("\n", self.separator)
         if '"' in text:
             text = text.encode(errors="surrogatepass").translate(None, b'"').decode(errors="surrogatepass")
-        columns, tidy = _columns(text.split(self.separator), len(self.header)), _is_tidy(chunk)
+        columns, tidy = _columns(text.split(self.separator), len(self.header)), _is_tidy(text)
         is_filled = all(columns[0] if tidy else map(str.strip, columns[0]))
         return _Batch(range(first, first + rows), columns, tidy) if is_filled else None
 
@@ -3875,9 +3891,14 @@ def _is_one_of(name: str, words: str) -> bool:
     return bool(word) and not {word, word + "s"}.isdisjoint(words.split())
 
 
+def _name_words(name: str) -> set[str]:
+    """The words of a name such as final_label or FinalLabel2, and the whole of it, with and without an s."""
+    words = map(_header_word, [name, *re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)])
+    return {word + ending for word in words for ending in ("", "s")}
+
+
 def _mentions(name: str, words: str) -> bool:
-    """Whether any word of a name such as final_label or FinalLabel2 is one of these."""
-    return any(_is_one_of(part, words) for part in [name, *re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)])
+    return not _name_words(name).isdisjoint(words.split())
 
 
 def _stem(name: str) -> str:
@@ -4259,8 +4280,10 @@ class _WideChecks:
         (first,) = self.layout.names(self.unit)
         if _is_one_of(first, _PERSON_WORDS) or (is_short and _is_one_of(first, _RESPONDENT_WORDS)):
             return f"{_quote(first)} could name the raters"
-        is_series = is_short and len(stems) == 1 and len(min(stems)) > 2 and not self.layout.role(min(stems))
-        are_units = is_series or all(_is_one_of(stem, "unit item part question q") for stem in stems)
+        things = "clip essay image photo picture video text sentence stimulus task case sample"
+        are_units = all(
+            _is_one_of(stem, "unit item part question q") or (is_short and _mentions(stem, things)) for stem in stems
+        )
         return "the columns are headed like units" * are_units
 
     def _is_crossed(self) -> bool:
@@ -4295,17 +4318,26 @@ class _WideChecks:
             readings["if each row is one rating"] = layout.long_flags()
             layout.refuse("two columns look like a unit and a rater, since each pair of them occurs once", readings)
         self._sum_rows()
-        self._several_questions()
+        if not layout.options.gage:
+            self._several_questions()
 
     def _several_questions(self) -> None:
         """Refuse columns such as tone_Ann, tone_Bo, style_Ann and style_Bo, which one figure would pool."""
-        parts = [re.fullmatch(r"(.+)[-_. ]([^-_. ]+)", name) for name in self._humans().values()]
-        pairs = [(part[1], part[2], part[0]) for part in parts if part and len(part[0]) > 3]  # A-1 is a trial
-        sides = [_grouped(map(itemgetter(side), pairs), map(itemgetter(2), pairs)) for side in (0, 1)]
-        if not self.layout.options.gage and min(map(len, sides)) > 1 and math.prod(map(len, sides)) == len(pairs):
-            judges = [name for name in self.names if name not in self._humans().values()]
-            firsts = (min(side.items()) for side in sides)
-            readings = {f"for {_quote(word)} alone": _flag("raters", own + judges) for word, own in firsts}
+        humans = self._humans()
+        parts = ((re.fullmatch(r"(..+)[-_. ]([^-_. ]+)", name), column) for column, name in humans.items())
+        crossed = {(part[1], part[2]): column for part, column in parts if part}
+        firsts, lasts = (sorted({pair[side] for pair in crossed}) for side in (0, 1))
+        if min(len(firsts), len(lasts)) < 2 or len(firsts) * len(lasts) > len(crossed):
+            return
+        a, b, c, d = (self.grid.columns[crossed[pair]][:500] for pair in product(firsts[:2], lasts[:2]))
+        *within, across = (
+            sum(map(ne, [*p, *q], [*r, *s])) for p, q, r, s in [(a, c, b, d), (a, b, c, d), (a, b, d, c)]
+        )
+        if across > 1.5 * min(within) + 2 * sqrt(across):  # else the words name kinds of rater, such as expert_1
+            judges, readings = [column for column in self.columns if column not in humans], {}
+            for side, word in enumerate([firsts[0], lasts[0]]):
+                own = [column for pair, column in crossed.items() if pair[side] == word]
+                readings[f"for {_quote(word)} alone"] = _flag("raters", self.layout.names(own + judges))
             readings["if every column is a rater"] = _flag("raters", self.names)
             self.layout.refuse("the columns seem to cross raters with questions or rounds", readings)
 
@@ -4319,8 +4351,10 @@ class _WideChecks:
         Beside one other rater, or beside judges, a column such as `gold` is what they are held against.
         """
         asides = [c for c, name in humans.items() if _is_one_of(_stem(name), f"{_SUMMARY_WORDS} {_ASIDE_WORDS}")]
-        words = f"{_TRUTH_WORDS} {_SUMMARY_WORDS} {_OUTCOME_WORDS}"
-        keys = [column for column, name in humans.items() if _mentions(name, words)]
+        uses = Counter(chain.from_iterable(map(_name_words, humans.values())))
+        words = f"{_TRUTH_WORDS} {_SUMMARY_WORDS} {_OUTCOME_WORDS}".split()
+        telling = " ".join(word for word in words if 0 < 2 * uses[word] <= len(humans))  # not Ann_final, Bo_final
+        keys = [column for column, name in humans.items() if telling and _mentions(name, telling)]
         has_panel = len(humans) - len(keys) >= (1 if self.layout.options.gage else 2)
         return asides * (len(asides) < len(self.columns)) + keys * has_panel  # time1 and time2 are a retest
 
@@ -4374,6 +4408,14 @@ class _WideChecks:
             if all(_is_sum_above(column, row) for column in self.cells):
                 self.grid.source.fail(_TOTALS_ROW.format("wide"), self.grid.lines[row])
 
+    def _has_second_header(self) -> bool:
+        """Whether the first id is a word such as Part, under no name or beside labels unlike the few that follow."""
+        heads = [self.layout.header[c] for c in self.unit if self.layout.role(self.grid.columns[c][0]) == "unit"]
+        if not heads or "" in heads or self.layout.told["unit"]:
+            return "" in heads
+        rest = self._labels_in(slice(1, 50))
+        return len(rest) < min(len(self.grid.lines), 10) and rest.isdisjoint(self._labels_in(slice(1)))
+
     def edge_rows(self) -> None:
         """Refuse totals, a second header row, and a first or last row of words (such as mm) around numbers."""
         self.summary_rows()
@@ -4391,9 +4433,7 @@ class _WideChecks:
                 fail(
                     "this looks like the header, or a second header row; keep one, as the first row", self.grid.lines[0]
                 )
-        heads = [self.layout.header[c] for c in self.unit if self.layout.role(self.grid.columns[c][0]) == "unit"]
-        is_novel = heads != [] and self._labels_in(slice(1)).isdisjoint(self._labels_in(slice(1, 50)))
-        if self.has_header and ("" in heads or is_novel):
+        if self.has_header and self._has_second_header():
             fail("this looks like a second header row; join the two, as in Ann-1", self.grid.lines[0])
 
 
@@ -4418,7 +4458,7 @@ def _appraiser_trials(names: Sequence[str]) -> dict[str, tuple[str, str]]:
     gap, word = r"[-_. (#]*", "(?:trial|try|run|rep|repeat|round|session)"
     patterns = (
         rf"(?P<who>.*?){gap}(?:{word}{gap}|[-_. ]t)?(?P<n>\d\d?)(?:st|nd|rd|th)?(?:{gap}{word})?\)?",
-        rf"(?:{word}|t|r){gap}(?P<n>\d\d?)[-_. ]+(?P<who>.+)",
+        rf"(?:{word}|t){gap}(?P<n>\d\d?)[-_. ]+(?P<who>.+)",
     )
     found = {}
     for name in names:
@@ -4487,13 +4527,13 @@ def _off_scale_columns(numbers: Mapping[int, list[float]]) -> list[int]:
 
 
 def _is_sum_above(cells: Sequence[str], row: int) -> bool:
-    """Whether a cell is the sum of the numbers above it, and more than twice the largest."""
+    """Whether a cell is the sum of the numbers above it, and is too large to be a rating by chance."""
     total, running, largest = _rough_number(cells[row]) or 0, 0.0, 0.0
     for number in filter(None, map(_rough_number, islice(cells, row))) if total > 0 else ():
         running, largest = running + number, max(largest, number)
         if number < 0 or running > 1.001 * total:
             return False
-    return 0 < 2 * largest < total and math.isclose(running, total, rel_tol=0.001)
+    return max(2 * largest, 10) < total and math.isclose(running, total, rel_tol=0.001)
 
 
 def _match_column(grid: _Grid, columns: Sequence[int]) -> list[int]:
@@ -4506,7 +4546,8 @@ def _match_column(grid: _Grid, columns: Sequence[int]) -> list[int]:
             agreed += given if len(given) == 1 else []
         if len(when_agreed) > 1 or when_agreed & when_split:
             return []
-    return [columns[-1]] if when_split and len(agreed) >= 5 and len(set(agreed)) > 1 else []
+    is_proven = when_split and len(agreed) - max(Counter(agreed).values(), default=0) >= 4
+    return [columns[-1]] if is_proven else []
 
 
 def _total_column(grid: _Grid, columns: Sequence[int], least_rows: int = 4) -> list[int]:
@@ -5075,13 +5116,17 @@ class _Reader:
     def _same_labels(self, down: list[str], across: list[str]) -> tuple[list[str], list[str]]:
         """The labels of a table, without the words that tell its sides apart, as in "Ann yes" and "Bo yes"."""
         bare = _bare_labels(down), _bare_labels(across)
-        is_safe = self.options.layout or any(label[1:].isalpha() for label in bare[1])  # not "coder 1", "coder 2"
-        for sides in [(down, across), bare] if is_safe else [(down, across)]:
-            if sorted(map(self._key, sides[0])) == sorted(map(self._key, sides[1])):
-                return sides
+        fits = [sorted(map(self._key, a)) == sorted(map(self._key, b)) for a, b in [(down, across), bare]]
+        if fits[0] or (fits[1] and self.options.layout):
+            return (down, across) if fits[0] else bare
+        way = (
+            "If the cells are counts, pass --layout table"
+            if fits[1]
+            else "Spell them alike, with zeros for an unused one"
+        )
         return self.source.fail(
             f"a table of counts must be square, with the same labels down ({_listing(down)}) as across "
-            f"({_listing(across)}). Spell them alike, with zeros for an unused one; or pass --layout wide"
+            f"({_listing(across)}). {way}; or pass --layout wide"
         )
 
     def _without_total(self, names: list[str], rows: list[_Any]) -> tuple[list[str], list[_Any]]:
@@ -5264,8 +5309,8 @@ def _id_text(value: Any) -> str | None:
 
 def _id_texts(values: Sequence[Any]) -> list[Any]:
     with suppress(TypeError):
-        joined = "\n".join(values) + "\n"
-        if _is_tidy(joined) and ".0\n" not in joined and all(values):
+        joined = ",".join(values) + ","
+        if _is_tidy(joined) and ".0," not in joined and all(values):
             return list(values)
     return list(map(str if set(map(type, values)) == {int} else _id_text, values))
 
@@ -5295,11 +5340,12 @@ def _lm_eval_name(path: str) -> tuple[str, str] | None:
 
 
 def _lm_eval_rounds(paths: Sequence[str]) -> dict[str, str | None]:
-    """If every task ran equally often, whenever that was, the k-th file of each belongs to the k-th run."""
+    """The run of each file, if the tasks were launched apart and equally often: the k-th of each is run k."""
     names = {path: _lm_eval_name(path) or ("", "") for path in paths}
     ordered = sorted(paths, key=names.__getitem__)
     tasks = list(_grouped((names[path][0] for path in ordered), ordered).values())
-    if len(set(map(len, tasks))) > 1:
+    shares_stamps = len({stamp for _, stamp in names.values()}) < len(names)
+    if len(set(map(len, tasks))) > 1 or (shares_stamps and len(tasks) < len(names)):
         return {}
     return {path: names[run[0]][1] if len(tasks[0]) > 1 else None for run in zip(*tasks) for path in run}
 
@@ -5568,7 +5614,8 @@ def _records(source: _Source, request: _Request) -> Iterator[_Records]:
         table = _Csv(source, head, partial(_known_fields, request))
         for name in filter(None, table.header):
             _column_index(table, "", name)
-        keys = [table.header[0] or "index", *table.header[1:]]  # pandas leaves it unnamed
+        is_series = len(table.header) == 2 and not table.header[0]  # pandas leaves the index unnamed
+        keys = ["index", table.header[1]] if is_series else table.header
         for batch in table.batches():
             yield batch.lines, list(map(dict, map(zip, repeat(keys), zip(*batch.columns))))
 
@@ -7585,7 +7632,7 @@ class _JudgeCommand(_RatingsCommand[_Ratings]):
 # ---- repeat
 
 _Sides = tuple[list[_Run], list[_Run]]  # the runs of system A and of system B
-_LEFT_OUT_LIMIT = 0.05  # of a run's rows
+_UNMATCHED_LIMIT, _MISREAD_LIMIT = 0.05, 0.1  # shares of a run's rows
 _VERSUS = "*A - B:signed | 95% interval:differences | p:p"
 _COMPARISON_ADVICE = {
     "ABOVE": "A scores higher than B",
@@ -7651,12 +7698,15 @@ def _shared_scores(logs: Sequence[_ScoredLog], first_of_b: int, notes: list[_Not
 
 def _is_misread(run: _Run) -> bool:
     """Whether many rows were dropped for their form. Dropped from every run alike, they could hide any difference."""
-    return run.left_out["duplicate id"] + run.left_out["score not understood"] > _LEFT_OUT_LIMIT * run.rows
+    return run.left_out["duplicate id"] + run.left_out["score not understood"] > _MISREAD_LIMIT * run.rows
 
 
 def _check_summary_rows(run: _Run) -> None:
-    for key, score in zip(run.ids[-_FOOT_ROWS:], run.scores[-_FOOT_ROWS:]):
-        if score and score < 1 and isinstance(key, str) and _is_one_of(key, "total mean average avg overall accuracy"):
+    """Refuse one of the last rows if it is named like the mean of those above it, and is that."""
+    for row in range(max(len(run.ids) - _FOOT_ROWS, 4), len(run.ids)):
+        key, score = run.ids[row], run.scores[row]
+        is_suspect = score and score < 1 and _is_one_of(_id_name(key), "total mean average avg overall accuracy")
+        if is_suspect and abs(score - (_mean_score(run.scores[:row]) or 0)) < 0.006:
             raise AgreementError(f"{run.name}: {_quote(key)} looks like a summary, not an item; remove that row")
 
 
@@ -7748,7 +7798,7 @@ class _Repeat:
     def _note_unmatched(self, a: _Run, b: _Run, matched: int) -> None:
         for run, other in ((a, b), (b, a)):
             scored = len(_scored(run.scores)) if matched < len(run.scores) else matched
-            if scored - matched > _LEFT_OUT_LIMIT * scored:
+            if scored - matched > _UNMATCHED_LIMIT * scored:
                 self.notes.append(_note("unmatched-items", other.name, scored - matched, scored, run.name))
 
     def _compare(self, cells: _ScorePairs, single: bool, is_copy: bool) -> Comparison | None:
@@ -7812,7 +7862,7 @@ def _stability_lead(data: Mapping[str, Any], share: float, options: _Options) ->
     rule = f"a deviation under {STABLE_DEVIATION:g} and no flip share above {_percent(options.margin)}"
     name, most = "repeat floor" if options.repeats else "flip share", "up to " if len(data["flips"]) > 1 else ""
     yield f"Score  {_number(data['score'])}   standard deviation between runs {_number(data['deviation'])}"
-    reason = "Too few of the rows could be compared" if data["verdict"] == "CANNOT_TELL" else f"Stable means {rule}"
+    reason = "Too many rows were left out or unmatched" if data["verdict"] == "CANNOT_TELL" else f"Stable means {rule}"
     yield f"Verdict: {data['verdict']}. {reason}."
     yield f"The {name} is {most}{_percent(share)}: that many items turn right or wrong between two runs."
     if data["verdict"] == "unstable":

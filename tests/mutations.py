@@ -57,11 +57,11 @@ STATISTICS = [
     ("hits + 1, trials - hits) < 1 - tail", "hits + 1, trials - hits + 1) < 1 - tail"),
 ]
 RULES = [
-    ("> _LEFT_OUT_LIMIT * scored", ">= _LEFT_OUT_LIMIT * scored"),
-    ("> _LEFT_OUT_LIMIT * run.rows", ">= _LEFT_OUT_LIMIT * run.rows"),
+    ("> _UNMATCHED_LIMIT * scored", ">= _UNMATCHED_LIMIT * scored"),
+    ("> _MISREAD_LIMIT * run.rows", ">= _MISREAD_LIMIT * run.rows"),
     ("for flip in flips) < longest", "for flip in flips) <= longest"),
     ("2 * sum(foreign) > sum", "2 * sum(foreign) >= sum"),
-    ("len(foreign) > 1 and", "len(foreign) > 0 and"),
+    ("== len(judged) > 1", "== len(judged) > 0"),
     ("""1 + "".join(row).count("\\n") for""", "1 for"),
     ("raw >= threshold", "raw > threshold"),
     ('"P": 0.5', '"P": 1.0'),

@@ -73,7 +73,9 @@ class Command(Case):
             ("1,1,1.1 4,4,3.9 ", "--metric interval", "cannot-tell"),
             ("1,1,1.1 4,4,3.9 ", "--weights quadratic", "valid"),
             ("1,1,unsure 0,0,unsure ", "", "not-valid"),
-            ("1,1,2 0,0,3 1,1,0 0,0,1 ", "", "not-valid"),
+            ("1,1,unsure 0,0,refused 1,1,1 ", "", "not-valid"),
+            ("".join(f"1,1,1.{n + 10} " for n in range(11)) + "4,4,4 " * 10, "", "cannot-tell"),
+            ("".join(f"1,1,1.{n + 10} " for n in range(11)) + "4,4,4 " * 11, "", "not-valid"),
         ]:
             self.assertEqual(self.result(f"judge r.csv --judge C {flags}", wide(units * 50))["verdict"], verdict)
 

@@ -50,6 +50,9 @@ class LmEval(Case):
             (flips,) = self.result(f"repeat {runs}")["flips"]
             self.assertEqual((flips["matched"], flips["wrong_to_right"]), (4, 2))
         self.assertEqual(self.result("repeat {} {} --vs {} {}".format(*paths))["comparison"]["b_only"], 2)
+        for task, day in ("one", 1), ("one", 2), ("two", 2), ("two", 3):  # the second day's run had both
+            self.log("b", lm_eval_rows([1, 0]), task, f"2027-01-0{day}T09-00-00")
+        self.refuses("repeat b", None, 1, "no scored item matches")
 
     def test_a_threshold_is_for_one_metric(self):
         for folder, score in ("a", 0), ("b", 1):

@@ -36,7 +36,6 @@ class Layouts(Case):
             ",a,b\na,1,1\nb,0,2\n",
             "first \\ second,B,A\na,1,1\nb,2,\n",
             ",a,b,Total\na,1,1,2\nb,0,2,2\nTotal,1,3,4\n",
-            ",B yes,B no\nA yes,1,1\nA no,0,2\n",
             ",a,b,All\na,1,1,2\nb,0,2,2\n",
         ):
             self.close(self.result("alpha t.csv", text)["alpha"], TINY_ALPHA)
@@ -128,7 +127,7 @@ class Ambiguity(Case):
         pairs = [(n % 5 + 1, n % 5 + 1 if n % 4 else 3) for n in range(20)]
         for name, cell in {
             "final_label": lambda n, a, b: a,
-            "MajorityVote": lambda n, a, b: b,
+            "ConsensusVote": lambda n, a, b: b,
             "gleich": lambda n, a, b: 1 + 3 * (a == b),
             "gap": lambda n, a, b: abs(a - b),
             "arm": lambda n, a, b: 1 + n % 2,
@@ -150,8 +149,10 @@ class Ambiguity(Case):
             (",pred_0,pred_1\ntrue_0,1,1\ntrue_1,0,2\n", "--layout table"),
             (",B+,B-\nA+,40,5\nA-,7,48\n", "--layout table"),
             ("file,Coder 1,Coder 2\n1,1,3\n2,2,1\n", "--layout wide"),
+            (",B yes,B no\nA yes,1,1\nA no,0,2\n", "--layout table"),
+            (wide("1,1,1 2,2,1", ["gold", "A_final", "B_final"]), "see gold"),
             ("A,B,n\n1,1,2\n1,2,1\n2,2,2\n", "count"),
-            (wide("1,1,2,2 2,2,1,2", ["tone_A", "tone_B", "style_A", "style_B"]), "--raters style_A,style_B\n"),
+            (wide("1,1,2,2 2,2,1,2 " * 9, ["tone_A", "tone_B", "style_A", "style_B"]), "--raters style_A,style_B\n"),
             (wide(units) + "Yhteensa,18,19\nN,7,7\n", "line 9"),
             ("Known,Ann,Bo\nSample,Try 1,Try 1\n1,x,x\n2,y,y\n", "second header"),
         ]:
@@ -166,12 +167,12 @@ class Ambiguity(Case):
         self.close(self.result("alpha r.csv --layout raters-in-rows", form)["alpha"], TINY_ALPHA)
 
     def test_honest_panels_are_never_refused(self):
-        rng = random.Random(8)
+        rng, grades = random.Random(8), ["senior_1", "senior_2", "junior_1", "junior_2", "guest"]
         for _ in range(150):
             units = random_units(
                 rng, rng.randint(15, 40), rng.randint(2, 5), [1, 2, 3, 4, 5][: rng.randint(2, 5)], 0.05
             )
-            names = rng.choice([["Ann", "Bo", "Cy", "Di", "Max"], [f"coder {n}" for n in range(1, 6)]])
+            names = rng.choice([["Ann", "Bo", "Cy", "Di", "Max"], [f"coder {n}" for n in range(1, 6)], grades])
             text = table([["essay", *names[: len(units[0])]], *([f"e{n}", *unit] for n, unit in enumerate(units))])
             self.close(self.result("alpha r.csv", text)["alpha"], oracles.alpha(units))
 
@@ -191,6 +192,8 @@ class Ambiguity(Case):
             "1,1,1 2,2,2 3,3,3 4,4,4 5,5,5",
             "a,a a,b a,b a,b",
             "1,11 2,12 3,13",
+            "y,y,y " * 20 + "n,n,y n,n,y y,n,n",
+            "1,1 2,2 0,0 1,1 1,1 0,0 5,5 3,4",
         ):
             expected = oracles.alpha([word.split(",") for word in units.split()])
             self.close(self.result("alpha r.csv", wide(units))["alpha"], expected)
@@ -198,6 +201,8 @@ class Ambiguity(Case):
     def test_ids_that_look_like_something_else(self):
         for text in (
             "word,A,B\ncat,n,n\nrun,v,n\nmean,v,v\n",
+            "word,A,B\ncase,1.5,1.6\ndog,3.1,3.2\ncat,2.1,2.2\n",
+            ",Ratings\nAnn,Bo\nx,x\ny,y\nx,y\n",
             ",coder 1,coder 2\nessay 1,4,4\nessay 2,2,3\nessay 3,2,2\n",
         ):
             self.assertEqual(self.result("alpha r.csv", text)["units"], 3)
@@ -315,7 +320,8 @@ class Labels(Case):
     def test_codes_for_no_answer(self):
         self.assertIn("'.', '99'", self.notes("alpha r.csv", wide("1,1 2,99 .,3 3,2"))["missing-codes"])
         self.assertNotIn("missing-codes", self.notes("alpha r.csv --metric interval", wide("70,75 90,99 9,3")))
-        self.assertEqual(self.result("alpha r.csv", wide("a,a b,b a,<NA>"))["alpha"], 1)
+        for nothing in "<NA>", '"\n"':
+            self.assertEqual(self.result("alpha r.csv", f"{wide('a,a b,b')}u9,a,{nothing}\n")["alpha"], 1)
 
     def test_merges_are_reported_and_can_be_turned_off(self):
         text = wide("Caf\u00e9,cafe\u0301 Caf\u00e9,CAF\u00c9 1,1.0 1,+1")

@@ -150,6 +150,8 @@ class Fields(Case):
             ("a.csv", ",correct\n0,True\n1,False\n2,False\n3,True\n"),
             ("a.csv", table([("id", "correct", "reply"), *((*row.values(), code) for row in rows)])),
             ("a.json", json.dumps({"model": "m", "results": rows})),
+            ("a.json", json.dumps({"results": [{"id": 0, "correct": 0.5}], "samples": rows})),
+            ("a.csv", "Run 1\n" + table([("id", "correct", "reply"), *((*row.values(), code) for row in rows)])),
             ("a.jsonl", jsonl({"id": n, "epoch": 1, "input": "", "target": "", "passed": n < 2} for n in range(4))),
         ]:
             with self.subTest(text):
@@ -162,7 +164,11 @@ class Fields(Case):
             self.assertEqual("other-field" in self.notes(VS, text), warns)
         rows = [{"id": n, "success": n >= 5000, **({"correct": 0} if n >= 5000 else {})} for n in range(6000)]
         self.refuses(VS, jsonl(rows), 1, "'success' and 'correct'")
-        self.refuses(VS, jsonl([{"id": 0, "correct": 1}, {"id": "Average", "correct": 0.5}]), 1, "summary")
+        self.refuses("repeat a.csv --vs b.jsonl", "id,score\n0,1\n1,0\n2,1\n3,0\nAverage,0.5\n", 1, "summary")
+        self.assertEqual(
+            self.result("repeat a.csv --vs b.jsonl", "id,score\n0,1\n1,1\n2,1\n3,1\nmean,0.5\n")["runs"][0]["usable"], 5
+        )
+        self.refuses("repeat a.csv --vs b.jsonl", ",name,correct\n0,fig,1\n1,pear,0\n", 2, "--id-field")
 
     def test_a_field_that_first_appears_late(self):
         self.write("b.jsonl", scored([1] * 9000))
@@ -230,7 +236,7 @@ class Comparisons(Case):
         self.refuses("repeat a.jsonl --vs ./a.jsonl", None, 2, "twice")
 
     def test_rows_dropped_from_every_run_prevent_a_match(self):
-        for dropped, verdicts in (50, ["CONSISTENT", "stable"]), (51, ["CANNOT_TELL"] * 2):
+        for dropped, verdicts in (100, ["CONSISTENT", "stable"]), (101, ["CANNOT_TELL"] * 2):
             for name, word in ("a", "good"), ("b", "bad"):
                 self.write(f"{name}.jsonl", scored([1] * (1000 - dropped) + [word] * dropped))
             self.assertEqual([self.result(line)["verdict"] for line in (VS, "repeat a.jsonl b.jsonl")], verdicts)
