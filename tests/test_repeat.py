@@ -145,7 +145,7 @@ class Fields(Case):
     def test_files_as_scripts_save_them(self):
         self.write("b.jsonl", scored([1, 1, 1, 1]))
         rows = [{"id": n, "correct": word} for n, word in enumerate(["passed", "wrong", "Failed", "right"])]
-        code = "f() {\n" + "\tg();\n" * 9 + "}"
+        code = "f() {\n" + "\tg();\n" * 40 + "}"
         for name, text in [
             ("a.csv", ",correct\n0,True\n1,False\n2,False\n3,True\n"),
             ("a.csv", table([("id", "correct", "reply"), *((*row.values(), code) for row in rows)])),
