@@ -7817,7 +7817,8 @@ class _Repeat:
                 yield {"a": a.name, "b": b.name, **found._asdict()}
 
     def _doubts(self, found: Comparison, cells: _ScorePairs, systems: Sequence[Stability]) -> Iterator[_Note]:
-        if found.matched >= CONSISTENT_ITEMS and set(_differences(cells)) == {0} and not self.twins:
+        are_alike = not found.difference and set(_differences(cells)) == {0}
+        if are_alike and found.matched >= CONSISTENT_ITEMS and not self.twins:
             yield _note("no-item-differs")
         variances = ((own.deviation or 0) ** 2 / len(side.runs) for own, side in zip(systems, self.sides))
         if found.verdict in ("ABOVE", "BELOW") and abs(found.difference) < _Z95 * sqrt(fsum(variances)):
