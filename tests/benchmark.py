@@ -183,7 +183,7 @@ def milliseconds(call):
         call()
         return 1000 * (time.perf_counter() - start)
 
-    return f"{min(once() for _ in range(3)):.1f}" if call else ""
+    return f"{min(once() for _ in range(3)):.2f}" if call else ""
 
 
 def time_library(options):
