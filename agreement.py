@@ -3571,16 +3571,29 @@ def _sample_rows(head: str, separator: str) -> list[tuple[int, list[str]]]:
     return rows
 
 
-def _find_separator(head: str) -> str:
-    """Count lines, not rows: under a wrong separator, each line of a quoted cell passes for a row."""
+def _is_well_quoted(head: str, separator: str, rows: int) -> bool:
+    import csv
 
-    def share_of_usual_width(separator: str) -> float:
+    with suppress(csv.Error):
+        deque(islice(_csv_reader(head, separator), rows), maxlen=0)
+        return True
+    return False
+
+
+def _find_separator(head: str) -> str:
+    """The one that puts most lines in rows of one width. Broken quotes halve a separator's share.
+
+    Lines are counted, not rows: under a wrong separator, each line of a quoted cell passes for a row.
+    """
+
+    def share(separator: str) -> float:
         rows = [row for _, row in _sample_rows(head, separator)]
         rows = rows[:-1] if rows[1:] and len(head) > _CHUNK else rows  # the last may be cut
         lines = _totals(map(len, rows), [1 + "".join(row).count("\n") for row in rows])
-        return max((number / sum(lines.values()) for width, number in lines.items() if width > 1), default=0)
+        usual = max((number / sum(lines.values()) for width, number in lines.items() if width > 1), default=0)
+        return usual if not usual or _is_well_quoted(head.replace("\0", ""), separator, len(rows)) else usual / 2
 
-    return max(_SEPARATORS, key=share_of_usual_width)
+    return max(_SEPARATORS, key=share)
 
 
 def _reach_of(row: Sequence[str]) -> int:
@@ -4157,17 +4170,23 @@ class _Layout:
             rest = rest[1:]
         return grid, unit, [index for index in rest if index not in unit]
 
+    def _check_wide(self, grid: _Grid, unit: list[int], columns: list[int]) -> None:
+        """--layout settles the shape, and --raters the columns too."""
+        rows, across = _RowChecks(self, grid, unit, columns), _ColumnChecks(self, grid, unit, columns)
+        rows.repeated_header()
+        if not self.told["raters"]:
+            if self.options.layout is None:
+                _ShapeChecks(self, grid, unit, columns).shape()
+                rows.sum_rows()
+                across.several_questions()
+            across.raters()
+        rows.edge_rows()
+
     def _wide(self) -> _Plan:
         grid, unit, columns = self._unit_and_rest(self.told["raters"])
         if not columns:
             raise _TooLittleData(f"{grid.source.name} has no column of ratings")
-        checks = _WideChecks(self, grid, unit, columns)
-        checks.repeated_header()
-        if not self.told["raters"]:
-            if self.options.layout is None:
-                checks.shape()
-            checks.raters()
-        checks.edge_rows()
+        self._check_wide(grid, unit, columns)
         names = self.names(columns)
         if not self.options.gage and len(set(names)) < len(names):
             grid.source.fail(f"two raters are named {_quote(Counter(names).most_common(1)[0][0])}; rename one")
@@ -4201,7 +4220,7 @@ class _Layout:
 
     def _counts(self) -> _Plan:
         grid, unit, columns = self._unit_and_rest(self.told["value"])
-        _WideChecks(self, grid, unit, columns).summary_rows()
+        _RowChecks(self, grid, unit, columns).summary_rows()
         if columns and _header_word(self.header[columns[-1]]) in _TOTAL_WORDS:
             if not _total_column(grid, columns, least_rows=1):
                 self.refuse(
@@ -4245,8 +4264,8 @@ class _Layout:
         return _Plan(grid, "table", [], [0], {None: feeds}, "a table of counts for two raters")
 
 
-class _WideChecks:
-    """Refusals for a would-be wide file that could as well be something else."""
+class _WideFile:
+    """A would-be wide file. Each subclass refuses one way in which it could as well be something else."""
 
     def __init__(self, layout: _Layout, grid: _Grid, unit: list[int], columns: list[int]) -> None:
         self.layout, self.grid, self.unit, self.columns = layout, grid, unit, columns
@@ -4257,18 +4276,13 @@ class _WideChecks:
     def labels(self) -> dict[int, set[str]]:
         return dict(zip(self.columns, map(self.layout.labels, self.cells)))
 
-    def _labels_in(self, rows: slice) -> set[str]:
-        return self.layout.labels(chain.from_iterable(column[rows] for column in self.cells))
+    def _humans(self) -> dict[int, str]:
+        judges = set(map(_label_key, _split_list(self.layout.options.judge or "")))
+        return {column: name for column, name in zip(self.columns, self.names) if _label_key(name) not in judges}
 
-    def repeated_header(self) -> None:
-        """Without an id, a row that equals the header is one if its words occur nowhere else."""
-        heads = [_label_key(name) for name in self.names]
-        if self.has_header and not self.unit and all(map(set.__contains__, self.labels.values(), heads)):
-            is_header = [list(map(_label_key, row)) == heads for row in zip(*self.cells)]
-            others = self.layout.labels(chain(*(row for row, same in zip(zip(*self.cells), is_header) if not same)))
-            if True in is_header and others.isdisjoint(heads):
-                line = self.grid.lines[is_header.index(True)]
-                self.grid.source.fail("the header is repeated here; remove this line", line)
+
+class _ShapeChecks(_WideFile):
+    """Is it another layout?"""
 
     def _sign_of_turning(self) -> str:
         """What suggests that each row is a rater, if anything does."""
@@ -4317,33 +4331,10 @@ class _WideChecks:
         if len(leading) == 3 and not layout.options.gage and _looks_long(leading):
             readings["if each row is one rating"] = layout.long_flags()
             layout.refuse("two columns look like a unit and a rater, since each pair of them occurs once", readings)
-        self._sum_rows()
-        if not layout.options.gage:
-            self._several_questions()
 
-    def _several_questions(self) -> None:
-        """Refuse columns such as tone_Ann, tone_Bo, style_Ann and style_Bo, which one figure would pool."""
-        humans = self._humans()
-        parts = ((re.fullmatch(r"(..+)[-_. ]([^-_. ]+)", name), column) for column, name in humans.items())
-        crossed = {(part[1], part[2]): column for part, column in parts if part}
-        firsts, lasts = (sorted({pair[side] for pair in crossed}) for side in (0, 1))
-        if min(len(firsts), len(lasts)) < 2 or len(firsts) * len(lasts) > len(crossed):
-            return
-        a, b, c, d = (self.grid.columns[crossed[pair]][:500] for pair in product(firsts[:2], lasts[:2]))
-        *within, across = (
-            sum(map(ne, [*p, *q], [*r, *s])) for p, q, r, s in [(a, c, b, d), (a, b, c, d), (a, b, d, c)]
-        )
-        if across > 1.5 * min(within) + 2 * sqrt(across):  # else the words name kinds of rater, such as expert_1
-            judges, readings = [column for column in self.columns if column not in humans], {}
-            for side, word in enumerate([firsts[0], lasts[0]]):
-                own = [column for pair, column in crossed.items() if pair[side] == word]
-                readings[f"for {_quote(word)} alone"] = _flag("raters", self.layout.names(own + judges))
-            readings["if every column is a rater"] = _flag("raters", self.names)
-            self.layout.refuse("the columns seem to cross raters with questions or rounds", readings)
 
-    def _humans(self) -> dict[int, str]:
-        judges = set(map(_label_key, _split_list(self.layout.options.judge or "")))
-        return {column: name for column, name in zip(self.columns, self.names) if _label_key(name) not in judges}
+class _ColumnChecks(_WideFile):
+    """Is every column a rater?"""
 
     def _odd_names(self, humans: Mapping[int, str]) -> list[int]:
         """The columns whose names say that they are no raters.
@@ -4390,6 +4381,43 @@ class _WideChecks:
             readings["if each row is one rating"] = self.layout.long_flags()
             self.layout.refuse(f"not every column looks like a rater: see {_listing(odd)}", readings)
 
+    def several_questions(self) -> None:
+        """Refuse columns such as tone_Ann, tone_Bo, style_Ann and style_Bo, which one figure would pool."""
+        humans = self._humans()
+        parts = ((re.fullmatch(r"(..+)[-_. ]([^-_. ]+)", name), column) for column, name in humans.items())
+        crossed = {(part[1], part[2]): column for part, column in parts if part}
+        firsts, lasts = (sorted({pair[side] for pair in crossed}) for side in (0, 1))
+        if self.layout.options.gage or min(len(firsts), len(lasts)) < 2 or len(firsts) * len(lasts) > len(crossed):
+            return
+        a, b, c, d = (self.grid.columns[crossed[pair]][:500] for pair in product(firsts[:2], lasts[:2]))
+        *within, across = (
+            sum(map(ne, [*p, *q], [*r, *s])) for p, q, r, s in [(a, c, b, d), (a, b, c, d), (a, b, d, c)]
+        )
+        if across > 1.5 * min(within) + 2 * sqrt(across):  # else the words name kinds of rater, such as expert_1
+            judges, readings = [column for column in self.columns if column not in humans], {}
+            for side, word in enumerate([firsts[0], lasts[0]]):
+                own = [column for pair, column in crossed.items() if pair[side] == word]
+                readings[f"for {_quote(word)} alone"] = _flag("raters", self.layout.names(own + judges))
+            readings["if every column is a rater"] = _flag("raters", self.names)
+            self.layout.refuse("the columns seem to cross raters with questions or rounds", readings)
+
+
+class _RowChecks(_WideFile):
+    """Is every row a unit?"""
+
+    def _labels_in(self, rows: slice) -> set[str]:
+        return self.layout.labels(chain.from_iterable(column[rows] for column in self.cells))
+
+    def repeated_header(self) -> None:
+        """Without an id, a row that equals the header is one if its words occur nowhere else."""
+        heads = [_label_key(name) for name in self.names]
+        if self.has_header and not self.unit and all(map(set.__contains__, self.labels.values(), heads)):
+            is_header = [list(map(_label_key, row)) == heads for row in zip(*self.cells)]
+            others = self.layout.labels(chain(*(row for row, same in zip(zip(*self.cells), is_header) if not same)))
+            if True in is_header and others.isdisjoint(heads):
+                line = self.grid.lines[is_header.index(True)]
+                self.grid.source.fail("the header is repeated here; remove this line", line)
+
     def summary_rows(self) -> None:
         """Refuse last rows of totals. A unit may be named `mean`, but then it has labels like any other."""
         size = len(self.grid.lines)
@@ -4401,7 +4429,7 @@ class _WideChecks:
                     f"{_quote(name)} looks like a summary, not a unit; remove it", self.grid.lines[row]
                 )
 
-    def _sum_rows(self) -> None:
+    def sum_rows(self) -> None:
         """Refuse one of the last rows if, whatever its name, it holds the sum of each column."""
         size = len(self.grid.lines)
         for row in range(max(size - _FOOT_ROWS, 6), size):

@@ -230,6 +230,7 @@ class Forms(Case):
             "empty columns": "".join(f",{row},,\n" for row in TINY.split()),
             "trailing separators below the header": TINY.replace("1\n", "1,\n"),
             "a spare column": TINY.replace("\n", ',"a, ""b""\nc"\n'),
+            "cells that end in a semicolon": TINY.replace("\n", ',"a, b;"\n'),
             "header spellings": TINY.replace("rater,unit,value", "Annotator ID,ITEMS,Rating "),
             "decimal commas": TINY.replace(",", ";").replace("B;u1;1", "B;u1;1,0"),
             "exponents": TINY.replace("B,u1,1", "B,u1,1.00E+00"),
