@@ -1462,6 +1462,10 @@ def _is_total(rows: Sequence[Any]) -> bool:
     return list(map(sum, zip(*rows[:-1]))) == list(rows[-1])
 
 
+def _has_margins(table: Sequence[Any]) -> bool:
+    return _is_total(table) and _is_total(list(zip(*table)))
+
+
 def _python_table(table: Any) -> _Ratings:
     found = _Rows(table, "the table", in_order=True)
     rows = _pick(_python_counts(found.distinct, "the table"), found.kinds)
@@ -1470,7 +1474,7 @@ def _python_table(table: Any) -> _Ratings:
     down, across = (list(getattr(table, side)) if hasattr(table, "columns") else [] for side in ("index", "columns"))
     if down != across and set(down) & set(across):
         raise AgreementError("the table must have the same labels down as across, in one order; reindex it")
-    if down[2:] and down[-1] in ("All", "Total") and _is_total(rows) and _is_total(list(zip(*rows))):
+    if down[2:] and down[-1] in ("All", "Total") and _has_margins(rows):
         rows, down, across = [row[:-1] for row in rows[:-1]], down[:-1], across[:-1]
     are_numbers = down == across and all(isinstance(label, (int, float)) and math.isfinite(label) for label in down)
     scale = down if are_numbers and len(set(down)) == len(rows) else range(len(rows))
@@ -2914,14 +2918,18 @@ def _items_needed(size: int, difference: float, interval: _Interval, error: floa
     return min(filter(None, [to_differ, to_agree]), default=None)
 
 
+def _matched(cells: _ScorePairs) -> _ScorePairs:
+    return {pair: number for pair, number in cells.items() if number and None not in pair}
+
+
 def _differences(cells: _ScorePairs) -> dict[float, int]:
-    paired = {(a, b): number for (a, b), number in cells.items() if number and None not in (a, b)}
+    paired = _matched(cells)
     return _totals([a - b for a, b in paired], list(paired.values()))
 
 
 def _matched_scores(cells: _ScorePairs) -> list[float]:
     """The score of each side on the items that both scored."""
-    paired = {pair: number for pair, number in cells.items() if None not in pair}
+    paired = _matched(cells)
     return [_dot(side, paired.values()) / sum(paired.values()) for side in zip(*paired)]
 
 
@@ -4170,23 +4178,11 @@ class _Layout:
             rest = rest[1:]
         return grid, unit, [index for index in rest if index not in unit]
 
-    def _check_wide(self, grid: _Grid, unit: list[int], columns: list[int]) -> None:
-        """--layout settles the shape, and --raters the columns too."""
-        rows, across = _RowChecks(self, grid, unit, columns), _ColumnChecks(self, grid, unit, columns)
-        rows.repeated_header()
-        if not self.told["raters"]:
-            if self.options.layout is None:
-                _ShapeChecks(self, grid, unit, columns).shape()
-                rows.sum_rows()
-                across.several_questions()
-            across.raters()
-        rows.edge_rows()
-
     def _wide(self) -> _Plan:
         grid, unit, columns = self._unit_and_rest(self.told["raters"])
         if not columns:
             raise _TooLittleData(f"{grid.source.name} has no column of ratings")
-        self._check_wide(grid, unit, columns)
+        _WideChecks(self, grid, unit, columns).run()
         names = self.names(columns)
         if not self.options.gage and len(set(names)) < len(names):
             grid.source.fail(f"two raters are named {_quote(Counter(names).most_common(1)[0][0])}; rename one")
@@ -4276,7 +4272,8 @@ class _WideFile:
     def labels(self) -> dict[int, set[str]]:
         return dict(zip(self.columns, map(self.layout.labels, self.cells)))
 
-    def _humans(self) -> dict[int, str]:
+    @cached_property
+    def humans(self) -> dict[int, str]:
         judges = set(map(_label_key, _split_list(self.layout.options.judge or "")))
         return {column: name for column, name in zip(self.columns, self.names) if _label_key(name) not in judges}
 
@@ -4336,30 +4333,31 @@ class _ShapeChecks(_WideFile):
 class _ColumnChecks(_WideFile):
     """Is every column a rater?"""
 
-    def _odd_names(self, humans: Mapping[int, str]) -> list[int]:
+    def _odd_names(self) -> list[int]:
         """The columns whose names say that they are no raters.
 
         Beside one other rater, or beside judges, a column such as `gold` is what they are held against.
         """
+        humans = self.humans
         asides = [c for c, name in humans.items() if _is_one_of(_stem(name), f"{_SUMMARY_WORDS} {_ASIDE_WORDS}")]
-        uses = Counter(chain.from_iterable(map(_name_words, humans.values())))
-        words = f"{_TRUTH_WORDS} {_SUMMARY_WORDS} {_OUTCOME_WORDS}".split()
-        telling = " ".join(word for word in words if 0 < 2 * uses[word] <= len(humans))  # not Ann_final, Bo_final
-        keys = [column for column, name in humans.items() if telling and _mentions(name, telling)]
+        words = {column: _name_words(name) for column, name in humans.items()}
+        uses = Counter(chain.from_iterable(words.values()))
+        known = f"{_TRUTH_WORDS} {_SUMMARY_WORDS} {_OUTCOME_WORDS}".split()
+        telling = {word for word in known if 2 * uses[word] <= len(humans)}  # not Ann_final, Bo_final
+        keys = [column for column, own in words.items() if own & telling]
         has_panel = len(humans) - len(keys) >= (1 if self.layout.options.gage else 2)
         return asides * (len(asides) < len(self.columns)) + keys * has_panel  # time1 and time2 are a retest
 
-    def _outsiders(self, humans: Mapping[int, str]) -> list[int]:
+    def _outsiders(self) -> list[int]:
         """Beside rater1, rater2 and so on, the columns that use few of the labels that they all use."""
-        series = [column for column, name in humans.items() if _is_one_of(_stem(name), _PERSON_WORDS)]
+        series = [column for column, name in self.humans.items() if _is_one_of(_stem(name), _PERSON_WORDS)]
         if len(series) < 2 or len(self.grid.lines) < 10:
             return []
         usual = set.intersection(*_pick(self.labels, series))
-        return [c for c in humans if 2 < 2 * len(self.labels[c]) <= len(usual) <= 20]
+        return [c for c in self.humans if 2 < 2 * len(self.labels[c]) <= len(usual) <= 20]
 
     def _strangers(self) -> list[int]:
-        humans = self._humans()
-        found = self._odd_names(humans) + self._outsiders(humans)
+        humans, found = self.humans, self._odd_names() + self._outsiders()
         rest = {column: own for column, own in self.labels.items() if column not in found}
         found += _stranger_columns(rest) or _total_column(self.grid, list(rest)) or _match_column(self.grid, list(rest))
         split = _appraiser_trials(self.names) if self.layout.options.gage else {}
@@ -4383,7 +4381,7 @@ class _ColumnChecks(_WideFile):
 
     def several_questions(self) -> None:
         """Refuse columns such as tone_Ann, tone_Bo, style_Ann and style_Bo, which one figure would pool."""
-        humans = self._humans()
+        humans = self.humans
         parts = ((re.fullmatch(r"(..+)[-_. ]([^-_. ]+)", name), column) for column, name in humans.items())
         crossed = {(part[1], part[2]): column for part, column in parts if part}
         firsts, lasts = (sorted({pair[side] for pair in crossed}) for side in (0, 1))
@@ -4463,6 +4461,21 @@ class _RowChecks(_WideFile):
                 )
         if self.has_header and self._has_second_header():
             fail("this looks like a second header row; join the two, as in Ann-1", self.grid.lines[0])
+
+
+class _WideChecks(_ShapeChecks, _ColumnChecks, _RowChecks):
+    """All of them on one object, so that each column's labels are found once."""
+
+    def run(self) -> None:
+        """--layout settles the shape, and --raters the columns too."""
+        self.repeated_header()
+        if not self.layout.told["raters"]:
+            if self.layout.options.layout is None:
+                self.shape()
+                self.sum_rows()
+                self.several_questions()
+            self.raters()
+        self.edge_rows()
 
 
 def _looks_long(columns: Sequence[Sequence[str]]) -> bool:
@@ -5134,7 +5147,7 @@ class _Reader:
         down, across = self._same_labels(down, across)
         columns = dict(zip(map(self._key, across), turned))
         table = list(map(list, zip(*_pick(columns, map(self._key, down)))))
-        if self.options.layout is None and len(table) > 2 and all(_is_total(t) for t in (table, list(zip(*table)))):
+        if self.options.layout is None and len(table) > 2 and _has_margins(table):
             self.source.fail(
                 f"{_quote(down[-1])} looks like totals. Name it Total, or keep it as a category with --layout table"
             )
@@ -5143,15 +5156,17 @@ class _Reader:
 
     def _same_labels(self, down: list[str], across: list[str]) -> tuple[list[str], list[str]]:
         """The labels of a table, without the words that tell its sides apart, as in "Ann yes" and "Bo yes"."""
-        bare = _bare_labels(down), _bare_labels(across)
-        fits = [sorted(map(self._key, a)) == sorted(map(self._key, b)) for a, b in [(down, across), bare]]
-        if fits[0] or (fits[1] and self.options.layout):
-            return (down, across) if fits[0] else bare
-        way = (
-            "If the cells are counts, pass --layout table"
-            if fits[1]
-            else "Spell them alike, with zeros for an unused one"
-        )
+
+        def match(left: list[str], right: list[str]) -> bool:
+            return sorted(map(self._key, left)) == sorted(map(self._key, right))
+
+        if match(down, across):
+            return down, across
+        bare, way = (_bare_labels(down), _bare_labels(across)), "Spell them alike, with zeros for an unused one"
+        if match(*bare):
+            if self.options.layout:
+                return bare
+            way = "If the cells are counts, pass --layout table"
         return self.source.fail(
             f"a table of counts must be square, with the same labels down ({_listing(down)}) as across "
             f"({_listing(across)}). {way}; or pass --layout wide"
@@ -5760,11 +5775,14 @@ class _Log:
 
     def _check_score_field(self, source: _Source, records: Sequence[_Record]) -> None:
         """The first rows may have failed, and so lack the field that holds the score in the rest."""
-        if "score" in self.fields and "score" not in self.request.fields:
-            (chosen,) = self.fields["score"]
-            better = set(takewhile(_fold(chosen).__ne__, _USUAL_FIELDS["score"].split()))
-            for name in better and better.intersection(chain(*records[::16])) - set(chain(*self.fields.values())):
-                source.fail(f"{_quote(chosen)} and {_quote(name)} could each be the score; pick with --correct-field")
+        if "score" not in self.fields or "score" in self.request.fields:
+            return
+        (chosen,) = self.fields["score"]
+        better = set(takewhile(_fold(chosen).__ne__, _USUAL_FIELDS["score"].split())) - set(
+            chain(*self.fields.values())
+        )
+        if better and (found := better.intersection(chain(*records[::16]))):
+            source.fail(f"{_quote(chosen)} and {_quote(min(found))} could each be the score; pick with --correct-field")
 
     def _plain(self, source: _Source, batches: Iterator[_Records]) -> Iterator[_Items]:
         self._unseen.update(self.request.fields.get("score", ()))
@@ -6627,13 +6645,13 @@ def _shown_results(report: _Report) -> Sequence[_Result]:
 
 def _overview(report: _Report) -> _Table:
     """A row for each result. If only the worst fit, the title counts the verdicts of them all."""
-    title = report.title
-    if len(report.results) > _OVERVIEW_ROWS:
-        verdicts = Counter(filter(None, (r.wording or r.verdict for r in _shown_results(report))))
+    title, results = report.title, _shown_results(report)
+    if len(results) > _OVERVIEW_ROWS:
+        verdicts = Counter(filter(None, (r.wording or r.verdict for r in results)))
         tally = ", ".join(f"{number:,} {verdict}" for verdict, number in verdicts.items())
         title += f", worst first: {tally}" if tally else ", worst first"
     group, *figures = _headings(report.overview)
-    rows = [[r.group, *filter(None, [r.wording or r.verdict]), *r.summary] for r in _shown_results(report)]
+    rows = [[r.group, *filter(None, [r.wording or r.verdict]), *r.summary] for r in results]
     verdict = [_Heading("Verdict", "text")] if report.results[0].verdict else []
     return _Table(title, [group, *verdict, *figures], rows, _OVERVIEW_ROWS)
 
@@ -7795,9 +7813,10 @@ class _Repeat:
             raise _TooLittleData(f"{cause}. Give a second run, or another system after --vs")
         if self.options.threshold is not None and not any(chain(*(side.scores for side in self.sides))):
             self.notes.append(_note("none-right"))
-        cells = _score_pairs(*self.sides) if self.b else {}
-        comparison = self._comparison(cells) if self.b else None
-        if comparison:
+        comparison = matched_scores = None
+        if self.b:
+            cells = _score_pairs(*self.sides)
+            comparison, matched_scores = self._comparison(cells), _matched_scores(cells)
             self.notes += self._doubts(comparison, cells, [first, *second])
         return {
             **first._asdict(),
@@ -7807,7 +7826,7 @@ class _Repeat:
             "vs": second[0] if second else None,
             "pairs": list(self._pairs()) if self.b else [],
             "comparison": comparison,
-            "matched_scores": _matched_scores(cells) if comparison else None,
+            "matched_scores": matched_scores,
             "breakdown": list(self._breakdown()),
         }
 

@@ -375,6 +375,7 @@ class Faults(Case):
             ("", wide("1,1 2,2 1,2") + "unit,A,B\n", "line 5", "header"),
             ("--raters A,B", "A,B\nx,x\ny,y\nA,B\ny,x\n", "line 4", "header"),
             ("", "Study:,Pilot,2024\nessay,A,B\n1,x,x\n2,y,y\n3,x,x\n4,y,y\n", "line 2", "header"),
+            ("", ",B yes,B no\nA yes,22,5\nA no,10,15\n", "same labels"),
             ("", "A,B,Freq\n1,1,20\n1,2,5\n2,1,10\n2,2,15\n", "Freq", "table"),
             ("", wide("1,1 2,2 1,2") + "Total,4,5\n", "line 5", "summary"),
             ("", wide("mm,mm 1,1 2,2 1,2 3,3"), "line 2", "words"),
