@@ -6,17 +6,22 @@ Run ``agreement --help`` for the commands, or call the library:
 >>> round(krippendorff_alpha([[1, 1], [1, 2], [2, 2], [2, 2]]).alpha, 4)
 0.5333
 
-Contents. Each section uses only those above it.
+Data goes one way. Each arrow is a function, and each thing is finished when it is made:
 
-     1. Thresholds and limits       10. Reading files
-     2. Errors, notes, the process  11. Reading ratings
-     3. Numerics                    12. Reading runs
-     4. Resampling                  13. Reading sheets
-     5. Ratings and distances       14. The report model
-     6. Alpha                       15. Renderers
-     7. Kappa                       16. Commands
-     8. Gage and judge studies      17. Parser and dispatcher
-     9. Paired runs                 18. Self-test, main
+    Source -> Table -> Plan -> Ratings -> Fit -> Result -> Report -> text, Markdown, JSON, HTML
+    Source -> adapter -> Launch -> System -> Comparison ---^
+
+Contents. Each section uses only those above it. Sections 3 to 10 never see a file or a flag, and
+they alone decide verdicts.
+
+     1. Thresholds and limits     9. Judges             17. Reading sheets
+     2. Errors and notes         10. Scores             18. The library
+     3. Numerics                 11. Values             19. The report model
+     4. Resampling               12. Files              20. Renderers
+     5. Ratings and distances    13. Tables             21. Commands on ratings
+     6. Alpha                    14. Plans              22. Commands on runs
+     7. Kappa                    15. Gathering          23. Parser and dispatcher
+     8. Gage studies             16. Reading runs       24. Self-test, main
 
 A module that only some commands need is imported where it is used: on a small file, start-up is
 most of the running time.
@@ -31,33 +36,17 @@ import math
 import os
 import re
 import sys
-from collections import Counter, defaultdict, deque, namedtuple
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property, lru_cache, partial, reduce
-from itertools import accumulate, chain, combinations, compress, count, islice, product, repeat, takewhile, zip_longest
+from contextvars import ContextVar
+from functools import cache, cached_property, lru_cache, partial
+from itertools import accumulate, chain, combinations, compress, count, islice, permutations, repeat, zip_longest
 from math import fsum, sqrt
-from operator import add, eq, getitem, iadd, itemgetter, le, lt, mul, ne, sub, truediv
-from typing import IO, TYPE_CHECKING, Any, Generic, NoReturn, TypeVar, Union
+from operator import add, itemgetter, mul, sub
+from typing import IO, Any, NamedTuple, NoReturn, Optional, TypeVar, Union
 
-if TYPE_CHECKING:
-    from typing import NamedTuple
-else:
-
-    class NamedTuple:
-        """As in `typing`, which compiles every annotation and so would add a fifth to start-up."""
-
-        def __new__(cls, name, _bases, body):
-            fields = body["__annotations__"]
-            made = namedtuple(name, fields, defaults=[body[f] for f in fields if f in body], module=__name__)
-            for key in body.keys() - fields.keys():
-                setattr(made, key, body[key])
-            return made
-
-    NamedTuple = object.__new__(NamedTuple)  # a class statement calls the type of its base
-
-
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AgreementError",
@@ -65,9 +54,11 @@ __all__ = [
     "Comparison",
     "GageLimits",
     "GageResult",
+    "Intraclass",
     "JudgeResult",
     "Kappa",
     "KappaResult",
+    "Score",
     "Stability",
     "Tally",
     "agreement_summary",
@@ -77,6 +68,7 @@ __all__ = [
     "draw_sample",
     "fleiss_kappa",
     "gage_study",
+    "icc",
     "judge_study",
     "kappa_study",
     "kappa_verdict",
@@ -85,6 +77,7 @@ __all__ = [
     "mcnemar_exact",
     "percent_agreement",
     "run_stability",
+    "score_run",
     "tally_marks",
 ]
 
@@ -101,29 +94,34 @@ JUDGE_KAPPA = 0.6
 ALT_TEST_UNITS, ALT_TEST_EPSILON = 30, 0.1
 SIGNIFICANCE = 0.05
 MARGIN = 0.02
+LOST_SHARE = 0.02  # of a system's scores, beyond which a verdict in its favour is checked
 CONSISTENT_ITEMS = 20
 STABLE_DEVIATION = 0.01
 MISPARSE_LIMIT = 0.10
+AT_CHANCE = 0.05  # a kappa up to this suggests that a file was misread
+SCALE_POINTS = 12  # numbers with more distinct values may be measurements
 
 MAX_CATEGORIES = 50  # for figures per category
-MAX_PAIRED_RATERS = 20  # for figures per pair of raters
+MAX_SETS = 10_000  # distinct label sets in one question
 MAX_RESAMPLES = 100_000
 MAX_PLAIN_DRAWS = 10**9  # units times resamples, for --percentile
 MAX_COUNT = 10**10
 MAX_MAGNITUDE = 1e100
 MAX_TEXT = 2**26  # characters in a line, a cell or a JSON record
-MAX_PIPE_BYTES, MAX_MEMBER_BYTES = 2**31, 2**29
-MAX_RUNS = 200
+MAX_CELLS = 2**25  # in a table made from JSON or from a sheet
+MAX_NESTING = 100  # levels of a JSON value that are looked into
+MAX_PIPE_BYTES, MAX_MEMBER_BYTES, MAX_SHEET_BYTES = 2**31, 2**29, 2**28
+MAX_RUNS, MAX_SYSTEMS = 200, 200
 MAX_DRAWN = 100_000  # rows in a reading sheet
 
 # ==================================================================================================
-# 2. Errors, notes, the process
+# 2. Errors and notes
 # ==================================================================================================
 
 _Key = TypeVar("_Key", bound=Hashable)
-_Any = TypeVar("_Any")
-_Other = TypeVar("_Other")
+_Thing = TypeVar("_Thing")
 _Interval = tuple[float, float]
+_Name = Hashable  # of a label, rater, unit or item: text from a file, or the caller's own object
 
 
 class AgreementError(ValueError):
@@ -142,8 +140,29 @@ class _TooLittleData(_UsageError):
     """Too little data to compute anything."""
 
 
+_LIKELIEST, _BY_AGREEMENT, _AS_READ, _LAST_RESORT = range(4)  # the order in which readings are offered
+
+
+class _Reading(NamedTuple):
+    """One way to read the input, in plain words and as the flags that say so."""
+
+    words: str
+    flags: Sequence[str]
+    rank: int = _BY_AGREEMENT
+    command: str = ""  # if it takes another command
+
+
+class _Doubt(AgreementError):
+    """Input that can be read in several ways. The dispatcher tries the readings, and offers those that work."""
+
+    def __init__(self, cause: str, readings: Iterable[_Reading], otherwise: str = "") -> None:
+        super().__init__(cause)
+        self.readings = list(readings)
+        self.otherwise = otherwise  # what to say if none of them works
+
+
 class _Note(NamedTuple):
-    """A caveat on a report. Its level is `info` or `warning`."""
+    """A remark on a report. Its level is `info` or `warning`."""
 
     code: str
     level: str
@@ -151,60 +170,12 @@ class _Note(NamedTuple):
     group: str | None = None
 
 
-_WARNINGS = {
-    "few-units": "Only {} can be paired, which is too few to rely on.",
-    "too-little-data": "No result: {}.",
-    "unpaired-rater": "Most ratings by {} pair with nobody's. Check that unit ids are spelt alike: 7 is not 007.",
-    "words-among-numbers": "Counted as labels among numbers: {}. If they mean no rating, pass them to --missing.",
-    "missing-codes": "Counted as ratings: {}. If they mean no rating, pass them to --missing.",
-    "similar-names": "These {} look alike but were kept apart: {}.",
-    "percentile-band": "The percentile interval is in the band {}; the verdict does not use it.",
-    "percentile-width": "The percentile interval has no width, so it says nothing about the uncertainty.",
-    "percentile-dropped": "{:,} of {:,} resamples for the percentile interval were undefined and dropped.",
-    "below-minus-one": "Kappa is below -1, which can happen when most units have a single rating.",
-    "unbalanced": "Parts have from {} to {} decisions; each is judged on those it has.",
-    "no-standard": "No standard was found, so this shows consistency, not correctness. Name it with --standard.",
-    "standard-missing": "The figures against the standard leave out {} without one.",
-    "not-in-standard": "No part has the standard {}, so that decision always counts as wrong.",
-    "unjudged": "{} went unjudged. If those were the hard ones, the figures flatter the judge.",
-    "rows-left-out": "{}: left out {}.",
-    "unmatched-items": "{} lacks {:,} of the {:,} items that {} scores; they are left out of that comparison.",
-    "identical-files": "{} and {} are identical, byte for byte; one may be a copy.",
-    "no-item-differs": "A and B have the same score on every item. Check that the right field was read as the score.",
-    "runs-vary": "The runs of one system differ as much as A and B do. The verdict holds for these runs, not new ones.",
-    "different-text": "{} and {} word the item {} differently; check that ids mean the same in both.",
-    "different-scores": "The runs are scored by different names: {}.",
-    "score-not-shared": "Skipped {}, which {} lacks.",
-    "unparsed": "Nothing was extracted from {:,} of {:,} replies, so the score may measure the parser, not the model.",
-    "no-keys": "This sheet has no keys, so deleted rows cannot be noticed.",
-    "no-record": "The sheet's record (sheet.json) was not found, so the rows were checked by their keys alone.",
-    "reply-changed": "The reply on line {} is not the one that was drawn. Check that its mark is for that key.",
-    "nothing-extracted": "No reply has anything extracted. If the run keeps that elsewhere, pass --extracted-field.",
-    "other-field": "{} also has the field {}; to use it, pass {}.",
-    "unfinished": "{} has the status {}, so it may hold only part of the run.",
-    "none-right": "No score reaches --threshold, so every item counts as wrong.",
-    "out-of-range": "Skipped {}, since {}. To use it, pass --correct-field and --threshold.",
-}
-_INFORMATION = {
-    "title-rows": "Skipped text above the header, on line {}.",
-    "totals-dropped": "Dropped the totals.",
-    "blank-counts": "Read blank counts as 0.",
-    "merged": "Merged {}: read {}.",
-    "duplicates": "Kept the {} of repeated ratings, and dropped {:,}.",
-    "looks-ordered": "The values look ordered. If near misses should count for something, pass {}.",
-    "raters-left-out": "Ordinal alpha without each rater was computed only for those most likely to lower it.",
-    "pairs-left-out": "Pairs are given for the {} raters with the most ratings.",
-    "not-a-score": "Skipped {}, whose values are not scores from 0 to 1.",
-    "unscored-wrong": "{}: counted {} as wrong.",
-    "narrowed": "Only {} replies were drawn, so the tally speaks of those alone.",
-    "other-reducer": "{} reduces epochs by {}; the scores here are means, so its headline may differ.",
-    "no-replies": "Passed over {}, which holds log-likelihoods and no replies.",
-}
+def _info(code: str, message: str) -> _Note:
+    return _Note(code, "info", message)
 
 
-def _note(code: str, *facts: object) -> _Note:
-    level, messages = ("warning", _WARNINGS) if code in _WARNINGS else ("info", _INFORMATION)
-    return _Note(code, level, messages[code].format(*facts))
+def _warning(code: str, message: str) -> _Note:
+    return _Note(code, "warning", message)
 
 
 def _visible(text: str, keep: str = "") -> str:
@@ -235,10 +206,11 @@ def _plural(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def _choose(what: str, name: Any, choices: Mapping[Any, _Any]) -> _Any:
-    if not isinstance(name, Hashable) or name not in choices:
-        raise _UsageError(f"{what} must be one of {_listing(choices)}, not {_quote(name)}")
-    return choices[name]
+def _choose(what: str, name: _Name, choices: Mapping[_Key, _Thing]) -> _Thing:
+    for key, choice in choices.items():
+        if key == name:
+            return choice
+    raise _UsageError(f"{what} must be one of {_listing(choices, 40)}, not {_quote(name)}")
 
 
 def _check_range(what: str, value: object, low: float, high: float) -> None:
@@ -246,53 +218,11 @@ def _check_range(what: str, value: object, low: float, high: float) -> None:
         raise _UsageError(f"{what} must be from {low:g} to {high:g}, not {value}")
 
 
-class _Process:
-    """What the command line allows that a library call does not: showing progress, and forking."""
-
-    listener: Callable[[str], None] | None = None
-    may_fork = False
+_PROGRESS: ContextVar[Callable[[str], None]] = ContextVar("progress", default=lambda _doing: None)
 
 
 def _progress(doing: str) -> None:
-    if _Process.listener:
-        _Process.listener(doing)
-
-
-def _both(here: Callable[[], _Any], there: Callable[[], _Other], codec: str | None = "marshal") -> tuple[_Any, _Other]:
-    """Do one job here, and the other in a forked process, which sends its result through `codec`.
-
-    With no codec both are done here. So is the other job if that process fails in any way, so that
-    every error is raised as usual.
-    """
-    threads = sys.modules["threading"].active_count() if "threading" in sys.modules else 1
-    if not (codec and _Process.may_fork and hasattr(os, "fork") and (os.cpu_count() or 1) > 1 and threads == 1):
-        return here(), there()
-    module = __import__(codec)
-    try:
-        reader, writer = os.pipe()
-        child = os.fork()
-    except OSError:
-        return here(), there()
-    if not child:
-        try:
-            os.close(reader)
-            _Process.listener, _Process.may_fork = None, False
-            with open(writer, "wb") as pipe:
-                data = module.dumps(there())
-                pipe.writelines([len(data).to_bytes(8, "big"), data])
-        finally:
-            os._exit(0)
-    os.close(writer)
-    try:
-        with open(reader, "rb") as pipe:
-            first = here()
-            size = int.from_bytes(pipe.read(8), "big")
-            data = pipe.read(size)
-        return first, module.loads(data) if 0 < size == len(data) else there()
-    finally:
-        with suppress(OSError):
-            os.kill(child, 9)
-            os.waitpid(child, 0)
+    _PROGRESS.get()(doing)
 
 
 # ==================================================================================================
@@ -302,7 +232,8 @@ def _both(here: Callable[[], _Any], there: Callable[[], _Other], codec: str | No
 # or on the version of Python.
 
 _Z95 = 1.959963984540054  # the normal quantile at 97.5%
-_ALL_BYTES = bytes(range(256))
+_GUARD_SQUARES = 4.0  # two pseudo-differences up and two down, in the variance only
+_Sample = Mapping[float, int]  # how often each number occurs
 
 
 def _exact(figure: float) -> float:
@@ -322,136 +253,45 @@ def _dot(left: Iterable[float], right: Iterable[float]) -> float:
     return fsum(map(mul, left, right))
 
 
-def _times(counts: Sequence[int], figures: Iterable[Any]) -> Iterable[Any]:
-    return figures if counts.count(1) == len(counts) else map(mul, counts, figures)
+def _variance(figures: Collection[float]) -> float:
+    mean = _mean(figures)
+    return fsum([(figure - mean) ** 2 for figure in figures]) / max(len(figures) - 1, 1)
 
 
-def _added(columns: Sequence[Iterable[float]]) -> Iterable[float]:
-    """The columns added row by row. The order of two terms cannot matter, so those need no fsum."""
-    if len(columns) > 2:
-        return map(fsum, zip(*columns))
-    return map(add, *columns) if len(columns) == 2 else columns[0]
+def _pick(table: Sequence[_Thing] | Mapping[Any, _Thing], keys: Iterable[Any]) -> list[_Thing]:
+    return list(map(table.__getitem__, keys))
 
 
-def _totals(keys: Iterable[_Key], counts: Sequence[int]) -> dict[_Key, int]:
+def _known(things: Iterable[_Thing | None]) -> list[_Thing]:
+    return [thing for thing in things if thing is not None]
+
+
+def _totals(keys: Iterable[_Key], counts: Iterable[int]) -> dict[_Key, int]:
     """The sum of the counts under each key."""
-    if counts.count(1) == len(counts):
-        return Counter(keys)
     totals: dict[_Key, int] = defaultdict(int)
     for key, number in zip(keys, counts):
         totals[key] += number
     return totals
 
 
-def _summed(tallies: Sequence[Mapping[_Key, int]]) -> Mapping[_Key, int]:
-    """Several tallies as one."""
-    if len(tallies) == 1:
-        return tallies[0]
-    return _totals(chain(*tallies), [number for tally in tallies for number in tally.values()])
+def _summed(tallies: Iterable[Mapping[_Key, int]]) -> Counter[_Key]:
+    total: Counter[_Key] = Counter()
+    for tally in tallies:
+        total.update(tally)
+    return total
 
 
-def _grouped(keys: Iterable[_Key], members: Iterable[_Any]) -> dict[_Key, list[_Any]]:
+def _grouped(keys: Iterable[_Key], members: Iterable[_Thing]) -> dict[_Key, list[_Thing]]:
     """The members under each key, in their order."""
-    groups: dict[_Key, list[_Any]] = defaultdict(list)
+    groups: dict[_Key, list[_Thing]] = defaultdict(list)
     for key, member in zip(keys, members):
         groups[key].append(member)
     return groups
 
 
-def _merged(parts: Iterable[Mapping[_Key, float]], divisors: Iterable[float]) -> dict[_Key, float]:
-    """Divide each mapping by its divisor, and add them key by key."""
-    scaled = [dict(zip(p, map(truediv, p.values(), repeat(d)))) for p, d in zip(parts, divisors)]
-    if len(scaled) == 1:
-        return scaled[0]
-    groups = _grouped(chain(*scaled), chain(*(part.values() for part in scaled)))
-    return dict(zip(groups, map(fsum, groups.values())))
-
-
 def _numbering() -> defaultdict[Any, int]:
     """A mapping that numbers each new key, from 0."""
     return defaultdict(count().__next__)
-
-
-def _pick(table: Sequence[_Any] | Mapping[Any, _Any], keys: Iterable[Any]) -> list[_Any]:
-    if isinstance(keys, (list, bytes)) and len(keys) > 1:
-        return list(itemgetter(*keys)(table))  # a third quicker
-    return list(map(table.__getitem__, keys))
-
-
-# Codes are small whole numbers. While each fits in a byte they are kept as `bytes`, which Python can
-# slice, translate and (as one long integer) add without touching each in turn.
-
-
-def _compact(codes: list[int]) -> bytes | list[int]:
-    try:
-        return bytes(codes)
-    except ValueError:
-        return codes
-
-
-def _recoded(table: Sequence[Any], codes: Sequence[int]) -> Sequence[Any]:
-    """The table's entry for each code."""
-    if isinstance(codes, bytes):
-        with suppress(TypeError, ValueError):  # unless an entry is no byte
-            return codes.translate(bytes(table[:256]).ljust(256))
-    return _pick(table, codes)
-
-
-def _concatenated(parts: Sequence[Sequence[Any]]) -> Sequence[Any]:
-    if len(parts) == 1:
-        return parts[0]
-    pieces: Any = parts
-    return b"".join(pieces) if set(map(type, parts)) <= {bytes} else reduce(iadd, pieces, [])
-
-
-def _interleaved(columns: Sequence[Sequence[Any]]) -> Sequence[Any]:
-    """The first of every column, then the second, and so on."""
-    if len(columns) == 1:
-        return columns[0]
-    width, are_bytes = len(columns), set(map(type, columns)) == {bytes}
-    flat: Any = (bytearray(1) if are_bytes else [0]) * (width * len(columns[0]))
-    for place, column in enumerate(columns):
-        flat[place::width] = column
-    return bytes(flat) if are_bytes else flat
-
-
-def _columns(flat: Sequence[_Any], width: int) -> list[Sequence[_Any]]:
-    return [flat[place::width] for place in range(width)]
-
-
-def _kept(columns: Iterable[Sequence[Any]], marks: Sequence[object]) -> list[Sequence[Any]]:
-    """Of each column, the entries whose mark is true."""
-    if all(marks):
-        return list(columns)
-    return [(bytes if isinstance(column, bytes) else list)(compress(column, marks)) for column in columns]
-
-
-def _deal(piles: Iterable[list[Any]], columns: Iterable[Iterable[Any]]) -> None:
-    """Add each row of these columns to the end of its pile."""
-    deque(map(list.extend, piles, zip(*columns)), maxlen=0)
-
-
-def _paired(highs: Sequence[int], lows: Sequence[int], tops: tuple[int, int]) -> Sequence[int]:
-    """One code for each two, which lie below `tops`. They are its digits: `divmod` gives them back."""
-    if isinstance(highs, bytes) and isinstance(lows, bytes) and math.prod(tops) <= 256:
-        return (tops[1] * int.from_bytes(highs, "big") + int.from_bytes(lows, "big")).to_bytes(len(lows), "big")
-    return list(map(add, map(mul, highs, repeat(tops[1])), lows))
-
-
-def _sorted_across(columns: Sequence[Sequence[int]]) -> list[bytes]:
-    """Sort every row of these columns at once, by insertion. The top bit of each byte must be free.
-
-    Set that bit in the left byte and subtract the right: the bit survives where the two must swap.
-    """
-    size = len(columns[0])
-    lanes, tops = [int.from_bytes(column, "big") for column in columns], int.from_bytes(b"\x80" * size, "big")
-    for end in range(len(lanes)):
-        for place in reversed(range(end)):
-            left, right = lanes[place : place + 2]
-            marks = ((left | tops) - right) & tops
-            swap = (left ^ right) & (marks - (marks >> 7))
-            lanes[place : place + 2] = left ^ swap, right ^ swap
-    return [lane.to_bytes(size, "big") for lane in lanes]
 
 
 def _distinct(keys: Iterable[_Key]) -> tuple[list[_Key], list[int]]:
@@ -461,24 +301,21 @@ def _distinct(keys: Iterable[_Key]) -> tuple[list[_Key], list[int]]:
     return list(numbering), indexes
 
 
-def _is_among_highest(scores: Sequence[float], most: int | None) -> Iterable[object]:
-    """Marks the positive scores that are among the `most` highest, or tie with one that is."""
-    floor: float = 0
-    for sample in (scores[::100], scores) if most else ():  # the thin sample's floor spares most of the sort
-        highest = sorted(filter(partial(lt, floor), sample))[-(most or 0) :]
-        floor = highest[0] if len(highest) == most else floor
-    return map(le, repeat(floor), scores) if floor > 0 else scores
+def _turns(keys: Iterable[Hashable]) -> list[int]:
+    """For each key, which of its occurrences this is, from 1."""
+    counters: dict[Hashable, Iterator[int]] = defaultdict(lambda: count(1))
+    return [next(counters[key]) for key in keys]
 
 
-def _present(values: Sequence[Any]) -> set[Any]:
-    """The distinct values."""
-    if not isinstance(values, bytes):
-        return set(values)
-    return {*values[:256], *values.translate(None, values[:256])}
-
-
-def _has_more_distinct(values: Sequence[Any], limit: float) -> bool:
-    return len(_present(values[:20_000])) > limit or len(_present(values)) > limit  # the first settles most early
+def _connected(things: Sequence[_Key], links: Iterable[tuple[_Key, _Key]]) -> list[list[_Key]]:
+    """The sets of things that the links join, largest first."""
+    family = {thing: [thing] for thing in things}
+    for one, other in links:
+        if family[one] is not family[other]:
+            smaller, larger = sorted((family[one], family[other]), key=len)
+            larger += smaller
+            family.update(dict.fromkeys(smaller, larger))
+    return sorted(_grouped((id(family[thing]) for thing in things), things).values(), key=len, reverse=True)
 
 
 def _quantile(ordered: Sequence[float], share: float) -> float:
@@ -494,6 +331,10 @@ def _boundary(is_below: Callable[[float], bool], low: float, high: float) -> flo
         middle = (low + high) / 2
         low, high = (middle, high) if is_below(middle) else (low, middle)
     return (low + high) / 2
+
+
+def _log_beta(a: float, b: float) -> float:
+    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
 
 
 def _beta_cdf(x: float, a: float, b: float) -> float:
@@ -512,32 +353,91 @@ def _beta_cdf(x: float, a: float, b: float) -> float:
         fraction *= upper * lower
         if odd and abs(upper * lower - 1) < 1e-15:
             break
-    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
-    return math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta) / (a * fraction)
+    return math.exp(a * math.log(x) + b * math.log1p(-x) - _log_beta(a, b)) / (a * fraction)
 
 
-def _t_cdf(t: float, freedom: int) -> float:
+@lru_cache(maxsize=4096)
+def _beta_quantile(share: float, a: float, b: float) -> float:
+    """By Newton's method. A step that leaves the bracket is replaced by a bisection."""
+    low, x, high = 0.0, a / (a + b), 1.0
+    for _ in range(200):
+        excess = _beta_cdf(x, a, b) - share
+        low, high = (x, high) if excess < 0 else (low, x)
+        density = math.exp((a - 1) * math.log(x) + (b - 1) * math.log1p(-x) - _log_beta(a, b))
+        step = excess / density if density else math.inf
+        if abs(step) < 1e-10 * min(x, 1 - x):
+            return x - step
+        x = x - step if low < x - step < high else (low + high) / 2
+        if not low < x < high:
+            break
+    return x
+
+
+def _t_cdf(t: float, freedom: float) -> float:
     tail = _beta_cdf(freedom / (freedom + t * t), freedom / 2, 0.5) / 2
     return tail if t < 0 else 1 - tail
 
 
-@lru_cache(maxsize=1024)
-def _t95(freedom: int) -> float:
+def _f_quantile(share: float, above: float, below: float) -> float:
+    """Of the F distribution, with these degrees of freedom above and below the line."""
+    rest = _beta_quantile(1 - share, below / 2, above / 2)
+    return (1 - rest) * below / (max(rest, 1e-100) * above)
+
+
+def _t95(freedom: float) -> float:
     """Student's t quantile at 97.5%."""
-    return _boundary(lambda t: _t_cdf(-t, freedom) > SIGNIFICANCE / 2, _Z95, 13)
+    return sqrt(_f_quantile(1 - SIGNIFICANCE, 1, freedom)) if freedom < 1e7 else _Z95
 
 
-@lru_cache(maxsize=1024)
 def _exact_upper(hits: int, trials: int, tail: float) -> float:
     """The Clopper-Pearson upper bound of a share, with `tail` of the probability above it."""
-    if hits == trials:
-        return 1.0
-    return _boundary(lambda p: _beta_cdf(p, hits + 1, trials - hits) < 1 - tail, 0, 1)
+    return 1.0 if hits == trials else _beta_quantile(1 - tail, hits + 1, trials - hits)
 
 
 def _exact_interval(hits: int, trials: int) -> _Interval:
-    tail = SIGNIFICANCE / 2
+    """One-sided when none or all are hits, as in Minitab."""
+    tail = SIGNIFICANCE / 2 if 0 < hits < trials else SIGNIFICANCE
     return 1 - _exact_upper(trials - hits, trials, tail), _exact_upper(hits, trials, tail)
+
+
+def _holm(p_values: Sequence[float]) -> list[float]:
+    """Each p value, corrected for the number of tests by Holm's method."""
+    corrected, highest = list(p_values), 0.0
+    for done, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, p_values[index] * (len(p_values) - done))
+        corrected[index] = min(highest, 1.0)
+    return corrected
+
+
+class _Mean(NamedTuple):
+    """A mean, with the standard error and degrees of freedom of its t test."""
+
+    value: float
+    error: float
+    freedom: float
+    plain_error: float  # without the guard
+
+    def interval(self) -> _Interval:
+        reach = _t95(self.freedom) * self.error
+        return self.value - reach, self.value + reach
+
+    def p(self) -> float:
+        return 2 * _t_cdf(-abs(self.value) / self.error, self.freedom)
+
+
+def _moments(sample: _Sample, unit: float = 1.0) -> tuple[int, float, float]:
+    """The size, the mean, and the sum of squares about it. That is measured in `unit`, so that it cannot underflow."""
+    size = sum(sample.values())
+    mean = _dot(sample, sample.values()) / size
+    return size, mean, _dot([(gap := (number - mean) / unit) * gap for number in sample], sample.values())
+
+
+def _guarded_mean(sample: _Sample, guard: float) -> _Mean:
+    """Pseudo-differences of size `guard` join the variance, so that a quiet sample never gives a false certainty."""
+    size, mean, squares = _moments(sample, guard)
+    freedom = max(size - 1, 1)
+    error = guard * sqrt((squares + _GUARD_SQUARES) / (freedom * size))
+    return _Mean(mean, error, freedom, guard * sqrt(squares) / size)
 
 
 def _size_to_settle(size: int, room: float, reach: float, error: float) -> int | None:
@@ -595,15 +495,6 @@ def _checked_draws(resamples: int, seed: int) -> _Draws:
         raise _UsageError("resamples and seed must be whole numbers")
     _check_range("resamples", int(resamples), RESAMPLES, MAX_RESAMPLES)
     return _Draws(int(resamples), int(seed))
-
-
-def _pseudo_units(split: float, offsets: Collection[float]) -> tuple[list[float], list[float]]:
-    """The observed and expected terms of the worst pseudo-unit and of the best.
-
-    The worst is split over the extreme values, whose expected terms are `offsets`, and is never better
-    than chance. The best is unanimous on the most unusual of them: a small sample may lack such a unit.
-    """
-    return [split, min(_mean(offsets), split)], [0, max(offsets)]
 
 
 def _one_minus_ratio(sums: _Columns) -> list[float]:
@@ -665,12 +556,15 @@ def _weights(seed: int, batch: int, slot: int, shape: float) -> int:
 
 def _influences(terms: _Terms, statistic: _Statistic) -> list[float]:
     """How far one more unit of each kind would move the statistic."""
-    totals = [fsum(_times(terms.counts, column)) for column in terms.columns]
+    totals = [_dot(terms.counts, column) for column in terms.columns]
     step = 1e-6 * max(totals)
     nudged = [[total + step * (i == j) for j in range(-1, len(totals))] for i, total in enumerate(totals)]
     base, *moved = statistic(nudged)
-    parts = [map(mul, c, repeat((m - base) / step)) for c, m in zip(terms.columns, moved)]
-    return list(_added(parts))
+    influences = [0.0] * len(terms.counts)
+    for column, figure in zip(terms.columns, moved):
+        slope = (figure - base) / step
+        influences = [influence + slope * term for influence, term in zip(influences, column)]
+    return influences
 
 
 def _pools(terms: _Terms, influences: Sequence[float], error: float) -> list[tuple[int, list[float]]]:
@@ -683,13 +577,12 @@ def _pools(terms: _Terms, influences: Sequence[float], error: float) -> list[tup
         alike = _totals(zip(*terms.columns), terms.counts)
         return [(size, [size * term for term in unit]) for unit, size in sorted(alike.items())]
     width = error / sqrt(sum(terms.counts)) / 8 or 1.0
-    keys = list(map(float.__round__, map(truediv, influences, repeat(width))))
-    sizes = _totals(keys, terms.counts)
-    sums = [dict.fromkeys(sizes, 0) for _ in terms.columns]
-    for own, column in zip(sums, terms.columns):  # in fixed point, so that the order of the kinds cannot matter
-        for key, term in zip(keys, _times(terms.counts, map(math.floor, map(mul, column, repeat(2.0**50))))):
-            own[key] += term
-    return [(sizes[key], [own[key] / 2**50 for own in sums]) for key in sorted(sizes)]
+    members = _grouped([round(influence / width) for influence in influences], count())
+    pools = []
+    for _, kinds in sorted(members.items()):
+        counts = _pick(terms.counts, kinds)
+        pools.append((sum(counts), [_dot(counts, _pick(column, kinds)) for column in terms.columns]))
+    return pools
 
 
 def _bootstrap(
@@ -701,7 +594,7 @@ def _bootstrap(
     the best for the upper. It stands for what a small sample may have missed, and fades as units grow.
     """
     influences = _influences(terms, statistic)
-    error = sqrt(fsum(_times(terms.counts, map(mul, influences, influences))))
+    error = sqrt(_dot(terms.counts, map(mul, influences, influences)))
     pools = _pools(terms, influences, error)
     guards = [[_GUARD_SHAPE * term for term in unit] for unit in (terms.worst, terms.best)]
     by_sum = list(zip(*(sums for _, sums in pools)))
@@ -720,7 +613,7 @@ def _bootstrap(
 
 
 def _plain_bootstrap(
-    units: Sequence[_Any], statistic: Callable[[Iterable[_Any]], float | None], draws: _Draws
+    units: Sequence[_Thing], statistic: Callable[[Iterable[_Thing]], float | None], draws: _Draws
 ) -> tuple[_Interval | None, int]:
     """The percentile interval, and how many resamples were undefined and dropped.
 
@@ -735,7 +628,7 @@ def _plain_bootstrap(
     for done in range(draws.resamples):
         _progress(f"resample {done:,} of {draws.resamples:,}")
         figures.append(statistic(islice(stream, size)))
-    kept = sorted(figure for figure in figures if figure is not None)
+    kept = sorted(_known(figures))
     interval = (_quantile(kept, 0.025), _quantile(kept, 0.975)) if kept else None
     return interval, len(figures) - len(kept)
 
@@ -748,70 +641,270 @@ def _check_plain_size(units: int, draws: _Draws) -> None:
         )
 
 
+def _gamma_draw(shape: float, uniform: Callable[[], float]) -> float:
+    """By the method of Marsaglia and Tsang (2000). `Random.gammavariate` may change between versions of Python."""
+    if shape < 1:
+        return _gamma_draw(shape + 1, uniform) * math.pow(1 - uniform(), 1 / shape)
+    centre = shape - 1 / 3
+    while True:
+        z = sqrt(-2 * math.log(1 - uniform())) * math.cos(math.tau * uniform())
+        cube = (1 + z / sqrt(9 * centre)) ** 3
+        if cube > 0 and math.log(1 - uniform()) < z * z / 2 + centre * (1 - cube + math.log(cube)):
+            return centre * cube
+
+
+@lru_cache(maxsize=512)
+def _beta_draws(a: float, b: float, stream: int, draws: _Draws) -> list[float]:
+    """A draw for each resample. Different streams are independent."""
+    from random import Random
+
+    uniform = Random((draws.seed << 16) + stream).random
+    gammas = ((_gamma_draw(a, uniform), _gamma_draw(b, uniform)) for _ in range(draws.resamples))
+    return [hit / (hit + miss) for hit, miss in gammas]
+
+
 # ==================================================================================================
 # 5. Ratings and distances
 # ==================================================================================================
-# A value is a number: the rating itself, its position in an order, or the code of a nominal label.
-# Units that hold the same ratings are one *kind*, stored once with a count.
+# A *value* is the number of a label on its question's scale. A *cell* is one rater's value. Units with
+# the same cells are one *kind*, stored once with a count. A *tally* says how often a unit got each
+# value, which is all that a coefficient needs if it does not ask who the raters were.
 
-_Points = Sequence[float]
-
-
-class _Metric(NamedTuple):
-    """A distance between values, in the two forms that keep every coefficient linear in time."""
-
-    apart: Callable[[Iterable[float], Iterable[float]], list[float]]
-    """The distance within each pair (x, y)."""
-    reach: Callable[[_Points, _Points], list[float]]
-    """For distinct points and their weights, each point's weighted distance to all of them."""
-    ordered: bool = True
-    ranked: bool = False  # measured between mid-ranks
-    signed: bool = True  # negative values are allowed
+_Tally = Mapping[int, int]
 
 
-def _unequal(xs: Iterable[float], ys: Iterable[float]) -> list[float]:
-    return list(map(ne, xs, ys))
+class _Scale(NamedTuple):
+    """What each value of one question stands for."""
+
+    labels: Sequence[_Name]
+    points: Sequence[float] = ()  # each label's number or position, ascending; empty for unordered words
+    sets: Sequence[frozenset[str]] = ()  # each label's members, if some label has several
+    is_declared: bool = False  # whether a label that nobody used still counts as a category
 
 
-def _unequal_reach(_points: _Points, weights: _Points) -> list[float]:
-    return list(map(sub, repeat(fsum(weights)), weights))
+class _Tallies(NamedTuple):
+    """Distinct tallies, with the number of ratings in each and the number of units that have it."""
+
+    rows: Sequence[_Tally]
+    sizes: Sequence[int]
+    counts: Sequence[int]
+
+    def only(self, kept: Sequence[object]) -> _Tallies:
+        if all(kept):
+            return self
+        return _Tallies(*(list(compress(column, kept)) for column in self))  # type: ignore[arg-type]
+
+    def pairable(self) -> _Tallies:
+        return self.only([size > 1 and units for size, units in zip(self.sizes, self.counts)])
+
+    def margins(self) -> dict[int, int]:
+        """How many ratings have each value."""
+        margins: dict[int, int] = defaultdict(int)
+        for tally, units in zip(self.rows, self.counts):
+            for value in tally:
+                margins[value] += units * tally[value]
+        return dict(margins)
+
+    def by_size(self) -> dict[int, _Tallies]:
+        """Split by size, so that whole numbers can be added first and divided last."""
+        if len(set(self.sizes)) == 1:
+            return {self.sizes[0]: self}
+        members = _grouped(self.sizes, count())
+        return {
+            size: _Tallies(_pick(self.rows, own), [size] * len(own), _pick(self.counts, own))
+            for size, own in members.items()
+            if size
+        }
+
+    def median_size(self) -> int:
+        units = _totals(self.sizes, self.counts)
+        sizes, half = sorted(units), sum(self.counts) / 2
+        return next(size for size, seen in zip(sizes, accumulate(_pick(units, sizes))) if seen >= half)
 
 
-def _absolute(xs: Iterable[float], ys: Iterable[float]) -> list[float]:
-    return list(map(abs, map(sub, xs, ys)))
+def _tallies(rows: Iterable[Sequence[int]], counts: Sequence[int]) -> _Tallies:
+    """From each unit's values."""
+    tallies, sizes = [], []
+    for values in rows:
+        tally: dict[int, int] = {}
+        for value in values:  # for a few values, this is quicker than setting up a Counter
+            tally[value] = tally[value] + 1 if value in tally else 1
+        tallies.append(tally)
+        sizes.append(len(values))
+    return _Tallies(tallies, sizes, counts)
 
 
-def _absolute_reach(points: _Points, weights: _Points) -> list[float]:
-    """Walk up the points: each step moves away from the weight below and toward the rest."""
-    ordered = sorted(zip(points, weights))
-    previous, below, total = ordered[0][0], 0.0, fsum(weights)
-    distance = fsum(weight * (point - previous) for point, weight in ordered)
-    reach = {}
-    for point, weight in ordered:
-        distance += (point - previous) * (2 * below - total)
-        reach[point], previous, below = distance, point, below + weight
-    return _pick(reach, points)
+class _Ratings(NamedTuple):
+    """The ratings of one question. A cell is `value * len(raters) + rater`."""
+
+    scale: _Scale
+    raters: Sequence[_Name]  # empty when raters have no identity
+    kinds: Sequence[tuple[int, ...]]  # the cells of each kind, in order
+    counts: Sequence[int]  # the units of each kind
+    tallies: _Tallies
+    tally_of: Sequence[int]  # for each kind, the index of its tally
+    units: Sequence[_Name]  # in first-seen order; a row of counts stands for several
+    kind_of: Sequence[int]  # for each of those units, its kind
+
+    def cells(self, kind: int) -> list[tuple[int, int]]:
+        """The value and the rater of each rating."""
+        return [divmod(cell, len(self.raters)) for cell in self.kinds[kind]] if self.raters else []
+
+    def by_rater(self) -> dict[int, dict[int, int]]:
+        """For each rater, the value that they gave to each kind they rated."""
+        given: dict[int, dict[int, int]] = defaultdict(dict)
+        width = len(self.raters)
+        for kind, cells in enumerate(self.kinds if width else ()):
+            for cell in cells:
+                given[cell % width][kind] = cell // width
+        return dict(sorted(given.items()))
+
+    def panel(self) -> list[int]:
+        """The raters who have a pairable rating."""
+        cells = set().union(*[kind for kind in self.kinds if len(kind) > 1]) if self.raters else ()
+        return sorted({cell % len(self.raters) for cell in cells})
+
+    def panel_size(self) -> int:
+        return len(self.panel()) or max(self.tallies.sizes, default=0)
+
+    def without(self, raters: Collection[int]) -> _Ratings:
+        """The same kinds, less these raters' ratings."""
+        width = len(self.raters)
+        kinds = [tuple([cell for cell in kind if cell % width not in raters]) for kind in self.kinds]
+        tallies, tally_of = _tally_kinds(kinds, self.counts, width)
+        return self._replace(kinds=kinds, tallies=tallies, tally_of=tally_of)
+
+    def part(self, members: Sequence[int], counts: Iterable[int]) -> _Ratings:
+        """Some of the units, by index, and how many each stands for."""
+        kinds, kind_of = _distinct(_pick(self.kind_of, members))
+        sizes = list(_totals(kind_of, counts).values())
+        rows, tally_of = _distinct(_pick(self.tally_of, kinds))
+        units = list(_totals(tally_of, sizes).values())
+        tallies = _Tallies(_pick(self.tallies.rows, rows), _pick(self.tallies.sizes, rows), units)
+        names = _pick(self.units, members)
+        return _Ratings(self.scale, self.raters, _pick(self.kinds, kinds), sizes, tallies, tally_of, names, kind_of)
+
+    def check(self) -> None:
+        """Refuse ratings from which no coefficient can be computed."""
+        if len(self.raters) == 1:
+            raise _TooLittleData("agreement needs ratings from at least two raters")
+        if sum(compress(self.tallies.counts, self.tallies.sizes)) < 2:
+            raise _TooLittleData("agreement needs at least two rated units")
+        if max(self.tallies.sizes) < 2:
+            raise _TooLittleData("nothing is pairable: no unit has ratings from two raters")
 
 
-def _squared(xs: Iterable[float], ys: Iterable[float]) -> list[float]:
-    return [gap * gap for gap in map(sub, xs, ys)]
+def _tally_kinds(kinds: Iterable[Sequence[int]], counts: Sequence[int], width: int) -> tuple[_Tallies, list[int]]:
+    """Forget who gave which value. Gives the tallies, and the index of each kind's."""
+    rows, tally_of = _distinct([tuple([cell // width for cell in kind]) for kind in kinds])
+    units = counts if len(rows) == len(counts) else list(_totals(tally_of, counts).values())
+    return _tallies(rows, units), tally_of
 
 
-def _squared_reach(points: _Points, weights: _Points) -> list[float]:
-    """The sum of w (x - y)^2 is W (x - mean)^2 plus the sum of squares about the mean."""
-    total = fsum(weights)
-    shifted = list(map(sub, points, repeat(min(points))))
-    mean = _dot(shifted, weights) / total
-    squares = [(gap := point - mean) * gap for point in shifted]
-    spread = _dot(squares, weights)
-    return [total * square + spread for square in squares]
+def _merge_units(
+    cells: Iterable[list[int]], counts: Sequence[int], units: Sequence[_Name], scale: _Scale, raters: Sequence[_Name]
+) -> _Ratings:
+    """From each unit's cells. With no `counts`, each stands for one unit."""
+    kinds, kind_of = _distinct(map(tuple, map(sorted, cells)))
+    sizes = list((_totals(kind_of, counts) if counts else Counter(kind_of)).values())
+    tallies, tally_of = _tally_kinds(kinds, sizes, len(raters) or 1)
+    return _Ratings(scale, raters, kinds, sizes, tallies, tally_of, units, kind_of)
 
 
-def _ratio(xs: Iterable[float], ys: Iterable[float]) -> list[float]:
-    return [((x - y) / (x + y)) ** 2 if x != y else 0.0 for x, y in zip(xs, ys)]
+def _merge_counts(
+    rows: Iterable[tuple[int, ...]], counts: Sequence[int], units: Sequence[_Name], scale: _Scale
+) -> _Ratings:
+    """From each unit's number of ratings of each value. Nobody knows who gave them, so there are no cells."""
+    kinds, kind_of = _distinct(rows)
+    sizes = list((_totals(kind_of, counts) if counts else Counter(kind_of)).values())
+    tallies = _Tallies([dict(compress(enumerate(row), row)) for row in kinds], list(map(sum, kinds)), sizes)
+    return _Ratings(scale, (), [()] * len(kinds), sizes, tallies, range(len(kinds)), units, kind_of)
 
 
-def _interpolation(points: _Points, degree: int = 12) -> tuple[_Points, _Columns]:
+def _majority(tally: _Tally) -> list[int]:
+    """The most frequent values: one, unless there is a tie."""
+    most = max(tally.values(), default=0)
+    return [value for value, number in tally.items() if number == most]
+
+
+# ---- Distances
+
+
+class _Distance:
+    """How far apart two values are. This one is nominal: 0 if they are equal, else 1."""
+
+    is_ordered = False
+
+    def __init__(self, scale: _Scale) -> None:
+        self.points = scale.points
+
+    def apart(self, x: int, y: int) -> float:
+        return x != y
+
+    def reach(self, weights: Mapping[int, float]) -> dict[int, float]:
+        """Each value's weighted distance to all of them. Doing this in linear time keeps every coefficient linear."""
+        total = fsum(weights.values())
+        return {value: total - weights[value] for value in weights}
+
+    def pair_sum(self, weights: Mapping[int, float]) -> float:
+        """The weighted distance over all ordered pairs."""
+        return _dot(weights.values(), self.reach(weights).values()) if len(weights) > 1 else 0.0
+
+    def widest(self, values: Collection[int]) -> float:
+        return self.apart(min(values), max(values)) if self.is_ordered else 1.0
+
+
+class _Linear(_Distance):
+    """The gap between two points. They are measured in a power of two near their range, so no square can underflow."""
+
+    is_ordered = True
+
+    def __init__(self, scale: _Scale) -> None:
+        low = scale.points[0] if scale.points else 0
+        self.exponent = math.frexp(scale.points[-1] - low)[1] if scale.points else 0
+        self.points = [math.ldexp(point - low, -self.exponent) for point in scale.points]
+
+    def apart(self, x: int, y: int) -> float:
+        return abs(self.points[x] - self.points[y])
+
+    def reach(self, weights: Mapping[int, float]) -> dict[int, float]:
+        """Walk up the points: each step moves away from the weight below and toward the rest."""
+        last, below, total = min(weights, default=0), 0.0, fsum(weights.values())
+        distance = fsum([weight * self.apart(last, value) for value, weight in weights.items()])
+        reach = dict.fromkeys(weights, 0.0)
+        for value in sorted(weights):
+            distance += self.apart(last, value) * (2 * below - total)
+            reach[value], last, below = distance, value, below + weights[value]
+        return reach
+
+
+class _Squared(_Linear):
+    def apart(self, x: int, y: int) -> float:
+        return (self.points[x] - self.points[y]) ** 2
+
+    def reach(self, weights: Mapping[int, float]) -> dict[int, float]:
+        """The sum of w (x - y)^2 is W (x - mean)^2 plus the sum of squares about the mean.
+
+        The values of a tally are in order, so plain addition gives one result whatever the order of the rows.
+        """
+        points, total, moment, spread = self.points, 0.0, 0.0, 0.0
+        ordered = sorted(weights)
+        origin = points[ordered[0]] if ordered else 0.0
+        for value in ordered:
+            total += weights[value]
+            moment += weights[value] * (points[value] - origin)
+        mean = origin + moment / (total or 1)
+        for value in ordered:
+            gap = points[value] - mean
+            spread += weights[value] * gap * gap
+        return {value: total * (gap := points[value] - mean) * gap + spread for value in weights}
+
+
+def _ratio(x: float, y: float) -> float:
+    return ((x - y) / (x + y)) ** 2 if x != y else 0.0
+
+
+def _interpolation(points: Sequence[float], degree: int = 12) -> tuple[Sequence[float], _Columns]:
     """Chebyshev nodes across the points, and each node's Lagrange polynomial at every point."""
     low, span = min(points), max(points) - min(points)
     turns = [math.pi * (2 * k + 1) / (4 * degree) for k in range(degree)]
@@ -823,759 +916,266 @@ def _interpolation(points: _Points, degree: int = 12) -> tuple[_Points, _Columns
     return nodes, [[p / (o * slope) for p, o in zip(products, column)] for column, slope in pairs]
 
 
-def _ratio_reach(points: _Points, weights: _Points) -> list[float]:
-    """The ratio distance has no short sum, but it is smooth within an octave.
+class _Ratio(_Distance):
+    is_ordered = True
 
-    So a dozen nodes stand in for the values of each crowded octave, to about 1e-11. Values more than
-    44 octaves apart are at distance 1, to the same precision.
-    """
-    octaves = _grouped([math.frexp(point)[1] if point else -9999 for point in points], count())
-    parts = {}
-    for octave, members in octaves.items():
-        own, mass = _pick(points, members), _pick(weights, members)
-        nodes, basis = _interpolation(own) if len(own) > 24 else (own, [])
-        parts[octave] = nodes, [_dot(mass, column) for column in basis] or mass, fsum(mass), basis
-    reach: dict[int, float] = {}
-    for octave, (nodes, _, _, basis) in parts.items():
-        near = [part for other, part in parts.items() if abs(other - octave) <= 44]
-        others, masses = [x for part in near for x in part[0]], [mass for part in near for mass in part[1]]
-        far = fsum(part[2] for other, part in parts.items() if abs(other - octave) > 44)
-        known = [far + _dot(masses, _ratio(repeat(node), others)) for node in nodes]
-        reach.update(zip(octaves[octave], [_dot(known, row) for row in zip(*basis)] or known))
-    return _pick(reach, range(len(points)))
+    def apart(self, x: int, y: int) -> float:
+        return _ratio(self.points[x], self.points[y])
+
+    def reach(self, weights: Mapping[int, float]) -> dict[int, float]:
+        """The ratio distance has no short sum, but it is smooth within an octave.
+
+        So a dozen nodes stand in for the values of each crowded octave, to about 1e-11. Values more than
+        44 octaves apart are at distance 1, to the same precision.
+        """
+        if len(weights) <= 24:
+            return {x: fsum([weight * self.apart(x, y) for y, weight in weights.items()]) for x in weights}
+        octaves = _grouped([math.frexp(p)[1] if p else -9999 for p in _pick(self.points, weights)], weights)
+        stand_ins, bases = {}, {}
+        for octave, values in octaves.items():
+            points, masses = _pick(self.points, values), _pick(weights, values)
+            nodes, bases[octave] = _interpolation(points) if len(set(points)) > 24 else (points, [])
+            stand_ins[octave] = list(zip(nodes, [_dot(masses, column) for column in bases[octave]] or masses))
+        reach = dict.fromkeys(weights, 0.0)
+        for octave, values in octaves.items():
+            near = [pair for other in stand_ins if abs(other - octave) <= 44 for pair in stand_ins[other]]
+            far = fsum(mass for other in stand_ins if abs(other - octave) > 44 for _, mass in stand_ins[other])
+            known = [far + fsum([mass * _ratio(node, y) for y, mass in near]) for node, _ in stand_ins[octave]]
+            reach.update(zip(values, [_dot(known, row) for row in zip(*bases[octave])] or known))
+        return reach
 
 
-_NOMINAL = _Metric(_unequal, _unequal_reach, ordered=False)
-_SQUARED = _Metric(_squared, _squared_reach)
-_METRICS = {
-    "nominal": _NOMINAL,
-    "ordinal": _SQUARED._replace(ranked=True),
-    "interval": _SQUARED,
-    "ratio": _Metric(_ratio, _ratio_reach, signed=False),
+class _Jaccard(_Distance):
+    """One minus the share of two sets' members that both have. A single label is a set of one."""
+
+    def __init__(self, scale: _Scale) -> None:
+        self.sets: Sequence[frozenset[_Name]] = scale.sets or [frozenset([label]) for label in scale.labels]
+
+    def likeness(self, shared: int, one: int, other: int) -> float:
+        return shared / (one + other - shared)
+
+    def apart(self, x: int, y: int) -> float:
+        one, other = self.sets[x], self.sets[y]
+        return 0.0 if x == y else 1 - self.likeness(len(one & other), len(one), len(other))
+
+    def reach(self, weights: Mapping[int, float]) -> dict[int, float]:
+        """Only sets that overlap are nearer than 1."""
+        holders = defaultdict(list)
+        for value in weights:
+            for member in self.sets[value]:
+                holders[member].append(value)
+        total, reach = fsum(weights.values()), {}
+        for x, weight in weights.items():
+            shared, size = Counter(chain(*_pick(holders, self.sets[x]))), len(self.sets[x])
+            near = [weights[y] * self.likeness(number, size, len(self.sets[y])) for y, number in shared.items()]
+            reach[x] = total - (fsum(near) if size else weight)
+        return reach
+
+
+class _Masi(_Jaccard):
+    """Passonneau (2006): Jaccard's index, times 2/3 if one set holds the other, and 1/3 if they only overlap."""
+
+    def likeness(self, shared: int, one: int, other: int) -> float:
+        return shared / (one + other - shared) * (1 + (shared == one) + (shared == other)) / 3
+
+
+_METRICS: dict[str, type[_Distance]] = {
+    "nominal": _Distance,
+    "ordinal": _Squared,  # between mid-ranks
+    "interval": _Squared,
+    "ratio": _Ratio,
+    "jaccard": _Jaccard,
+    "masi": _Masi,
 }
-_WEIGHTS = {None: _NOMINAL, "linear": _Metric(_absolute, _absolute_reach), "quadratic": _SQUARED}
+_WEIGHTS: dict[str | None, type[_Distance]] = {None: _Distance, "linear": _Linear, "quadratic": _Squared}
+_NOMINAL = _Distance(_Scale(()))
 
 
-def _reach(metric: _Metric, weights: Mapping[float, float]) -> dict[float, float]:
-    return dict(zip(weights, metric.reach(list(weights), list(weights.values()))))
+def _pseudo_units(
+    distance: _Distance, offsets: Mapping[int, float], chance: float, size: int
+) -> tuple[list[float], list[float]]:
+    """What the worst and the best unit of `size` ratings add to the observed and expected sums, in chance distances.
 
-
-def _pair_sum(metric: _Metric, weights: Mapping[float, float]) -> float:
-    """The weighted distance over all ordered pairs of values."""
-    masses = list(weights.values())
-    return _dot(masses, metric.reach(list(weights), masses)) if len(masses) > 1 else 0.0
-
-
-def _widest(metric: _Metric, values: Collection[float]) -> float:
-    return metric.apart([min(values)], [max(values)])[0]
-
-
-def _extremes(metric: _Metric, values: Collection[float]) -> list[float]:
-    """The values that a pseudo-unit draws on: all of them if nominal, else the two ends."""
-    return [min(values), max(values)] if metric.ordered else list(values)
-
-
-def _split_disagreement(metric: _Metric, values: Collection[float], size: int) -> float:
-    """The distance over all ordered pairs of `size` ratings dealt evenly over the extremes."""
-    hands = len(_extremes(metric, values))
-    each, spare = divmod(size, hands)
-    alike = spare * (each + 1) ** 2 + (hands - spare) * each**2
-    return (size * size - alike) * _widest(metric, values)
-
-
-def _tally_values(values: Sequence[float]) -> Mapping[float, int]:
-    if len(values) > 1000 and isinstance(values, bytes) and len(present := _present(values)) < 30:
-        return {value: values.count(value) for value in present}
-    if len(values) > 20:
-        return Counter(values)
-    tally: dict[float, int] = {}
-    for value in values:  # for a few values, this is quicker than setting up a Counter
-        tally[value] = tally.get(value, 0) + 1
-    return tally
-
-
-_NARROW = 8  # up to this many ratings a unit, whole columns are compared, not the ratings of each unit in turn
-_FEW_VALUES, _SMALL_PANEL = 5000, 12  # with more values or raters, units are too seldom alike to be worth merging
-
-
-class _Flat(NamedTuple):
-    """Ratings in flat columns, unit after unit. A column may hold codes, and `raters` may be empty."""
-
-    sizes: Sequence[int]
-    values: Sequence[Any]
-    raters: Sequence[int] = b""
-
-    @staticmethod
-    def of(rows: Collection[Collection[Any]]) -> _Flat:
-        return _Flat(list(map(len, rows)), reduce(iadd, rows, []))
-
-    def width(self) -> int:
-        """The size of every unit, or 0 if they differ."""
-        return self.sizes[0] if self.sizes and self.sizes.count(self.sizes[0]) == len(self.sizes) else 0
-
-    def spans(self) -> list[slice]:
-        ends = list(accumulate(self.sizes))
-        return list(map(slice, chain([0], ends), ends))
-
-    def rows(self) -> Iterable[Sequence[Any]]:
-        """Each unit's values, in a form that can be a key."""
-        if width := self.width():
-            return zip(*[iter(self.values)] * width)
-        values = self.values if isinstance(self.values, bytes) else tuple(self.values)
-        return map(values.__getitem__, self.spans())
-
-    def parts(self, groups: Iterable[Sequence[int]]) -> Iterator[_Flat]:
-        """For each group of indexes, those units."""
-        spans = [] if self.width() == 1 else self.spans()
-
-        def part(column: Any, indexes: Sequence[int]) -> Sequence[Any]:
-            if spans:
-                return _concatenated(_pick(column, _pick(spans, indexes)))
-            return bytes(_pick(column, indexes)) if isinstance(column, bytes) else _pick(column, indexes)
-
-        for indexes in groups:
-            raters = self.raters and part(self.raters, indexes)
-            yield _Flat(_pick(self.sizes, indexes), part(self.values, indexes), raters)
-
-    def sums(self, numbers: Sequence[int]) -> list[int]:
-        """From a number for each rating, the sum for each unit."""
-        return list(map(sum, _Flat(self.sizes, numbers).rows()))
-
-    def only(self, kept: Sequence[int]) -> _Flat:
-        """The same units, with the ratings that are marked 1 and not 0."""
-        return _Flat(self.sums(kept), *_kept([self.values, self.raters], kept))
-
-    def alike(self) -> tuple[Sequence[Sequence[Any]], list[int]]:
-        """The distinct rows, and the index of each unit among them. Some may differ only in their order."""
-        width, values = self.width(), self.values
-        if not (0 < width <= _NARROW and isinstance(values, bytes) and values.isascii()):
-            return _distinct(self.rows())
-        columns = _sorted_across(_columns(values, width))
-        padded: Any = _interleaved(columns + [bytes(len(self.sizes))] * (8 - width))
-        words, indexes = _distinct(memoryview(padded).cast("Q"))  # eight bytes make one number, the quickest key
-        return [word.to_bytes(8, sys.byteorder)[:width] for word in words], indexes
-
-
-def _merged_rows(rows: Iterable[Iterable[Any]], indexes: list[int]) -> tuple[list[tuple[Any, ...]], list[int]]:
-    """Sort each row, merge those that are then equal, and point the indexes at the merged rows."""
-    merged, moves = _distinct(map(tuple, map(sorted, rows)))
-    return merged, _pick(moves, indexes) if len(merged) < len(moves) else indexes
-
-
-class _Block:
-    """The kinds of unit that have `size` ratings, stored flat, `width` entries to a kind.
-
-    An entry is one rating. In a table of counts it is a value with a number of `copies`. In a judge
-    study each kind also has the judge's value, among the `answers`.
+    `offsets` has what a rating of each value adds to the expected sum. The best unit is unanimous on
+    the most unusual value, which a small sample may lack. The worst is split: evenly over all labels,
+    or under a numeric distance into two camps, twice the chance distance apart.
     """
-
-    def __init__(
-        self,
-        size: int,
-        kinds: Sequence[int],
-        counts: Sequence[int],
-        values: Sequence[float],
-        raters: Sequence[int] = (),
-        copies: Sequence[int] = (),
-        answers: Sequence[float] = (),
-        is_merged: bool = False,
-    ) -> None:
-        self.size, self.kinds, self.counts, self.answers = size, kinds, counts, answers
-        self.values, self.raters, self.copies = values, raters, copies
-        self.width = len(values) // len(kinds)
-        self.units = sum(counts)
-        self._is_merged = is_merged
-        self._is_narrow = 1 < self.width <= _NARROW and not copies
-        self._known: dict[tuple[str, _Metric], Any] = {}
-
-    def rows(self, entries: Iterable[_Any]) -> Iterator[tuple[_Any, ...]]:
-        return zip(*[iter(entries)] * self.width)
-
-    def each(self, per_kind: Sequence[_Any]) -> Sequence[_Any]:
-        """Repeat a figure of each kind for each of its entries."""
-        return _interleaved([per_kind] * self.width)
-
-    def sums(self, entries: Iterable[float]) -> list[float]:
-        """Add a figure over the ratings of each kind."""
-        return list(map(fsum, self.rows(map(mul, entries, self.copies) if self.copies else entries)))
-
-    def recounted(self, counts: Sequence[int], answers: Iterable[Any] = ()) -> _Block | None:
-        """The block with other counts, less the kinds whose count is 0."""
-        if not any(counts):
-            return None
-        values, raters, copies = _kept([self.values, self.raters, self.copies], self.each(counts))
-        kinds, counts, answers = _kept([self.kinds, counts, list(answers)], counts)
-        return _Block(self.size, kinds, counts, values, raters, copies, answers)
-
-    def moved(self, places: Mapping[float, float]) -> _Block:
-        """The same merged block with each value in another place."""
-        values = _pick(places, self.values)
-        return _Block(self.size, self.kinds, self.counts, values, copies=self.copies, is_merged=True)
-
-    @cached_property
-    def _patterns(self) -> tuple[_Block, list[int]] | None:
-        """Kinds that differ only in who gave which value, merged; and the pattern of each kind."""
-        if self.copies or self._is_merged or _has_more_distinct(self.values, _FEW_VALUES):
-            return None
-        flat = _Flat([self.width] * len(self.kinds), self.values)
-        domain = [] if self._is_narrow else sorted(_present(self.values))
-        is_counted = 0 < 2 * len(domain) < self.width  # many raters and few values: count each value
-        if is_counted:
-            own: list[Any] = _pick(self.values, flat.spans())
-            rows, patterns = _distinct(zip(*(map(type(own[0]).count, own, repeat(value)) for value in domain)))
-        else:
-            rows, patterns = _merged_rows(*flat.alike())
-        answers: Sequence[float] = ()
-        if self.answers:
-            pairs, patterns = _distinct(zip(patterns, self.answers))
-            rows, answers = [rows[row] for row, _ in pairs], [answer for _, answer in pairs]
-        counts, entries = list(_totals(patterns, self.counts).values()), list(chain.from_iterable(rows))
-        values, copies = (domain * len(counts), entries) if is_counted else (entries, [])
-        return _Block(self.size, range(len(counts)), counts, values, (), copies, answers, is_merged=True), patterns
-
-    @property
-    def merged(self) -> _Block:
-        """The same units in fewer kinds, for figures that do not ask who the raters were."""
-        return self._patterns[0] if self._patterns else self
-
-    def by_kind(self, per_pattern: list[_Any]) -> list[_Any]:
-        """From a figure for each kind of `merged` to one for each kind here."""
-        return _pick(per_pattern, self._patterns[1]) if self._patterns else per_pattern
-
-    def by_entry(self, per_entry: Sequence[_Any]) -> Sequence[_Any]:
-        """From a figure for each entry of `merged` to one for each entry here."""
-        if not self._patterns:
-            return per_entry
-        shared = map(dict[_Any, _Any]().setdefault, per_entry, per_entry)  # few objects stay in the cache
-        books = list(map(dict, map(zip, self.merged.rows(self.merged.values), self.merged.rows(shared))))
-        return list(map(getitem, self.each(self.by_kind(books)), self.values))
-
-    @cached_property
-    def weights(self) -> Sequence[int]:
-        """How many ratings each entry stands for."""
-        if self.copies:
-            return list(map(mul, self.each(self.counts), self.copies))
-        return [1] * len(self.values) if self.units == len(self.kinds) else self.each(self.counts)
-
-    @cached_property
-    def margins(self) -> dict[float, int]:
-        return _totals(self.merged.values, self.merged.weights)
-
-    @cached_property
-    def _panel(self) -> Sequence[int]:
-        """The raters, if every kind has the same ones in the same order."""
-        first: Any = self.raters[: self.width]
-        return first if self.raters[-self.width :] == first and self.raters == first * len(self.kinds) else ()
-
-    def by_rater(self, *figures: Sequence[Any]) -> Iterable[tuple[int, Sequence[Sequence[Any]]]]:
-        """Each rater, and their share of each figure that is given for every entry."""
-        if self._panel:
-            return zip(self._panel, zip(*map(_columns, figures, repeat(self.width))))
-        shares: dict[int, list[Any]] = {rater: [] for rater in self.givers}
-        _deal(_pick(shares, self.raters), figures)
-        return ((rater, _columns(share, len(figures))) for rater, share in shares.items())
-
-    @cached_property
-    def givers(self) -> Collection[int]:
-        return _present(self._panel or self.raters)
-
-    @cached_property
-    def loads(self) -> dict[int, int]:
-        """How many ratings each rater has here."""
-        if self._panel or not self.raters:
-            return dict.fromkeys(self._panel, self.units)
-        return _totals(self.raters, self.weights)
-
-    def repeats_a_rater(self) -> bool:
-        if self._panel:
-            return len(set(self._panel)) < self.width
-        if not self._is_narrow:
-            return min(map(len, map(set, self.rows(self.raters)))) < self.width
-        return any(any(map(eq, left, right)) for left, right in combinations(_columns(self.raters, self.width), 2))
-
-    def tally(self, row: int) -> Mapping[float, int]:
-        """How often each value occurs in one kind."""
-        entries = slice(row * self.width, (row + 1) * self.width)
-        if self.copies:
-            return dict(compress(zip(self.values[entries], self.copies[entries]), self.copies[entries]))
-        return _tally_values(self.values[entries])
-
-    def _once(self, name: str, metric: _Metric, compute: Callable[[], _Any]) -> _Any:
-        if (name, metric) not in self._known:
-            self._known[name, metric] = compute()
-        known: _Any = self._known[name, metric]
-        return known
-
-    def _distances(self, metric: _Metric) -> dict[tuple[int, int], list[float]]:
-        """For each two places in a narrow unit, the distance between them in every kind."""
-
-        def compute() -> dict[tuple[int, int], list[float]]:
-            columns = _columns(self.values, self.width)
-            return {(i, j): metric.apart(columns[i], columns[j]) for i, j in combinations(range(self.width), 2)}
-
-        return self._once("pairs", metric, compute)
-
-    def gaps(self, metric: _Metric) -> list[float]:
-        """Each entry's distance to the other ratings of its unit."""
-
-        def by_column() -> list[float]:
-            gaps = [0.0] * len(self.values)
-            for place in range(self.width):
-                gaps[place :: self.width] = _added([d for pair, d in self._distances(metric).items() if place in pair])
-            return gaps
-
-        def by_row() -> list[float]:
-            if self.copies:
-                return list(chain.from_iterable(map(metric.reach, self.rows(self.values), self.rows(self.copies))))
-            reaches = (_reach(metric, self.tally(row)) for row in range(len(self.kinds)))
-            return list(chain.from_iterable(map(_pick, reaches, self.rows(self.values))))
-
-        return self._once("gaps", metric, by_column if self._is_narrow else by_row)
-
-    def totals(self, metric: _Metric) -> list[float]:
-        """Each kind's distance over all ordered pairs of its ratings."""
-
-        def compute() -> list[float]:
-            if not self._is_narrow:
-                return self.sums(self.gaps(metric))
-            return [half + half for half in _added(list(self._distances(metric).values()))]
-
-        return self._once("totals", metric, compute)
-
-    def disagreement(self, metric: _Metric) -> float:
-        """The distance over all ordered pairs within all its units."""
-        return fsum(_times(self.merged.counts, self.merged.totals(metric)))
-
-    def pairs(self) -> dict[tuple[float, float], int]:
-        """How often each ordered pair of values occurs within a unit."""
-        partners: dict[float, dict[float, int]] = defaultdict(lambda: defaultdict(int))
-        for row, units in enumerate(self.merged.counts):
-            tally = self.merged.tally(row).items()
-            for x, xs in tally:
-                own, weight = partners[x], units * xs
-                own[x] -= weight
-                for y, ys in tally:
-                    own[y] += weight * ys
-        return {(x, y): number for x, own in partners.items() for y, number in own.items()}
-
-
-def _blocks(flat: _Flat, counts: Sequence[int], kinds: Sequence[int] = ()) -> list[_Block]:
-    """Sort kinds of unit into blocks, by size. They are numbered from 0, unless `kinds` has their numbers."""
-    kinds = kinds or range(len(counts))
-    if width := flat.width():
-        return [_Block(width, kinds, counts, flat.values, flat.raters)]
-    groups = [rows for size, rows in sorted(_grouped(flat.sizes, count()).items()) if size]
-    parts = zip(groups, flat.parts(groups))
-    return [
-        _Block(own.sizes[0], _pick(kinds, rows), _pick(counts, rows), own.values, own.raters) for rows, own in parts
-    ]
-
-
-def _pairable(blocks: Iterable[_Block]) -> list[_Block]:
-    return [block for block in blocks if block.size > 1]
-
-
-def _rating_count(blocks: Iterable[_Block]) -> int:
-    return sum(block.size * block.units for block in blocks)
-
-
-def _margins(blocks: Iterable[_Block]) -> Mapping[float, int]:
-    return _summed([block.margins for block in blocks])
-
-
-def _workloads(blocks: Iterable[_Block]) -> Mapping[int, int]:
-    """How many ratings each rater has in these blocks."""
-    return _summed([block.loads for block in blocks])
-
-
-def _median_size(blocks: Sequence[_Block]) -> int:
-    blocks = sorted(blocks, key=lambda block: block.size)
-    running = list(accumulate(block.units for block in blocks))
-    return next(b.size for b, seen in zip(blocks, running) if 2 * seen >= running[-1])
-
-
-def _majority(tally: Mapping[float, int]) -> float | None:
-    """The one most frequent value, or None for a tie."""
-    most = max(tally.values())
-    leaders = [value for value, number in tally.items() if number == most]
-    return leaders[0] if len(leaders) == 1 else None
-
-
-class _Ratings(NamedTuple):
-    """The ratings of one group, ready for any coefficient."""
-
-    blocks: list[_Block]
-    labels: Mapping[float, Any]  # the label of each value
-    raters: Sequence[Any] = ()  # by code; empty when raters have no identity
-    scale: Sequence[float] = ()  # every point of a declared order
-    units: Sequence[Any] = ()  # names, in first-seen order; empty for a table
-    kinds: Sequence[int] = ()  # the kind of each of those units; may be empty if no result names a unit
-
-    def unit_count(self) -> int:
-        return len(self.units) or sum(block.units for block in self.blocks)
-
-    def panel(self) -> list[int]:
-        """The raters who have a pairable rating."""
-        return sorted(set().union(*(block.givers for block in _pairable(self.blocks))))
-
-    def panel_size(self) -> int:
-        return len(self.panel()) or max((block.size for block in self.blocks), default=0)
-
-    def by_rater(self, raters: Iterable[int]) -> dict[int, dict[int, float]]:
-        """For each of these raters, the value they gave to each kind they rated."""
-        given: dict[int, dict[int, float]] = {rater: {} for rater in raters}
-        for block in self.blocks:
-            for entry in compress(count(), map(given.__contains__, block.raters)):
-                given[block.raters[entry]][block.kinds[entry // block.width]] = block.values[entry]
-        return given
-
-    def kind_counts(self) -> dict[int, int]:
-        return dict(chain.from_iterable(zip(block.kinds, block.counts) for block in self.blocks))
-
-    def check(self) -> None:
-        """Refuse ratings from which no coefficient can be computed."""
-        if self.raters and len(set().union(*(block.givers for block in self.blocks))) < 2:
-            raise _TooLittleData("agreement needs ratings from at least two raters")
-        if sum(block.units for block in self.blocks) < 2:
-            raise _TooLittleData("agreement needs at least two rated units")
-        if not _pairable(self.blocks):
-            raise _TooLittleData("nothing is pairable: no unit has ratings from two raters")
-
-
-class _Codebook:
-    """What codes mean: for each, a value (None if it is missing) or a rater. Raters may have no identity."""
-
-    def __init__(self, values: Sequence[Any], raters: Sequence[int]) -> None:
-        self.values, self.raters = values, raters
-        self._is_given = [value is not None for value in values]
-        numbers = values if all(self._is_given) else [value or 0 for value in values]
-        fit_a_byte = len(numbers) <= 256 and set(numbers).issubset(_ALL_BYTES)
-        self._numbers = list(map(int, numbers)) if fit_a_byte else numbers  # 4.0 is 4, and as that can be a byte
-        self._tops = len(raters) or 1, len(values)
-
-    def blocks(self, coded: _Flat, counts: Sequence[int]) -> list[_Block]:
-        if not all(self._is_given):
-            coded = coded.only(_recoded(self._is_given, coded.values))
-        raters = _recoded(self.raters, coded.raters) if self.raters else b""
-        return _blocks(_Flat(coded.sizes, _recoded(self._numbers, coded.values), raters), counts)
-
-    def assemble(self, coded: _Flat) -> tuple[list[_Block], Sequence[int]]:
-        """The blocks, and the kind of each unit. Units are merged where the panel is small, so many are alike."""
-        units, (panel, choices) = len(coded.sizes), self._tops
-        if panel * choices > _FEW_VALUES or panel > _SMALL_PANEL or len(coded.values) > _SMALL_PANEL * units:
-            return self.blocks(coded, [1] * units), range(units)
-        pairs = _paired(coded.raters, coded.values, self._tops) if self.raters else coded.values
-        (rows, kinds), stand_ins = _Flat(coded.sizes, pairs).alike(), self._stand_ins
-        rows, kinds = _merged_rows(([stand_ins[pair] for pair in row if pair in stand_ins] for row in rows), kinds)
-        sizes, pairs, _ = _Flat.of(rows)
-        values, raters = [pair % choices for pair in pairs], [pair // choices for pair in pairs]
-        return self.blocks(_Flat(sizes, _compact(values), _compact(raters)), list(Counter(kinds).values())), kinds
-
-    @cached_property
-    def _stand_ins(self) -> dict[int, int]:
-        """For each pair of codes that gives a rating, the one pair that stands for all with its meaning."""
-        meanings, firsts = enumerate(product(self.raters or [0], self.values)), dict[Any, int]()
-        return {cell: firsts.setdefault(meaning, cell) for cell, meaning in meanings if meaning[1] is not None}
-
-
-def _counted(rows: Sequence[Sequence[int]], counts: Sequence[int], values: Sequence[float]) -> list[_Block]:
-    """The blocks, from distinct rows that count the ratings of each value, and the units that have each row."""
-    shapes, blocks = [(sum(row), len(row) - row.count(0)) for row in rows], []
-    for (size, _), members in sorted(_grouped(shapes, count()).items()):
-        if size:
-            flat = list(chain.from_iterable(_pick(rows, members)))
-            used, copies = list(compress(list(values) * len(members), flat)), list(filter(None, flat))
-            blocks.append(_Block(size, members, _pick(counts, members), used, (), copies))
-    return blocks
-
-
-def _crossed(table: Sequence[Sequence[int]], values: Sequence[float]) -> list[_Block]:
-    """The block of a square table of counts for two raters."""
-    cells = [(x, y, n) for x, row in zip(values, table) for y, n in zip(values, row) if n]
-    rows = [(x, y) for x, y, _ in cells]
-    flat, counts = list(chain(*rows)), [number for _, _, number in cells]
-    return [_Block(2, range(len(rows)), counts, flat, [0, 1] * len(rows))] if rows else []
-
-
-# ---- Ratings given as Python values
-
-
-def _python_rows(rows: Any, what: str) -> list[Any]:
-    """A list of rows, from any iterable, NumPy array or DataFrame."""
-    if hasattr(rows, "to_numpy"):
-        rows = rows.to_numpy()
-    if isinstance(rows, (str, bytes, Mapping)) or not isinstance(rows, Iterable):
-        raise AgreementError(f"{what} must be a sequence of rows")
-    listed = list(rows.tolist() if hasattr(rows, "tolist") else rows)
-    kinds = set(map(type, listed))
-    for kind in kinds:
-        if issubclass(kind, (str, bytes)) or not issubclass(kind, Iterable):
-            raise AgreementError(f"each row of {what} must be a sequence, not {kind.__name__}")
-    if len({issubclass(kind, Mapping) for kind in kinds}) > 1:
-        raise AgreementError(f"the rows of {what} must be all sequences or all mappings")
-    return listed
-
-
-def _is_missing(rating: Any) -> bool:
-    try:
-        return rating is None or bool(rating != rating) or (isinstance(rating, str) and rating in ("", "nan"))
-    except TypeError:  # pandas.NA has no truth value
-        return True
-
-
-def _python_number(rating: Any, metric: _Metric) -> float:
-    if isinstance(rating, (str, bytes)) or not hasattr(rating, "__float__"):
-        raise AgreementError(f"{_quote(rating)} is not a number; pass the labels in `order`")
-    if not abs(rating) <= MAX_MAGNITUDE:
-        raise AgreementError(f"{_quote(rating)} is infinite or too large")
-    if rating < 0 and not metric.signed:
-        raise AgreementError(f"the ratio metric refuses the negative value {rating}")
-    return float(rating)
-
-
-def _python_values(labels: Iterable[Any], metric: _Metric, order: Sequence[Any] | None) -> dict[Any, float]:
-    """The value of each label that is not missing."""
-    present = [label for label in labels if not _is_missing(label)]
-    if order is not None:
-        if isinstance(order, (str, set, frozenset)) or not isinstance(order, Collection):
-            raise _UsageError("`order` must be a list of labels, from low to high")
-        positions: dict[Any, float] = dict(zip(order, count(1)))
-        if len(positions) != len(order):
-            raise AgreementError("`order` repeats a label")
-        strangers = [label for label in present if label not in positions]
-        if strangers:
-            raise AgreementError(f"{_quote(strangers[0])} is not in `order`")
-        return positions
-    if metric.ordered:
-        return {label: _python_number(label, metric) for label in present}
-    if math.inf in present or -math.inf in present:
-        raise AgreementError("a rating is infinite")
-    try:
-        present.sort()
-    except TypeError:
-        present.sort(key=repr)
-        numbers = {f"{label:g}" for label in present if isinstance(label, (int, float))}
-        for label in (label for label in present if isinstance(label, str) and label.removesuffix(".0") in numbers):
-            raise AgreementError(f"{_quote(label)} occurs as text and as a number; give it one type") from None
-    return dict(zip(present, count()))
-
-
-def _has_nan(ratings: Sequence[Any]) -> bool:
-    try:
-        return any(map(ne, ratings, ratings))
-    except TypeError:  # pandas.NA, which may stand beside NaNs
-        return True
-
-
-def _without_nan(ratings: Sequence[Any]) -> Sequence[Any]:
-    """No two NaNs are equal, so each would be a label of its own. Make them None."""
-    try:
-        return [rating if rating == rating else None for rating in ratings]
-    except TypeError:
-        return [None if _is_missing(rating) else rating for rating in ratings]
-
-
-class _Rows:
-    """The distinct rows of a table in first-seen order, and how often each occurs."""
-
-    def __init__(self, table: Any, what: str, in_order: bool = False) -> None:
-        """With `in_order`, `kinds` has the index of each row among the distinct ones."""
-        table = table.to_numpy() if hasattr(table, "to_numpy") else table
-        self._tally, self._keys = Counter[Any](), list[Any]() if in_order else None
-        self.distinct: list[Any]
-        if type(table).__name__ == "ndarray" and table.ndim == 2 and table.size and table.dtype.kind in "biuf":
-            self._add_array(table)
-        else:
-            self._add_rows(_python_rows(table, what), what)
-        self.counts = list(self._tally.values())
-        self.kinds = _pick(dict(zip(self._tally, count())), self._keys) if self._keys else []
-
-    def _add(self, keys: Iterable[Any]) -> None:
-        if self._keys is not None:
-            self._keys += (keys := list(keys))
-        self._tally.update(keys)
-
-    def _add_array(self, array: Any) -> None:
-        """Compare the bytes of rows, and spare a Python object for each number."""
-        from struct import iter_unpack
-
-        self._add(map(itemgetter(0), iter_unpack(f"{array.itemsize * array.shape[1]}s", array.tobytes())))
-        shape = len(self._tally), array.shape[1]
-        self.distinct = type(array)(shape, array.dtype, buffer=b"".join(self._tally)).tolist()  # back to numbers
-
-    def _add_rows(self, rows: list[Any], what: str, step: int = 1000) -> None:
-        if rows and isinstance(rows[0], Mapping):
-            self._add(range(len(rows)))
-            self.distinct = rows
-            return
-        has_nan = False  # only rows that are new can hold one, so those alone are searched
-        for start in range(0, len(rows), step):
-            part, known = map(tuple, rows[start : start + step]), len(self._tally)
-            try:
-                flat = _Flat.of(list(part)) if has_nan else None
-                self._add(_Flat(flat.sizes, _without_nan(flat.values)).rows() if flat else part)
-            except TypeError:
-                raise AgreementError(f"{what} must hold single labels or numbers, not lists") from None
-            if not has_nan and start + step < len(rows):
-                has_nan = _has_nan(_concatenated(list(islice(reversed(self._tally), len(self._tally) - known))))
-        self.distinct = list(self._tally)
-
-
-def _python_ratings(units: Any, metric: _Metric, order: Sequence[Any] | None, in_order: bool = False) -> _Ratings:
-    """Each unit is a sequence with a place for each rater, or a mapping from rater to rating."""
-    rows, given, raters = _Rows(units, "units", in_order), _numbering(), _numbering()
-    are_named = bool(rows.distinct) and isinstance(rows.distinct[0], Mapping)
-    flat = _Flat.of([row.values() for row in rows.distinct] if are_named else rows.distinct)
-    if are_named or not flat.width():
-        givers = _pick(raters, chain.from_iterable(rows.distinct if are_named else map(range, flat.sizes)))
-    else:
-        givers = _pick(raters, range(flat.width())) * len(flat.sizes)
-    try:
-        cleaned = _without_nan(flat.values) if _has_nan(flat.values) else flat.values
-        coded = _Flat(flat.sizes, _compact(_pick(given, cleaned)), _compact(givers))
-    except TypeError:
-        raise AgreementError("units must hold single labels or numbers, not lists") from None
-    values = _python_values(given, metric, order)
-    blocks = _Codebook(list(map(values.get, given)), range(len(raters))).blocks(coded, rows.counts)
-    labels = {value: label for label, value in values.items()}
-    names = _pick(list(units.columns), raters) if hasattr(units, "columns") else list(raters)
-    return _Ratings(blocks, labels, names, [] if order is None else list(labels), range(sum(rows.counts)), rows.kinds)
-
-
-def _check_counts(numbers: Iterable[Any]) -> None:
-    for number in numbers:
-        is_number = hasattr(number, "__float__") and not isinstance(number, (str, bytes))
-        if not (is_number and 0 <= number <= MAX_COUNT and number == int(number)):
-            raise AgreementError(f"a count is a whole number from 0 to {MAX_COUNT:,}, not {number!r}")
-
-
-def _python_counts(rows: Sequence[Any], what: str) -> Sequence[Sequence[int]]:
-    if len(set(map(len, rows))) != 1 or not rows[0] or isinstance(rows[0], Mapping):
-        raise AgreementError(f"{what} must have rows of counts, all of one length")
-    _check_counts(set().union(*rows))
-    if not any(map(any, rows)):
-        raise AgreementError(f"{what} has a total of zero")
-    return [tuple(map(int, row)) for row in rows]
-
-
-def _is_total(rows: Sequence[Any]) -> bool:
-    return list(map(sum, zip(*rows[:-1]))) == list(rows[-1])
-
-
-def _has_margins(table: Sequence[Any]) -> bool:
-    return _is_total(table) and _is_total(list(zip(*table)))
-
-
-def _python_table(table: Any) -> _Ratings:
-    found = _Rows(table, "the table", in_order=True)
-    rows = _pick(_python_counts(found.distinct, "the table"), found.kinds)
-    if len(rows) != len(rows[0]):
-        raise AgreementError("the table must be square")
-    down, across = (list(getattr(table, side)) if hasattr(table, "columns") else [] for side in ("index", "columns"))
-    if down != across and set(down) & set(across):
-        raise AgreementError("the table must have the same labels down as across, in one order; reindex it")
-    if down[2:] and down[-1] in ("All", "Total") and _has_margins(rows):
-        rows, down, across = [row[:-1] for row in rows[:-1]], down[:-1], across[:-1]
-    are_numbers = down == across and all(isinstance(label, (int, float)) and math.isfinite(label) for label in down)
-    scale = down if are_numbers and len(set(down)) == len(rows) else range(len(rows))
-    return _Ratings(_crossed(rows, scale), dict(zip(scale, scale)), ["rows", "columns"], scale)
-
-
-def _python_matrix(ratings_matrix: Any) -> _Ratings:
-    found = _Rows(ratings_matrix, "the ratings matrix")
-    rows = _python_counts(found.distinct, "the ratings matrix")
-    scale = range(len(rows[0]))
-    return _Ratings(_counted(rows, found.counts, scale), dict(zip(scale, scale)), (), scale, range(sum(found.counts)))
-
-
-# ---- Agreement as a share, which alpha and kappa both report
-
-
-class _Agreement(NamedTuple):
-    """The mean distance within units, and the share of each value."""
-
-    observed: float
-    shares: Mapping[float, float]
+    camps = 2 if distance.is_ordered else len(offsets)
+    each, spare = divmod(size, camps)
+    unequal = (size * size - spare * (each + 1) ** 2 - (camps - spare) * each**2) / (size * (size - 1))
+    best = [0, max(offsets.values())]
+    if not distance.is_ordered:
+        return [unequal / chance, min(_mean(offsets.values()), unequal / chance)], best
+    values, apart = sorted(offsets), 2 * chance
+    if not any(0 < step <= apart for step in map(distance.apart, values, values[1:])):
+        apart = min(filter(None, map(distance.apart, values, values[1:])))
+    split = unequal * min(apart, distance.widest(values)) / chance
+    return [split, max(1, split / 2)], best
+
+
+# ---- What alpha and kappa both report
 
 
 class Matrix(NamedTuple):
     """A square table with the same labels down and across."""
 
-    labels: list[Any]
+    labels: list[_Name]
     cells: list[list[float]]
 
 
-def _matrix(cells: Mapping[tuple[float, float], float], labels: Mapping[float, Any]) -> Matrix | None:
+class Category(NamedTuple):
+    """A coefficient for one label against all the others.
+
+    `specific_agreement` is the chance that a second rating of a unit has this label, if the first does.
+    """
+
+    label: _Name
+    share: float
+    agreement: float | None
+    specific_agreement: float | None
+
+
+class RaterScore(NamedTuple):
+    """One minus a rater's mean distance from the other ratings of their units, over the chance distance."""
+
+    rater: _Name
+    ratings: int
+    agreement: float
+    interval: _Interval
+    is_below_rest: bool
+
+
+def _matrix(cells: Mapping[tuple[int, int], float], scale: _Scale) -> Matrix | None:
     values = sorted(set(chain(*cells)))
     if len(values) > MAX_CATEGORIES:
         return None
-    return Matrix(_pick(labels, values), [[cells.get((x, y), 0) for y in values] for x in values])
+    return Matrix(_pick(scale.labels, values), [[cells.get((x, y), 0) for y in values] for x in values])
 
 
-def _panel_agreement(blocks: Sequence[_Block], metric: _Metric) -> _Agreement:
-    """Gwet's form: distance over units with two or more ratings, shares over all rated units."""
-    paired = _pairable(blocks)
-    within = fsum(block.disagreement(metric) / (block.size * (block.size - 1)) for block in paired)
-    rated = sum(block.units for block in blocks)
-    shares = _merged([block.margins for block in blocks], [block.size * rated for block in blocks])
-    return _Agreement(within / sum(block.units for block in paired), shares)
+def _pair_weights(tallies: _Tallies, divisor: Callable[[int], float]) -> dict[tuple[int, int], float]:
+    """How often each ordered pair of values occurs within a unit. A unit's pairs are divided by `divisor(size)`."""
+    parts = defaultdict(list)
+    for size, own in tallies.by_size().items():
+        partners: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))
+        for tally, units in zip(own.rows, own.counts):
+            for x in tally:
+                row, weight = partners[x], units * tally[x]
+                row[x] -= weight
+                for y in tally:
+                    row[y] += weight * tally[y]
+        for x, row in partners.items():
+            for y, number in row.items():
+                parts[x, y].append(number / divisor(size))
+    return {pair: fsum(own) for pair, own in parts.items()}
 
 
-def _as_share(distance: float, metric: _Metric, scale: Collection[float]) -> float:
-    """Agreement from a mean distance: 1 at no distance, 0 at the widest on the scale."""
-    return 1 - distance / (_widest(metric, scale) or 1)
+def _mean_disagreement(tallies: _Tallies, distance: _Distance) -> float:
+    """The mean, over units with two or more ratings, of the mean distance between those."""
+    paired = tallies.pairable()
+    sums = [
+        _dot(own.counts, map(distance.pair_sum, own.rows)) / (size * (size - 1))
+        for size, own in paired.by_size().items()
+    ]
+    return fsum(sums) / sum(paired.counts)
 
 
-def _gwet(agreement: _Agreement, metric: _Metric, scale: Collection[float]) -> float | None:
-    """Gwet's AC1, or AC2 under weights."""
-    size = len(scale)
+def _shares(tallies: _Tallies) -> dict[int, float]:
+    """Each value's share of a unit's ratings, averaged over all rated units."""
+    rated, parts = sum(compress(tallies.counts, tallies.sizes)), defaultdict(list)
+    for size, own in tallies.by_size().items():
+        for value, number in own.margins().items():
+            parts[value].append(number / (size * rated))
+    return {value: fsum(parts[value]) for value in sorted(parts)}
+
+
+class _Agreement(NamedTuple):
+    observed: float
+    ac1: float | None
+
+
+def _gwet(ratings: _Ratings, distance: _Distance) -> _Agreement:
+    """Agreement as a share, from 1 at no distance to 0 at the widest; and Gwet's AC1, or AC2 under weights."""
+    shares = _shares(ratings.tallies)
+    values = range(len(ratings.scale.labels)) if ratings.scale.is_declared else shares
+    size, widest = len(values), distance.widest(values) or 1
+    observed = 1 - _mean_disagreement(ratings.tallies, distance) / widest
     if size < 2:
-        return None
-    mean_distance = fsum(metric.reach(list(scale), [1] * size)) / size**2
-    variety = 1 - _dot(agreement.shares.values(), agreement.shares.values())
-    chance = _as_share(mean_distance, metric, scale) * size / (size - 1) * variety
-    return _share(_as_share(agreement.observed, metric, scale) - chance, 1 - chance)
+        return _Agreement(observed, None)
+    likeness = 1 - distance.pair_sum(dict.fromkeys(values, 1)) / size**2 / widest
+    chance = likeness * size / (size - 1) * (1 - _dot(shares.values(), shares.values()))
+    return _Agreement(observed, _share(observed - chance, 1 - chance))
+
+
+_CLEARLY_BELOW = 0.05  # the least by which a rater must trail the rest to be named
+
+
+def _rater_scores(ratings: _Ratings, gaps: Sequence[Mapping[int, float]], chance: float) -> list[RaterScore]:
+    """The scorecard, by upper bound. `gaps` has, for each tally, each value's distance to the unit's other ratings.
+
+    A rater is below the rest if a one-sided test says so after Bonferroni's correction for the number of raters.
+    """
+    width = len(ratings.raters)
+    samples: dict[int, dict[float, int]] = defaultdict(lambda: defaultdict(int))
+    for kind, units, tally in zip(ratings.kinds if width and chance else (), ratings.counts, ratings.tally_of):
+        if others := len(kind) - 1:
+            gap = gaps[tally]
+            for cell in kind:
+                samples[cell % width][gap[cell // width] / others] += units
+    means = {rater: _guarded_mean(sample, chance) for rater, sample in sorted(samples.items())}
+    loads = {rater: sum(samples[rater].values()) for rater in means}
+    total, distance = sum(loads.values()), _dot(loads.values(), [mean.value for mean in means.values()])
+    scores = []
+    for rater, mean in means.items():
+        excess = mean.value - (distance - loads[rater] * mean.value) / (total - loads[rater] or 1)
+        is_behind = len(means) > 2 and excess > max(_CLEARLY_BELOW * chance, mean.error)
+        is_below = is_behind and mean._replace(value=excess).p() / 2 * len(means) < SIGNIFICANCE
+        nearest, farthest = mean.interval()
+        interval = 1 - farthest / chance, min(1 - nearest / chance, 1.0)
+        scores.append(RaterScore(ratings.raters[rater], loads[rater], 1 - mean.value / chance, interval, is_below))
+    return sorted(scores, key=lambda score: (_exact(score.interval[1]), _exact(score.agreement)))
+
+
+def _without_outliers(ratings: _Ratings, scores: Iterable[RaterScore]) -> _Ratings | None:
+    """The ratings less those of the raters who are below the rest, if there are any."""
+    names = {score.rater for score in scores if score.is_below_rest}
+    return ratings.without({rater for rater, name in enumerate(ratings.raters) if name in names}) if names else None
 
 
 # ==================================================================================================
 # 6. Alpha
 # ==================================================================================================
 
-_PARALLEL_ENTRIES = 50_000  # below this, a second process costs more than it saves
-_RERANK_BUDGET = 1_500_000  # entries visited to recompute ordinal alpha without each rater
-
-
-class Category(NamedTuple):
-    """A coefficient for one label against all the others."""
-
-    label: Any
-    share: float
-    agreement: float | None
-
-
-class RaterEffect(NamedTuple):
-    rater: Any
-    ratings: int
-    alpha_without: float | None
-
 
 class Dispute(NamedTuple):
     """A unit, the mean distance between its ratings, and how often it got each label."""
 
-    unit: Any
+    """A unit, the mean distance between its ratings, and how often it got each label."""
+
+    unit: _Name
     disagreement: float
-    majority: Any
-    ratings: dict[Any, int]
+    majority: _Name
+    ratings: dict[_Name, int]
+
+
+class Intraclass(NamedTuple):
+    icc: float | None
+    interval: _Interval | None
 
 
 class Diagnosis(NamedTuple):
-    """Why alpha is what it is. Raters and units are listed worst first."""
+    """Why alpha is what it is. Raters and units are listed worst first.
+
+    `alpha_without` leaves out the raters who are below the rest. `icc` is for the interval metric.
+    """
 
     categories: list[Category]
     coincidences: Matrix | None
-    most_confused: tuple[Any, Any] | None
-    without_rater: list[RaterEffect]
+    most_confused: tuple[_Name, _Name] | None
+    rater_scores: list[RaterScore]
+    alpha_without: float | None
     disputed_units: list[Dispute]
+    icc: dict[str, Intraclass] | None
+    icc_units: int
 
 
 class AlphaResult(NamedTuple):
@@ -1598,97 +1198,102 @@ class AlphaResult(NamedTuple):
     diagnosis: Diagnosis | None = None
 
 
-def _mid_ranks(margins: Mapping[float, int]) -> dict[float, float]:
-    values = sorted(margins)
-    counts = _pick(margins, values)
-    return {v: top - n / 2 for v, n, top in zip(values, counts, accumulate(counts))}
+def _alpha_of(total: int, observed: float, expected: float) -> float | None:
+    return 1 - (total - 1) * observed / expected if expected > 0 else None
+
+
+def _mid_ranks(points: Sequence[float], margins: Mapping[int, int]) -> dict[int, float]:
+    """For each value, the ratings below it plus half of its own."""
+    sizes = _totals(_pick(points, margins), margins.values())
+    ordered = sorted(sizes)
+    ranks = {point: top - sizes[point] / 2 for point, top in zip(ordered, accumulate(_pick(sizes, ordered)))}
+    return {value: ranks[points[value]] for value in margins}
+
+
+class _Ranked(_Squared):
+    """Krippendorff's ordinal distance: the squared gap between mid-ranks."""
+
+    def __init__(self, scale: _Scale, margins: Mapping[int, int]) -> None:
+        self.points = _mid_ranks(scale.points, margins)  # type: ignore[assignment]
 
 
 class _AlphaFit:
-    """The two sums over the coincidence matrix, taken without building it."""
+    """Alpha is 1 - Do / De. Both are sums over the coincidence matrix, taken here without building it."""
 
-    def __init__(self, blocks: Sequence[_Block], metric: _Metric) -> None:
-        self.metric, self.rated = metric, _pairable(blocks)
-        self.blocks = [block.merged for block in self.rated]
-        self.ranks = _mid_ranks(_margins(self.blocks)) if metric.ranked else {}
-        if self.ranks:
-            self.blocks = [block.moved(self.ranks) for block in self.blocks]
-        self.margins = _margins(self.blocks)
-        self.total = _rating_count(self.blocks)
-        reaches = metric.reach(list(self.margins), list(self.margins.values())) if self.margins else []
-        self.reach = dict(zip(self.margins, reaches))
-        self.observed = fsum(block.disagreement(metric) / (block.size - 1) for block in self.blocks)
-        self.expected = _dot(self.margins.values(), reaches)
+    def __init__(self, tallies: _Tallies, scale: _Scale, metric: str, distance: _Distance | None = None) -> None:
+        self.metric, self.tallies = metric, tallies.pairable()
+        self.margins = self.tallies.margins()
+        self.total = sum(self.margins.values())
+        self.distance = _Ranked(scale, self.margins) if metric == "ordinal" else distance or _METRICS[metric](scale)
+        self.gaps = list(map(self.distance.reach, self.tallies.rows))
+        self.within = [  # what each unit adds to the observed sum
+            fsum(map(mul, tally.values(), gaps.values())) / (size - 1)
+            for tally, gaps, size in zip(self.tallies.rows, self.gaps, self.tallies.sizes)
+        ]
+        self.reach = self.distance.reach(self.margins)
+        self.observed = _dot(self.tallies.counts, self.within)
+        self.expected = _dot(self.margins.values(), self.reach.values())
         self.alpha = _alpha_of(self.total, self.observed, self.expected)
+
+    def rater_scores(self, ratings: _Ratings) -> list[RaterScore]:
+        paired = iter(self.gaps)
+        gaps = [next(paired) if size > 1 else {} for size in ratings.tallies.sizes]
+        return _rater_scores(ratings, gaps, self.expected / (self.total * (self.total - 1)))
 
     def terms(self) -> _Terms:
         """A rating adds to the expected sum by its distance from the centre of all ratings."""
-        unit = self.expected / self.total**2  # the mean distance by chance
-        slope = 2 / (self.total * unit)
-        lifts = self._rank_effects() if self.metric.ranked and self.observed else {}
-        counts: list[int] = []
-        observed: list[float] = []
-        expected: list[float] = []
-        for block in self.blocks:
-            counts += block.counts
-            observed += map(truediv, block.totals(self.metric), repeat((block.size - 1) * unit))
-            own = [slope * reach - block.size for reach in block.sums(_pick(self.reach, block.values))]
-            expected += map(add, own, block.sums(_pick(lifts, block.values))) if lifts else own
-        size, ends = _median_size(self.blocks), _extremes(self.metric, self.margins)
-        split = _split_disagreement(self.metric, ends, size) / ((size - 1) * unit)
-        guards = _pseudo_units(split, [size * (slope * self.reach[end] - 1) for end in ends])
-        return _Terms(counts, [observed, expected], *guards)
+        chance, tallies = self.expected / self.total**2, self.tallies
+        slope = 2 / (self.total * chance)
+        observed = [within / chance for within in self.within]
+        expected = [slope * reach - size for reach, size in zip(self._sums(self.reach), tallies.sizes)]
+        if self.metric == "ordinal" and self.observed:
+            expected = list(map(add, expected, self._sums(self._rank_effects())))
+        size, offsets = tallies.median_size(), {value: slope * reach - 1 for value, reach in self.reach.items()}
+        worst, best = ([size * term for term in unit] for unit in _pseudo_units(self.distance, offsets, chance, size))
+        return _Terms(tallies.counts, [observed, expected], worst, best)
 
-    def _rank_effects(self) -> dict[float, float]:
+    def _sums(self, figures: Mapping[int, float] | Sequence[float]) -> list[float]:
+        """For each tally, the sum of a figure of each value over its ratings."""
+        return [fsum([figures[value] * tally[value] for value in tally]) for tally in self.tallies.rows]
+
+    def _rank_effects(self) -> dict[int, float]:
         """One more rating of a value also lifts the ranks above it, which moves both sums."""
-        pulls = []
-        for block in self.blocks:
-            totals = block.each(block.sums(block.values))
-            leads = [int(2 * (block.size * rank - total)) for rank, total in zip(block.values, totals)]  # whole
-            pulls.append(_totals(block.values, list(map(mul, leads, block.weights))))
-        pull = _merged(pulls, [(block.size - 1) * self.observed for block in self.blocks])
-        ranks = sorted(self.margins, reverse=True)
-        spread = 2 * self.total / self.expected
-        slopes = [2 * (spread * self.margins[r] * (r - self.total / 2) - pull[r]) for r in ranks]
-        centre = _dot(slopes, ranks) / self.total
-        lifts = zip(ranks, slopes, accumulate(slopes))
-        return {rank: self.total * (above - own / 2 - centre) for rank, own, above in lifts}
+        ranks, pulls = self.distance.points, defaultdict(list)
+        for tally, size, units, total in zip(*self.tallies, self._sums(ranks)):
+            for value, copies in tally.items():
+                pulls[value].append(2 * (size * ranks[value] - total) * copies * units / (size - 1))
+        values, spread = sorted(self.margins, reverse=True), 2 * self.total / self.expected
+        slopes = [
+            2 * (spread * self.margins[value] * (ranks[value] - self.total / 2) - fsum(pulls[value]) / self.observed)
+            for value in values
+        ]
+        centre = _dot(slopes, _pick(ranks, values)) / self.total
+        lifts = zip(values, slopes, accumulate(slopes))
+        return {value: self.total * (above - own / 2 - centre) for value, own, above in lifts}
 
-    def _changes(self, block: _Block) -> Sequence[float]:
-        """How the observed sum would change if each entry left its unit."""
-        size, totals = block.size, block.totals(self.metric)
-        if size == 2:
-            return block.each([-total for total in totals])
-        gaps = zip(block.each([total / (size - 1) for total in totals]), block.gaps(self.metric))
-        rest = size - 2.0
-        return [(before - gap - gap) / rest for before, gap in gaps]  # T / (m - 1) to (T - 2 gap) / (m - 2)
-
-    def without_each_rater(self) -> dict[int, float | None]:
-        """Alpha less each rater, from what their ratings add to each sum. Distances stay fixed."""
-        removed: dict[int, list[Mapping[float, int]]] = defaultdict(list)
-        changes: dict[int, list[float]] = defaultdict(list)
-        for rated, block in zip(self.rated, self.blocks):
-            values = _pick(self.ranks, rated.values) if self.ranks else rated.values
-            leaving = [values]
-            if block.size == 2:  # the unit is no longer pairable, so the other rating goes too
-                leaving.append(_interleaved([values[1::2], values[::2]]))
-            weights = dict(rated.by_rater(rated.weights)) if rated.units > len(rated.kinds) else {}
-            for rater, (own, *gone) in rated.by_rater(rated.by_entry(self._changes(block)), *leaving):
-                (times,) = weights.get(rater, [()])  # empty when each kind is one unit
-                changes[rater].append(_dot(own, times) if times else fsum(own))
-                removed[rater] += (_totals(given, times) if times else _tally_values(given) for given in gone)
-        return {rater: self._less(_summed(removed[rater]), fsum(changes[rater])) for rater in removed}
-
-    def _less(self, removed: Mapping[float, int], change: float) -> float | None:
-        reach = _dot(removed.values(), map(self.reach.__getitem__, removed))
-        expected = self.expected - 2 * reach + _pair_sum(self.metric, removed)
-        if expected < 1e-6 * self.expected:  # too little is left to trust the subtraction
-            expected = _pair_sum(self.metric, Counter(self.margins) - Counter(removed))
-        return _alpha_of(self.total - sum(removed.values()), max(self.observed + change, 0), expected)
+    def spread(self, draws: _Draws) -> _Spread | None:
+        return None if self.alpha is None else _bootstrap(self.alpha, self.terms(), draws)
 
 
-def _alpha_of(total: int, observed: float, expected: float) -> float | None:
-    return 1 - (total - 1) * observed / expected if expected > 0 else None
+def _alpha_fit(ratings: _Ratings, metric: str) -> _AlphaFit:
+    return _AlphaFit(ratings.tallies, ratings.scale, metric)
+
+
+def _are_measurements(ratings: _Ratings) -> bool:
+    """Many distinct numbers, most of which are rare, or whose near misses show that they are no mere codes."""
+    if ratings.scale.is_declared or len(ratings.scale.points) <= SCALE_POINTS:
+        return False
+    margins = ratings.tallies.margins()
+    if 2 * sum(number < 3 for number in margins.values()) > len(margins):
+        return True
+    interval, nominal = (_alpha_fit(ratings, metric).alpha or 0 for metric in ("interval", "nominal"))
+    return interval > nominal + 0.3
+
+
+def _fitting_metric(ratings: _Ratings) -> str:
+    if ratings.scale.sets:
+        return "masi"
+    return "interval" if _are_measurements(ratings) else "nominal"
 
 
 def _alpha_band(lower_bound: float) -> str:
@@ -1702,191 +1307,187 @@ def _alpha_target(band: str) -> float:
     return ALPHA_PROVISIONAL if band == "low-agreement" else ALPHA_LICENSED
 
 
-def _alpha_fit(ratings: _Ratings, metric: str) -> _AlphaFit:
-    ratings.check()
-    return _AlphaFit(ratings.blocks, _METRICS[metric])
-
-
-def _alpha(ratings: _Ratings, fit: _AlphaFit, metric: str, draws: _Draws, panel_floor: int) -> AlphaResult:
-    agreement = _panel_agreement(ratings.blocks, _NOMINAL)
-    paired, raters = sum(block.units for block in fit.blocks), ratings.panel_size()
-    interval, needed, band, verdict = None, None, "undefined", "undefined"
-    if fit.alpha is not None:
-        interval, error = _bootstrap(fit.alpha, fit.terms(), draws)
-        band = _alpha_band(interval[0])
-        verdict = band if raters >= panel_floor else "below-panel-floor"
-        if band != "panel-licensed":
-            room = fit.alpha - _alpha_target(band)
-            needed = _size_to_settle(paired, room, fit.alpha - interval[0], error)
+def _alpha(ratings: _Ratings, fit: _AlphaFit, draws: _Draws, panel_floor: int) -> AlphaResult:
+    agreement, spread = _gwet(ratings, _NOMINAL), fit.spread(draws)
+    paired, raters = sum(fit.tallies.counts), ratings.panel_size()
+    band, needed = _alpha_band(spread.interval[0]) if spread else "undefined", None
+    if spread and fit.alpha is not None and band != "panel-licensed":
+        needed = _size_to_settle(paired, fit.alpha - _alpha_target(band), fit.alpha - spread.interval[0], spread.error)
     return AlphaResult(
         alpha=fit.alpha,
-        interval=interval,
-        verdict=verdict,
+        interval=spread.interval if spread else None,
+        verdict="below-panel-floor" if spread and raters < panel_floor else band,
         band=band,
-        metric=metric,
-        units=ratings.unit_count(),
+        metric=fit.metric,
+        units=sum(ratings.counts),
         pairable_units=paired,
         raters=raters,
         pairable_values=fit.total,
-        observed_agreement=1 - agreement.observed,
-        ac1=_gwet(agreement, _NOMINAL, ratings.scale or agreement.shares),
+        observed_agreement=agreement.observed,
+        ac1=agreement.ac1,
         units_needed=needed,
     )
 
 
-def _with_percentile(result: AlphaResult, ratings: _Ratings, draws: _Draws) -> AlphaResult:
-    def alpha_of(kinds: Iterable[int]) -> float | None:
-        counts = Counter(kinds)
-        blocks = (block.recounted(_pick(counts, block.kinds)) for block in ratings.blocks)
-        return _AlphaFit(list(filter(None, blocks)), _METRICS[result.metric]).alpha
+def _with_percentile(result: AlphaResult, ratings: _Ratings, fit: _AlphaFit, draws: _Draws) -> AlphaResult:
+    def alpha_of(drawn: Iterable[int]) -> float | None:
+        counts = Counter(drawn)
+        tallies = _Tallies(
+            _pick(ratings.tallies.rows, counts), _pick(ratings.tallies.sizes, counts), [*counts.values()]
+        )
+        return _AlphaFit(tallies, ratings.scale, fit.metric, fit.distance).alpha
 
     _check_plain_size(result.units, draws)
-    kinds = ratings.kinds or list(Counter(ratings.kind_counts()).elements())
-    interval, dropped = _plain_bootstrap(kinds, alpha_of, draws)
+    are_listed = len(ratings.kind_of) == result.units
+    kinds = ratings.kind_of if are_listed else Counter(dict(enumerate(ratings.counts))).elements()
+    interval, dropped = _plain_bootstrap(_pick(ratings.tally_of, kinds), alpha_of, draws)
     return result._replace(percentile_interval=interval, percentile_dropped=dropped)
 
 
-def _recomputed_without(fit: _AlphaFit, raters: Sequence[int], few: int | None) -> dict[int, float | None]:
-    """Alpha less each of these raters, from scratch. Takes them in order while the budget lasts.
-
-    When only a `few` will be shown, a fifth of the budget is spent, or what those few need.
-    """
-    rows = [row for block in fit.rated for row in zip(block.rows(block.values), block.rows(block.raters))]
-    counts = _concatenated([block.counts for block in fit.rated])
-    patterns = [tuple(sorted(values)) for values, _ in rows]
-    whole = _totals(patterns, counts)
-    affordable = max(3, _RERANK_BUDGET // sum(map(len, whole)))
-    chosen = raters[: min(affordable, max(few, affordable // 5)) if few else affordable]
-    rated: dict[int, list[int]] = {rater: [] for rater in chosen}
-    for index, (_, givers) in enumerate(rows):
-        for rater in rated.keys() & givers:
-            rated[rater].append(index)
-    found = {}
-    for rater, indexes in rated.items():
-        rest = Counter(whole)
-        for index in indexes:
-            (values, givers), pattern = rows[index], patterns[index]
-            gone = pattern.index(values[givers.index(rater)])
-            rest[pattern] -= counts[index]
-            rest[pattern[:gone] + pattern[gone + 1 :]] += counts[index]
-        rest = +rest
-        found[rater] = _AlphaFit(_blocks(_Flat.of(rest), list(rest.values())), fit.metric).alpha
-    return found
+# ---- Why it is low
 
 
-def _worst_first(ratings: _Ratings, alphas: Mapping[int, float | None]) -> list[int]:
-    figures = {rater: -math.inf if alpha is None else _exact(alpha) for rater, alpha in alphas.items()}
-    return sorted(figures, key=lambda rater: (-figures[rater], str(ratings.raters[rater])))
+def _natural(name: _Name) -> list[tuple[int, str]]:
+    """A sort key under which 10 follows 9."""
+    return [(len(part), part) if part.isdigit() else (0, part) for part in re.split(r"(\d+)", str(name))]
 
 
-def _alphas_without(ratings: _Ratings, fit: _AlphaFit, few: int | None) -> dict[int, float | None]:
-    if not ratings.raters or fit.alpha is None:
-        return {}
-    alphas = fit.without_each_rater()
-    if fit.metric.ranked and len(alphas) > 2:  # ranks move when a rater leaves, so those only set the order
-        return _recomputed_without(fit, _worst_first(ratings, alphas), few)
-    return alphas if len(alphas) > 2 else {}
+def _worst_units(ratings: _Ratings, badness: Sequence[float], most: int | None) -> list[int]:
+    """The indexes of the `most` worst units, given each kind's badness. Ties go by name, and 0 is not bad."""
+    floor = max(sorted(badness)[-most:][0] if most else 0, sys.float_info.min)
+    scores = _pick(badness, ratings.kind_of)
+    worst = [unit for unit, score in enumerate(scores) if score >= floor]
+    worst.sort(key=lambda unit: str(ratings.units[unit]).rjust(12))
+    worst.sort(key=scores.__getitem__, reverse=True)
+    return worst[:most]
 
 
-def _unit_rows(ratings: _Ratings, metric: _Metric, most: int | None, agreed: bool) -> list[Dispute]:
-    """The `most` disputed units, worst first. With `agreed`, the units without dispute follow."""
-    metric = _SQUARED if metric.ranked else metric  # scale steps are easier to read than ranks
-    scores: dict[int, float] = defaultdict(float)
-    for block in _pairable(ratings.blocks):
-        totals, pairs = block.by_kind(block.merged.totals(metric)), block.size * (block.size - 1)
-        worst = compress(zip(block.kinds, totals), _is_among_highest(totals, most))
-        scores.update({kind: total / pairs for kind, total in worst})
-    names, kinds = ratings.units, ratings.kinds
-    if not agreed:
-        names, kinds = _kept([names, kinds], list(map(scores.__contains__, kinds)))
-    order = sorted(range(len(kinds)), key=names.__getitem__)
-    order.sort(key=_pick(scores, kinds).__getitem__, reverse=True)
-    names, kinds = _pick(names, order[:most]), _pick(kinds, order[:most])
-    facts: dict[int, tuple[float, Any, dict[Any, int]]] = {kind: (0.0, None, {}) for kind in set(kinds)}
-    for block in ratings.blocks:
-        for row in compress(count(), map(facts.__contains__, block.kinds)):
-            kind, tally = block.kinds[row], block.tally(row)
-            majority = _majority(tally)
-            given = {ratings.labels[value]: tally[value] for value in sorted(tally)}
-            facts[kind] = scores[kind], None if majority is None else ratings.labels[majority], given
-    return list(map(Dispute._make, map(add, zip(names), _pick(facts, kinds))))
+def _disagreements(ratings: _Ratings, fit: _AlphaFit) -> list[float]:
+    """The mean distance within each kind. On a scale it is the squared gap, which is easier to read than ranks."""
+    fit = _alpha_fit(ratings, "interval") if fit.metric == "ordinal" else fit
+    unit = 4.0**fit.distance.exponent if isinstance(fit.distance, _Squared) else 1.0
+    paired = iter(fit.within)
+    return _pick([unit * next(paired) / size if size > 1 else 0.0 for size in ratings.tallies.sizes], ratings.tally_of)
 
 
-def _label_detail(ratings: _Ratings, fit: _AlphaFit) -> tuple[list[Category], Matrix | None, tuple[Any, Any] | None]:
-    """Alpha for each label, the coincidence matrix, and its heaviest pair off the diagonal."""
-    if len(fit.margins) > MAX_CATEGORIES:
-        return [], None, None
-    cells = _merged([block.pairs() for block in fit.rated], [block.size - 1 for block in fit.rated])
-    total, labels = fit.total, ratings.labels
-    categories = [
-        Category(labels[value], n / total, _alpha_of(total, n - cells[value, value], n * (total - n)))
-        for value, n in sorted(_margins(fit.rated).items())
+def _disputes(ratings: _Ratings, fit: _AlphaFit, most: int | None) -> list[Dispute]:
+    labels, disagreements = ratings.scale.labels, _disagreements(ratings, fit)
+
+    @cache
+    def describe(row: int) -> tuple[_Name, dict[_Name, int]]:
+        tally = ratings.tallies.rows[row]
+        leader, *tied = _majority(tally)
+        return None if tied else labels[leader], {labels[value]: copies for value, copies in tally.items()}
+
+    units = _worst_units(ratings, disagreements, most)
+    return [
+        Dispute(ratings.units[unit], disagreements[kind], *describe(ratings.tally_of[kind]))
+        for unit, kind in zip(units, _pick(ratings.kind_of, units))
     ]
-    mixed = sorted((-_exact(weight), x, y) for (x, y), weight in cells.items() if x < y)
-    return categories, _matrix(cells, labels), (labels[mixed[0][1]], labels[mixed[0][2]]) if mixed else None
 
 
-def _diagnose(
-    ratings: _Ratings, fit: _AlphaFit, result: Callable[[], AlphaResult], most: int | None, agreed: bool = False
-) -> tuple[AlphaResult, Diagnosis]:
-    """The result and its diagnosis. Leaving out each rater costs as much as all the rest together."""
-
-    def rest() -> tuple[AlphaResult, Diagnosis, Mapping[int, int]]:
-        diagnosis = Diagnosis(*_label_detail(ratings, fit), [], _unit_rows(ratings, fit.metric, most, agreed))
-        return result(), diagnosis, _workloads(ratings.blocks)
-
-    without = partial(_alphas_without, ratings, fit, most)
-    is_large = sum(len(block.raters) for block in fit.rated) > _PARALLEL_ENTRIES
-    here, alphas = _both(rest, without, "marshal" if is_large else None)
-    found, diagnosis, loads = here
-    effects = [RaterEffect(ratings.raters[r], loads[r], alphas[r]) for r in _worst_first(ratings, alphas)]
-    return found, diagnosis._replace(without_rater=effects)
+def _alpha_per_member(fit: _AlphaFit, scale: _Scale) -> list[Category]:
+    """For label sets: alpha for whether a set has each label."""
+    members, categories = sorted(set().union(*_pick(scale.sets, fit.margins))), []
+    for member in members if len(members) <= MAX_CATEGORIES else ():
+        held = [sum(n for value, n in tally.items() if member in scale.sets[value]) for tally in fit.tallies.rows]
+        number = sum(map(mul, held, fit.tallies.counts))
+        mixed = _dot(fit.tallies.counts, [n * (size - n) / (size - 1) for n, size in zip(held, fit.tallies.sizes)])
+        alpha = _alpha_of(fit.total, mixed, number * (fit.total - number))
+        categories.append(Category(member, number / fit.total, alpha, 1 - mixed / number))
+    return categories
 
 
-def krippendorff_alpha(
-    units: Iterable[Any],
-    metric: str = "nominal",
-    *,
-    order: Sequence[Any] | None = None,
-    resamples: int = RESAMPLES,
-    seed: int = SEED,
-    panel_floor: int = PANEL_FLOOR,
-    percentile: bool = False,
-    diagnose: bool = False,
-) -> AlphaResult:
-    """Krippendorff's alpha with its 95% interval and verdict.
+def _diagnose(ratings: _Ratings, fit: _AlphaFit, most_units: int | None) -> Diagnosis:
+    scale, total, categories = ratings.scale, fit.total, []
+    cells = _pair_weights(fit.tallies, lambda size: size - 1) if len(fit.margins) <= MAX_CATEGORIES else {}
+    for value, number in sorted(fit.margins.items()) if cells else ():
+        alike = cells[value, value]
+        alpha = _alpha_of(total, number - alike, number * (total - number))
+        categories.append(Category(scale.labels[value], number / total, alpha, alike / number))
+    mixed = min(((-_exact(weight), x, y) for (x, y), weight in cells.items() if x < y), default=None)
+    scores = fit.rater_scores(ratings)
+    rest = _without_outliers(ratings, scores)
+    complete = _complete_rows(ratings, fit.distance.points) if fit.metric == "interval" else None
+    return Diagnosis(
+        categories=_alpha_per_member(fit, scale) if scale.sets else categories,
+        coincidences=_matrix(cells, scale) if cells else None,
+        most_confused=(scale.labels[mixed[1]], scale.labels[mixed[2]]) if mixed else None,
+        rater_scores=scores,
+        alpha_without=_alpha_fit(rest, fit.metric).alpha if rest else None,
+        disputed_units=_disputes(ratings, fit, most_units),
+        icc=_intraclass(*complete) if complete else None,
+        icc_units=sum(complete[1]) if complete else 0,
+    )
 
-    Each unit holds a rating per rater, as a sequence or as a mapping by name, with None or NaN for
-    missing. `order` lists ordered words from low to high.
 
-    >>> krippendorff_alpha([["a", "a", "a"], ["b", "b", None]] * 50).verdict
-    'panel-licensed'
+# ---- Intraclass correlations
+
+
+def _complete_rows(ratings: _Ratings, points: Sequence[float]) -> tuple[_Columns, list[int]] | None:
+    """A column of points for each rater, over the kinds that all of them rated; and the counts of those kinds."""
+    width, size = len(ratings.raters), len(ratings.panel())
+    is_complete = [len(kind) == size for kind in ratings.kinds]
+    counts = list(compress(ratings.counts, is_complete))
+    if size < 2 or sum(counts) < 2:
+        return None
+    columns = defaultdict(list)
+    for cell in chain.from_iterable(compress(ratings.kinds, is_complete)):
+        columns[cell % width].append(points[cell // width])
+    return ([columns[rater] for rater in sorted(columns)], counts) if len(columns) == size else None
+
+
+def _mean_squares(columns: _Columns, counts: Sequence[int]) -> tuple[float, float, float]:
+    """Of a two-way analysis of variance: between units, between raters, and the residual."""
+    n, k = sum(counts), len(columns)
+    unit_means = [total / k for total in map(fsum, zip(*columns))]
+    grand = _dot(counts, unit_means) / n
+    leans = [_dot(counts, column) / n - grand for column in columns]
+    residuals = [
+        _dot(counts, [(gap := point - mean - lean) * gap for point, mean in zip(column, unit_means)])
+        for column, lean in zip(columns, leans)
+    ]
+    between = k * _dot(counts, [(gap := mean - grand) * gap for mean in unit_means])
+    return between / (n - 1), n * _dot(leans, leans) / (k - 1), fsum(residuals) / ((n - 1) * (k - 1))
+
+
+def _intraclass(columns: _Columns, counts: Sequence[int]) -> dict[str, Intraclass]:
+    """The six forms of Shrout and Fleiss (1979).
+
+    Each is (B - E) / (B + rest), where B is the mean square between units. Dividing and multiplying B
+    by F quantiles gives the bounds.
     """
-    draws = _checked_draws(resamples, seed)
-    _check_range("panel_floor", panel_floor, 2, math.inf)
-    ratings = _python_ratings(units, _choose("metric", metric, _METRICS), order, in_order=percentile or diagnose)
-    fit = _alpha_fit(ratings, metric)
-    compute = partial(_alpha, ratings, fit, metric, draws, panel_floor)
-    result, diagnosis = _diagnose(ratings, fit, compute, None) if diagnose else (compute(), None)
-    return (_with_percentile(result, ratings, draws) if percentile else result)._replace(diagnosis=diagnosis)
+    n, k = sum(counts), len(columns)
+    between, raters, residual = _mean_squares(columns, counts)
+    within, lean = (raters + (n - 1) * residual) / n, (raters - residual) / n
 
+    def form(error: float, rest: float, freedom: float) -> Intraclass:
+        factors = 1, 1 / _f_quantile(0.975, n - 1, freedom), _f_quantile(0.975, freedom, n - 1)
+        value, low, high = (_share(f * between - error, max(f * between + rest, 0)) for f in factors)
+        return Intraclass(value, None if value is None or low is None or high is None else (low, high))
 
-def alpha_estimate(
-    units: Iterable[Any], metric: str = "nominal", *, order: Sequence[Any] | None = None
-) -> float | None:
-    """Alpha alone, with no interval. None when every rating is the same.
-
-    >>> alpha_estimate([["a", "b"], ["b", "a"]])
-    -0.5
-    """
-    return _alpha_fit(_python_ratings(units, _choose("metric", metric, _METRICS), order), metric).alpha
+    absolute = _share(between - residual, between + (k - 1) * residual + k * lean) or 0
+    parts = k * absolute * raters, (n * (1 + (k - 1) * absolute) - k * absolute) * residual
+    spread = parts[0] ** 2 / (k - 1) + parts[1] ** 2 / ((n - 1) * (k - 1))
+    mixed = max(_share((parts[0] + parts[1]) ** 2, spread) or 1, 0.01)  # Satterthwaite's degrees of freedom
+    return {
+        "ICC1": form(within, (k - 1) * within, n * (k - 1)),
+        "ICC2": form(residual, (k - 1) * residual + k * lean, mixed),
+        "ICC3": form(residual, (k - 1) * residual, (n - 1) * (k - 1)),
+        "ICC1k": form(within, 0, n * (k - 1)),
+        "ICC2k": form(residual, lean, mixed),
+        "ICC3k": form(residual, 0, (n - 1) * (k - 1)),
+    }
 
 
 # ==================================================================================================
 # 7. Kappa
 # ==================================================================================================
 
-_CrossTab = Mapping[tuple[float, float], int]  # units, by the values that two raters gave
+_CrossTab = Mapping[tuple[int, int], int]  # units, by the values that two raters gave
+_Given = Mapping[int, int]  # the value that one rater gave to each kind
+_PAIR_UNITS = 10  # that two raters must share to get a kappa of their own
+_PAIR_BUDGET = 1_000_000  # ratings compared for the kappas of pairs; at least 20 raters are always paired
 
 
 class Kappa(NamedTuple):
@@ -1898,14 +1499,14 @@ class Kappa(NamedTuple):
 class PairKappa(NamedTuple):
     """Cohen's kappa for two raters, on the units both rated."""
 
-    a: Any
-    b: Any
+    a: _Name
+    b: _Name
     units: int
     kappa: float | None
 
 
 class KappaResult(NamedTuple):
-    """Under weights, `ac1` is Gwet's AC2."""
+    """Under weights, `ac1` is Gwet's AC2. `pairs` are among the `paired_raters` who have the most ratings."""
 
     method: str
     kappa: float | None
@@ -1922,6 +1523,9 @@ class KappaResult(NamedTuple):
     categories: list[Category]
     table: Matrix | None
     pairs: list[PairKappa]
+    paired_raters: int
+    rater_scores: list[RaterScore]
+    kappa_without: float | None
 
 
 def _kappa_of(observed: float, expected: float) -> float | None:
@@ -1945,88 +1549,74 @@ def _landis_koch(kappa: float | None) -> str | None:
     return next((word for top, word in words.items() if _exact(kappa) <= top), "almost perfect")
 
 
-def _cross_tab(a: Mapping[int, float], b: Mapping[int, float], counts: Mapping[int, int]) -> _CrossTab:
-    """The table of two raters, from the value each gave to each kind."""
-    table: Mapping[tuple[float, Any], int] = _totals(zip(a.values(), map(b.get, a)), _pick(counts, a))
-    return {pair: units for pair, units in table.items() if pair[1] is not None}
-
-
-def _side_totals(table: _CrossTab, side: int) -> dict[float, int]:
-    return _totals(map(itemgetter(side), table), list(table.values()))
+def _cross_tab(a: _Given, b: _Given, counts: Sequence[int]) -> _CrossTab:
+    shared = a.keys() & b.keys()
+    return _totals(zip(_pick(a, shared), _pick(b, shared)), _pick(counts, shared))
 
 
 class _CohenFit:
     """Kappa for two raters. With `pooled` they share their class shares, as in Fleiss's kappa."""
 
-    def __init__(self, table: _CrossTab, metric: _Metric = _NOMINAL, pooled: bool = False) -> None:
-        self.table, self.metric = table, metric
+    def __init__(self, table: _CrossTab, distance: _Distance = _NOMINAL, pooled: bool = False) -> None:
+        self.table, self.distance = table, distance
         self.units = sum(table.values())
-        self.sides = _side_totals(table, 0), _side_totals(table, 1)
+        self.sides = [_totals(map(itemgetter(side), table), table.values()) for side in (0, 1)]
         self.values = sorted({*self.sides[0], *self.sides[1]})
-        first, second = ([side.get(v, 0) for v in self.values] for side in self.sides)
-        both = [(a + b) / 2 for a, b in zip(first, second)]
-        self.shares = {value: n / self.units for value, n in zip(self.values, both)}
-        self.observed = self.expected = 0.0
-        if len(self.values) > 1:
-            across = [metric.reach(self.values, both if pooled else side) for side in (second, first)]
-            self.reach = [dict(zip(self.values, reach)) for reach in across]
-            self.observed = _dot(table.values(), metric.apart(*zip(*table))) / self.units
-            self.expected = _dot(both if pooled else first, across[0]) / self.units**2
+        first, second = ({value: side.get(value, 0.0) for value in self.values} for side in self.sides)
+        if pooled:
+            first = second = {value: (first[value] + second[value]) / 2 for value in self.values}
+        self.reach = distance.reach(second), distance.reach(first)  # of a value on each side, to the other side
+        self.observed = fsum([units * distance.apart(*pair) for pair, units in table.items()]) / (self.units or 1)
+        self.expected = _dot(first.values(), self.reach[0].values()) / (self.units or 1) ** 2
         self.kappa = _kappa_of(self.observed, self.expected)
 
-    def rating_terms(self, xs: Sequence[float], ys: Sequence[float]) -> list[list[float]]:
-        """What each pair of ratings adds to the observed sum and to the expected sum."""
-        observed = map(truediv, self.metric.apart(xs, ys), repeat(self.expected))
-        reaches = map(add, _pick(self.reach[0], xs), _pick(self.reach[1], ys))
-        return [list(observed), [reach / (self.units * self.expected) - 1 for reach in reaches]]
+    def terms(self, x: int, y: int) -> tuple[float, float]:
+        """What a pair of ratings adds to the observed sum and to the expected sum."""
+        reach = self.reach[0][x] + self.reach[1][y]
+        return self.distance.apart(x, y) / self.expected, reach / (self.units * self.expected) - 1
 
     def guards(self) -> tuple[list[float], list[float]]:
-        ends = _extremes(self.metric, self.values)
-        return _pseudo_units(_widest(self.metric, ends) / self.expected, self.rating_terms(ends, ends)[1])
+        offsets = {value: self.terms(value, value)[1] for value in self.values}
+        return _pseudo_units(self.distance, offsets, self.expected, 2)
 
     def interval(self, draws: _Draws) -> _Interval | None:
         if self.kappa is None:
             return None
-        terms = _Terms(list(self.table.values()), self.rating_terms(*zip(*self.table)), *self.guards())
-        return _bootstrap(self.kappa, terms, draws).interval
+        columns = list(zip(*(self.terms(*pair) for pair in self.table)))
+        return _bootstrap(self.kappa, _Terms(list(self.table.values()), columns, *self.guards()), draws).interval
 
-    def by_category(self) -> dict[float, float | None]:
-        found = {}
-        for value in self.values:
+    def categories(self, scale: _Scale) -> list[Category]:
+        found = []
+        for value in self.values if len(self.values) <= MAX_CATEGORIES else ():
             a, b = (side.get(value, 0) for side in self.sides)
-            by_chance = (a * (self.units - b) + b * (self.units - a)) / self.units
-            found[value] = _kappa_of(a + b - 2 * self.table.get((value, value), 0), by_chance)
+            both, by_chance = self.table.get((value, value), 0), a + b - 2 * a * b / self.units
+            kappa = _kappa_of(a + b - 2 * both, by_chance)
+            found.append(Category(scale.labels[value], (a + b) / (2 * self.units), kappa, 2 * both / (a + b)))
         return found
 
 
 class _FleissFit:
     """Kappa for a panel, in Gwet's form when units have unequal numbers of ratings."""
 
-    def __init__(self, blocks: Sequence[_Block], metric: _Metric = _NOMINAL) -> None:
-        self.blocks, self.metric = blocks, metric
-        self.units = sum(block.units for block in _pairable(blocks))
-        self.observed, self.shares = _panel_agreement(blocks, metric)
-        self.expected = _pair_sum(metric, self.shares)
+    def __init__(self, tallies: _Tallies, distance: _Distance = _NOMINAL) -> None:
+        self.tallies, self.distance = tallies.only(tallies.sizes), distance
+        self.units = sum(tallies.pairable().counts)
+        self.shares = _shares(tallies)
+        self.values = list(self.shares)
+        self.observed = _mean_disagreement(tallies, distance) if self.units else 0.0
+        self.expected = distance.pair_sum(self.shares) if self.units else 0.0
         self.kappa = _kappa_of(self.observed, self.expected)
 
     def interval(self, draws: _Draws) -> _Interval | None:
         if self.kappa is None:
             return None
-        reach = _reach(self.metric, self.shares)
-        offset = {value: 2 * distance / self.expected - 1 for value, distance in reach.items()}
-        counts: list[int] = []
-        columns: list[list[float]] = [[], [], [], []]
-        for block in (block.merged for block in self.blocks):
-            pairs = block.size * (block.size - 1) * self.expected or 1
-            counts += block.counts
-            columns[0] += map(truediv, block.totals(self.metric), repeat(pairs))
-            columns[1] += map(truediv, block.sums(_pick(offset, block.values)), repeat(block.size))
-            columns[2] += [block.size > 1] * len(block.kinds)
-            columns[3] += [1] * len(block.kinds)
-        size = _median_size(_pairable(self.blocks))
-        split = _split_disagreement(self.metric, offset, size) / (size * (size - 1) * self.expected)
-        worst, best = _pseudo_units(split, _pick(offset, _extremes(self.metric, offset)))
-        terms = _Terms(counts, columns, [*worst, 1, 1], [*best, 1, 1])
+        offsets = {value: 2 * reach / self.expected - 1 for value, reach in self.distance.reach(self.shares).items()}
+        rows = []
+        for tally, size in zip(self.tallies.rows, self.tallies.sizes):
+            observed = self.distance.pair_sum(tally) / (size * (size - 1) * self.expected or 1)
+            rows.append((observed, _dot(tally.values(), _pick(offsets, tally)) / size, size > 1, 1))
+        worst, best = _pseudo_units(self.distance, offsets, self.expected, self.tallies.pairable().median_size())
+        terms = _Terms(self.tallies.counts, list(zip(*rows)), [*worst, 1, 1], [*best, 1, 1])
         return _bootstrap(self.kappa, terms, draws, self._statistic).interval
 
     @staticmethod
@@ -2035,188 +1625,85 @@ class _FleissFit:
         observed, expected, pairable, rated = sums
         return _one_minus_ratio([list(map(mul, observed, rated)), list(map(mul, expected, pairable))])
 
-    def by_category(self) -> dict[float, float | None]:
-        paired = _pairable(self.blocks)
-        divisors = [block.size * (block.size - 1) * self.units for block in paired]
-        cells = _merged([block.pairs() for block in paired], divisors)
-        mixed = _grouped((x for x, _ in cells), (p * (x != y) for (x, y), p in cells.items()))
-        shares = sorted(self.shares.items())
-        return {v: _kappa_of(fsum(mixed[v]), p * (1 - p)) if v in mixed else None for v, p in shares}
+    def categories(self, scale: _Scale) -> list[Category]:
+        if len(self.values) > MAX_CATEGORIES:
+            return []
+        cells, found = _pair_weights(self.tallies.pairable(), lambda size: size * (size - 1) * self.units), []
+        for value, share in self.shares.items():
+            alike = cells.get((value, value), 0)
+            mixed = fsum(cells.get((value, other), 0) for other in self.values if other != value)
+            kappa = _kappa_of(mixed, share * (1 - share)) if alike + mixed else None
+            found.append(Category(scale.labels[value], share, kappa, _share(alike, alike + mixed)))
+        return found
 
 
-def _pair_kappas(
-    given: Mapping[Any, Mapping[int, float]], counts: Mapping[int, int], metric: _Metric
-) -> list[PairKappa]:
-    """Cohen's kappa for each pair of raters who share a unit, lowest first."""
-    pairs = []
-    for a, b in combinations(given, 2):
-        fit = _CohenFit(_cross_tab(given[a], given[b], counts), metric)
-        if fit.units:
-            pairs.append(PairKappa(a, b, fit.units, fit.kappa))
-    return sorted(pairs, key=lambda pair: math.inf if pair.kappa is None else _exact(pair.kappa))
+def _pair_kappas(ratings: _Ratings, distance: _Distance) -> tuple[list[PairKappa], int]:
+    """Cohen's kappa for each pair of the busiest raters, lowest first; and how many raters those are."""
+    given = ratings.by_rater()
+    loads = {rater: sum(_pick(ratings.counts, own)) for rater, own in given.items()}
+    most = max(20, math.isqrt(2 * _PAIR_BUDGET // max(map(len, given.values()), default=1)))
+    busiest, pairs = sorted(sorted(loads, key=lambda rater: -loads[rater])[:most]), []
+    for a, b in combinations(busiest, 2):
+        if sum(_pick(ratings.counts, given[a].keys() & given[b].keys())) >= _PAIR_UNITS:
+            fit = _CohenFit(_cross_tab(given[a], given[b], ratings.counts), distance)
+            pairs.append(PairKappa(ratings.raters[a], ratings.raters[b], fit.units, fit.kappa))
+    return sorted(pairs, key=lambda pair: math.inf if pair.kappa is None else _exact(pair.kappa)), len(busiest)
 
 
-def _kappa_fit(ratings: _Ratings, metric: _Metric) -> _CohenFit | _FleissFit:
+def _kappa_fit(ratings: _Ratings, distance: _Distance) -> _CohenFit | _FleissFit:
     panel = ratings.panel()
     if len(panel) != 2:
-        return _FleissFit(ratings.blocks, metric)
-    first, second = ratings.by_rater(panel).values()
-    return _CohenFit(_cross_tab(first, second, ratings.kind_counts()), metric)
+        return _FleissFit(ratings.tallies, distance)
+    first, second = _pick(ratings.by_rater(), panel)
+    return _CohenFit(_cross_tab(first, second, ratings.counts), distance)
 
 
 def _kappa(ratings: _Ratings, weights: str | None, draws: _Draws) -> KappaResult:
-    ratings.check()
-    metric = _WEIGHTS[weights]
-    fit = _kappa_fit(ratings, metric)
-    scale = ratings.scale or fit.shares
-    by_category = fit.by_category() if len(fit.shares) <= MAX_CATEGORIES else {}
-    pairs = []
-    if isinstance(fit, _FleissFit) and ratings.raters:
-        loads = _workloads(_pairable(ratings.blocks))
-        busiest = sorted(loads, key=lambda rater: (-loads[rater], rater))[:MAX_PAIRED_RATERS]
-        given = {ratings.raters[r]: column for r, column in ratings.by_rater(sorted(busiest)).items()}
-        pairs = _pair_kappas(given, ratings.kind_counts(), metric)
+    scale, distance = ratings.scale, _WEIGHTS[weights](ratings.scale)
+    fit = _kappa_fit(ratings, distance)
+    widest = distance.widest(range(len(scale.labels)) if scale.is_declared else fit.values) or 1
+    pairs, paired_raters = _pair_kappas(ratings, distance) if isinstance(fit, _FleissFit) else ([], 2)
+    scores = _AlphaFit(ratings.tallies, scale, "nominal", distance).rater_scores(ratings)
+    rest = _without_outliers(ratings, scores)
     return KappaResult(
         method="cohen" if isinstance(fit, _CohenFit) else "fleiss",
         kappa=fit.kappa,
         interval=fit.interval(draws),
         verdict=_kappa_band(fit.kappa),
         landis_koch=_landis_koch(fit.kappa),
-        observed_agreement=_as_share(fit.observed, metric, scale),
-        chance_agreement=_as_share(fit.expected, metric, scale),
-        ac1=_gwet(_Agreement(fit.observed, fit.shares), metric, scale),
+        observed_agreement=1 - fit.observed / widest,
+        chance_agreement=1 - fit.expected / widest,
+        ac1=_gwet(ratings, distance).ac1,
         weights=weights,
-        units=ratings.unit_count(),
+        units=sum(ratings.counts),
         pairable_units=fit.units,
         raters=ratings.panel_size(),
-        categories=[Category(ratings.labels[v], fit.shares[v], k) for v, k in by_category.items()],
-        table=_matrix(fit.table, ratings.labels) if isinstance(fit, _CohenFit) else None,
+        categories=fit.categories(scale),
+        table=_matrix(fit.table, scale) if isinstance(fit, _CohenFit) else None,
         pairs=pairs,
+        paired_raters=paired_raters,
+        rater_scores=scores,
+        kappa_without=_kappa_fit(rest, distance).kappa if rest else None,
     )
 
 
-def kappa_study(
-    units: Iterable[Any] | None = None,
-    *,
-    table: Iterable[Any] | None = None,
-    ratings_matrix: Iterable[Any] | None = None,
-    weights: str | None = None,
-    order: Sequence[Any] | None = None,
-    resamples: int = RESAMPLES,
-    seed: int = SEED,
-) -> KappaResult:
-    """Cohen's or Fleiss's kappa with its interval, verdict and details.
-
-    Give `units` as for `krippendorff_alpha`, or counts as for `cohen_kappa` or `fleiss_kappa`.
-
-    >>> kappa_study(table=[[24, 3], [5, 8]]).verdict
-    'marginal'
-    """
-    metric = _choose("weights", weights, _WEIGHTS)
-    if sum(given is not None for given in (units, table, ratings_matrix)) != 1:
-        raise _UsageError("give one of units, table and ratings_matrix")
-    if units is not None:
-        ratings = _python_ratings(units, metric, order)
-    elif order is not None:
-        raise _UsageError("counts are ordered by position, so `order` does not apply")
-    else:
-        ratings = _python_matrix(ratings_matrix) if table is None else _python_table(table)
-    return _kappa(ratings, weights, _checked_draws(resamples, seed))
-
-
-def _bare_kappa(ratings: _Ratings, weights: str | None) -> Kappa:
-    metric = _choose("weights", weights, _WEIGHTS)
-    fit = _kappa_fit(ratings, metric)
-    if fit.kappa is None:
-        raise AgreementError("kappa is undefined: chance agreement is 1")
-    return Kappa(fit.kappa, *(_as_share(d, metric, ratings.scale) for d in (fit.observed, fit.expected)))
-
-
-def percent_agreement(table: Iterable[Any]) -> float:
-    """The share, from 0 to 1, of a square table of counts that lies on its diagonal.
-
-    >>> percent_agreement([[24, 3], [5, 8]])
-    0.8
-    """
-    (block,) = _python_table(table).blocks
-    return (block.units - block.disagreement(_NOMINAL) / 2) / block.units
-
-
-def cohen_kappa(table: Iterable[Any], weights: str | None = None) -> Kappa:
-    """Cohen's kappa from a square table of counts: one rater down, the other across.
-
-    Weights go by position, or by the labels of a DataFrame if they are numbers. Its margins are dropped.
-
-    >>> cohen_kappa([[7, 1], [1, 7]])
-    Kappa(kappa=0.75, observed_agreement=0.875, chance_agreement=0.5)
-    """
-    return _bare_kappa(_python_table(table), weights)
-
-
-def fleiss_kappa(ratings_matrix: Iterable[Any], weights: str | None = None) -> Kappa:
-    """Fleiss's kappa from a row per unit that counts its ratings in each category.
-
-    >>> fleiss_kappa([[2, 0], [1, 1], [1, 1], [0, 2]]).kappa
-    0.0
-    """
-    ratings = _python_matrix(ratings_matrix)
-    if sum(block.units for block in _pairable(ratings.blocks)) < len(ratings.units):
-        raise AgreementError("every row of the ratings matrix needs at least two ratings")
-    return _bare_kappa(ratings, weights)
-
-
-def kappa_verdict(kappa: float) -> str:
-    """`good` from 0.75, `marginal` from 0.40, else `poor`."""
-    is_number = hasattr(kappa, "__float__") and not hasattr(kappa, "__len__")
-    _check_range("kappa", _exact(float(kappa)) if is_number else kappa, -1, 1)
-    return _kappa_band(float(kappa))
-
-
-def agreement_summary(
-    table: Iterable[Any] | None = None, ratings_matrix: Iterable[Any] | None = None
-) -> dict[str, Any]:
-    """Kappa, observed and chance agreement, the method and the verdict, from either form of counts."""
-    if table is not None and ratings_matrix is None:
-        method, found = "cohen", cohen_kappa(table)
-    elif ratings_matrix is not None and table is None:
-        method, found = "fleiss", fleiss_kappa(ratings_matrix)
-    else:
-        raise _UsageError("give one of table and ratings_matrix")
-    return {**found._asdict(), "method": method, "verdict": _kappa_band(found.kappa)}
-
-
 # ==================================================================================================
-# 8. Gage and judge studies
+# 8. Gage studies
 # ==================================================================================================
-# Both hold raters against a truth: the standard, or the human majority. A table has the rater's
-# value first and the truth second.
-
-
-class ClassRates(NamedTuple):
-    label: Any
-    truths: int
-    precision: float | None
-    recall: float | None
-
-
-def _rate(table: _CrossTab, truths: Collection[float], answers: Collection[float]) -> float | None:
-    """Among the decisions whose truth is in `truths`, the share that gave one of `answers`."""
-    decisions = [(answer, n) for (answer, truth), n in table.items() if truth in truths]
-    return _share(sum(n for answer, n in decisions if answer in answers), sum(n for _, n in decisions))
-
-
-def _class_rates(fit: _CohenFit, labels: Mapping[float, Any]) -> list[ClassRates]:
-    flipped = {(truth, answer): number for (answer, truth), number in fit.table.items()}
-    return [
-        ClassRates(labels[v], fit.sides[1].get(v, 0), _rate(flipped, [v], [v]), _rate(fit.table, [v], [v]))
-        for v in (fit.values if len(fit.values) <= MAX_CATEGORIES else [])
-    ]
-
-
-# ---- Gage
+# Each trial of each appraiser is a rater, named by a `_Slot`, and so is the standard. A cross-tab has
+# the appraiser's value first and the standard second.
 
 _GRADES = ("poor", "marginal", "undefined", "good")  # worst first
 _PASS_WORDS = ("pass", "passed", "accept", "accepted", "good", "ok", "go")
+_CROSSED_APPRAISERS = 20  # those with the most decisions get cross-tabs with each other
+
+
+class _Slot(NamedTuple):
+    appraiser: _Name
+    trial: str
+
+
+_STANDARD = _Slot("", "")
 
 
 class GageLimits(NamedTuple):
@@ -2228,16 +1715,22 @@ class GageLimits(NamedTuple):
 
 
 class Match(NamedTuple):
-    """One table of an attribute agreement study. `interval` is that of matched / parts."""
+    """One table of an attribute agreement study. `interval` is that of matched / parts.
+
+    For ordered grades, `kendall` is W among trials, or the mean tau-b of trials against the standard.
+    """
 
     matched: int
     parts: int
     interval: _Interval
     kappa: float | None
     kappa_interval: _Interval | None
+    kendall: float | None
 
 
 class Appraiser(NamedTuple):
+    """`misses` and `false_alarms` are the counts behind their rates: so many, of so many decisions."""
+
     within: Match | None
     vs_standard: Match | None = None
     cohen_vs_standard: float | None = None
@@ -2246,13 +1739,16 @@ class Appraiser(NamedTuple):
     miss_rate: float | None = None
     false_alarm_rate: float | None = None
     table: Matrix | None = None
+    misses: tuple[int, int] | None = None
+    false_alarms: tuple[int, int] | None = None
+    categories: Sequence[Category] = ()
 
 
 class AppraiserPair(NamedTuple):
     """An AIAG cross-tab: two appraisers, trial against trial, stacked, with Cohen's kappa."""
 
-    a: Any
-    b: Any
+    a: _Name
+    b: _Name
     decisions: int
     kappa: float | None
     table: Matrix | None
@@ -2262,184 +1758,228 @@ class Grade(NamedTuple):
     """One figure that bears on the verdict. `appraiser` is None for a figure of all of them."""
 
     grade: str
-    appraiser: Any
+    appraiser: _Name
     measure: str
     value: float | None
 
 
 class Misjudged(NamedTuple):
-    """Without a standard, `wrong` counts the ratings outside the part's most frequent one."""
+    """Without a standard, `wrong` counts the decisions outside the part's most frequent one."""
 
-    part: Any
-    standard: Any
+    part: _Name
+    standard: _Name
     wrong: int
     ratings: int
+    misses: int
+    by: dict[_Name, list[_Name]]  # each appraiser's wrong decisions
 
 
 class GageResult(NamedTuple):
-    """`causes` are the figures whose grade is the verdict, unless that is `good`."""
+    """`causes` are the figures whose grade is the verdict, unless that is `good`.
+
+    For ordered grades without weights, `weighted_verdict` is what quadratic weights would give.
+    """
 
     verdict: str
     causes: list[Grade]
     grades: list[Grade]
     parts: int
-    good: Any
-    appraisers: dict[Any, Appraiser]
+    good: list[_Name]
+    appraisers: dict[_Name, Appraiser]
     between: Match | None
     all_vs_standard: Match | None
     pairs: list[AppraiserPair]
     misjudged: list[Misjudged]
+    categories: list[Category]
+    weights: str | None
+    weighted_verdict: str | None = None
+    parts_without_standard: int = 0
 
 
-class _Study(NamedTuple):
-    """A gage study by kind of part."""
-
-    trials: dict[Any, dict[Any, dict[int, float]]]  # by appraiser, then trial, then kind
-    given: dict[int, list[float]]  # every value that each kind got
-    standard: dict[int, float]
-    counts: Mapping[int, int]
-    labels: Mapping[float, Any]
-    parts: Sequence[Any]
-    kinds: Sequence[int]
-
-    def columns(self) -> list[dict[int, float]]:
-        return [column for trials in self.trials.values() for column in trials.values()]
-
-    def decisions(self) -> int:
-        return sum(map(mul, map(len, self.given.values()), _pick(self.counts, self.given)))
+class _GageRules(NamedTuple):
+    good: Collection[int]  # the values that pass a part
+    limits: GageLimits
+    weights: str | None
+    draws: _Draws
 
 
-_Decision = tuple[Any, Any, Any, Any]  # appraiser, trial, standard, value; None where not given
+def _kendall_w(trials: Sequence[_Given], counts: Sequence[int], points: Sequence[float]) -> float | None:
+    """Kendall's concordance over the parts in every trial. Dividing by the ranks' own variance corrects for ties."""
+    kinds = list(set(trials[0]).intersection(*trials))
+    sizes = _pick(counts, kinds)
+    middle, columns = sum(sizes) / 2, []
+    for trial in trials:
+        values = _pick(trial, kinds)
+        columns.append([rank - middle for rank in _pick(_mid_ranks(points, _totals(values, sizes)), values)])
+    together = _dot(sizes, [total**2 for total in map(fsum, zip(*columns))])
+    return _share(together, len(trials) * fsum(_dot(sizes, map(mul, column, column)) for column in columns))
 
 
-def _study(
-    rows: Iterable[Sequence[int]], decisions: Mapping[int, _Decision], labels: Mapping[float, Any], parts: Sequence[Any]
-) -> _Study:
-    """Each row indexes the decisions on one part. Trials without a name are numbered as they come."""
-    (as_written, kinds), numbering, order = _distinct(rows), _numbering(), _numbering()
-    appraiser_of = {code: order[appraiser] for code, (appraiser, *_) in decisions.items()}.__getitem__
-    kinds = _pick([numbering[tuple(sorted(row, key=appraiser_of))] for row in as_written], kinds)
-    trials: dict[Any, dict[Any, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
-    given: dict[int, list[float]] = defaultdict(list)
-    standard: dict[int, float] = {}
-    for kind, row in enumerate(numbering):
-        last, turn = order, 0
-        for appraiser, trial, truth, value in map(decisions.__getitem__, row):
-            last, turn = appraiser, turn + 1 if appraiser == last else 1
-            if truth is not None and standard.setdefault(kind, truth) != truth:
-                raise _PartError(kinds.index(kind), parts, "has more than one standard")
-            if value is not None:
-                column = trials[appraiser][trial or turn]
-                if kind in column:
-                    raise _PartError(kinds.index(kind), parts, f"is rated twice by {appraiser} in trial {trial}")
-                column[kind] = value
-                given[kind].append(value)
-    ordered = {appraiser: dict(trials[appraiser]) for appraiser in sorted(trials, key=str)}
-    return _Study(ordered, dict(given), standard, Counter(kinds), labels, parts, kinds)
+def _kendall_tau(fit: _CohenFit) -> float | None:
+    """Kendall's tau-b of a cross-tab."""
+    balance = 0
+    for ((a, b), m), ((c, d), n) in combinations(fit.table.items(), 2):
+        direction = (a - c) * (b - d)
+        balance += m * n * ((direction > 0) - (direction < 0))
+    untied = [(fit.units**2 - sum(number**2 for number in side.values())) / 2 for side in fit.sides]
+    return _share(balance, sqrt(untied[0] * untied[1]))
 
 
-class _PartError(AgreementError):
-    """A fault in one part, whose lines the reader can name."""
-
-    def __init__(self, index: int, parts: Sequence[Any], fault: str) -> None:
-        super().__init__(f"part {_quote(parts[index])} {fault}")
-        self.index = index
+def _rate_of(table: _CrossTab, truths: Collection[int], answers: Collection[int]) -> tuple[int, int]:
+    """Of the decisions whose truth is in `truths`: how many gave one of `answers`, and how many there are."""
+    decisions = [(answer, number) for (answer, truth), number in table.items() if truth in truths]
+    return sum(number for answer, number in decisions if answer in answers), sum(number for _, number in decisions)
 
 
-def _by_kind(columns: Collection[Mapping[int, float]]) -> dict[int, list[float]]:
-    return _grouped(chain(*columns), chain(*(column.values() for column in columns)))
+class _Gage:
+    """The tables of one study."""
 
+    def __init__(self, ratings: _Ratings, rules: _GageRules) -> None:
+        self.ratings, self.rules, self.counts, self.scale = ratings, rules, ratings.counts, ratings.scale
+        self.distance = _WEIGHTS[rules.weights](ratings.scale)
+        self.is_ordered = 3 <= len(ratings.scale.points) <= MAX_CATEGORIES
+        self.standard: _Given = {}
+        self.trials: dict[_Name, dict[str, _Given]] = defaultdict(dict)  # by appraiser
+        for rater, given in ratings.by_rater().items():
+            slot = ratings.raters[rater]
+            if slot == _STANDARD:
+                self.standard = given
+            elif isinstance(slot, _Slot):
+                self.trials[slot.appraiser][slot.trial] = given
+        self.all_trials = [trial for own in self.trials.values() for trial in own.values()]
 
-def _mutual_match(study: _Study, given: Mapping[int, list[float]], draws: _Draws) -> Match | None:
-    """How far the values given to each kind agree with each other."""
-    patterns = _totals(map(tuple, map(sorted, given.values())), _pick(study.counts, given))
-    parts = sum(number for row, number in patterns.items() if len(row) > 1)
-    if not parts:
-        return None
-    matched = sum(n for row, n in patterns.items() if len(row) > 1 and row[0] == row[-1])
-    fit = _FleissFit(_blocks(_Flat.of(patterns), list(patterns.values())))
-    return Match(matched, parts, _exact_interval(matched, parts), fit.kappa, fit.interval(draws))
+    def _decisions(self, trials: Iterable[_Given]) -> _Tallies:
+        decisions = defaultdict(list)
+        for trial in trials:
+            for kind, value in trial.items():
+                decisions[kind].append(value)
+        rows = _totals(map(tuple, map(sorted, decisions.values())), _pick(self.counts, decisions))
+        return _tallies(rows, list(rows.values()))
 
+    def mutual(self, trials: Sequence[_Given]) -> Match | None:
+        """How far these trials agree with each other."""
+        fit = _FleissFit(self._decisions(trials), self.distance)
+        if not fit.units:
+            return None
+        matched = sum(units for tally, _, units in zip(*fit.tallies.pairable()) if len(tally) == 1)
+        kendall = _kendall_w(trials, self.counts, self.scale.points) if self.is_ordered else None
+        interval = _exact_interval(matched, fit.units)
+        return Match(matched, fit.units, interval, fit.kappa, fit.interval(self.rules.draws), kendall)
 
-def _standard_match(study: _Study, columns: Collection[Mapping[int, float]], draws: _Draws) -> Match | None:
-    """How far these trials agree with the standard."""
-    columns = [column for column in columns if not column.keys().isdisjoint(study.standard)]
-    judged = set().union(*columns) & study.standard.keys()
-    if not judged:
-        return None
-    wrong = {k for column in columns for k, v in column.items() if study.standard.get(k, v) != v}
-    parts, matched = (sum(_pick(study.counts, kinds)) for kinds in (judged, judged - wrong))
-    return Match(matched, parts, _exact_interval(matched, parts), *_mean_kappa(study, columns, draws))
+    def against_standard(self, trials: Sequence[_Given]) -> Match | None:
+        judged = set().union(*trials) & self.standard.keys()
+        if not judged:
+            return None
+        wrong = {kind for trial in trials for kind, value in trial.items() if self.standard.get(kind, value) != value}
+        parts, matched = (sum(_pick(self.counts, kinds)) for kinds in (judged, judged - wrong))
+        fits = [_CohenFit(_cross_tab(trial, self.standard, self.counts), self.distance, True) for trial in trials]
+        taus = _known(map(_kendall_tau, fits)) if self.is_ordered else []
+        kappa, interval = self._mean_kappa(trials, fits)
+        return Match(matched, parts, _exact_interval(matched, parts), kappa, interval, _share(fsum(taus), len(taus)))
 
+    def _mean_kappa(self, trials: Sequence[_Given], fits: Sequence[_CohenFit]) -> tuple[float | None, _Interval | None]:
+        """The two-rater Fleiss kappa of each trial with the standard, averaged.
 
-def _mean_kappa(
-    study: _Study, columns: Collection[Mapping[int, float]], draws: _Draws
-) -> tuple[float | None, _Interval | None]:
-    """The two-rater Fleiss kappa of each trial with the standard, averaged.
+        To first order a mean of ratios is one ratio, with each denominator weighted by its own ratio.
+        """
+        defined = [(trial, fit, fit.kappa) for trial, fit in zip(trials, fits) if fit.kappa is not None]
+        if not defined:
+            return None, None
+        kappa = _mean([own for _, _, own in defined])
+        terms, guards = defaultdict(list), []
+        for trial, fit, own in defined:
+            weight = (1 - own) / (1 - kappa) if kappa < 1 else 1
+            by_pair = {}
+            for pair in fit.table:
+                observed, expected = fit.terms(*pair)
+                by_pair[pair] = observed / fit.units, expected * (weight / fit.units)
+            for kind in trial.keys() & self.standard.keys():
+                terms[kind].append(by_pair[trial[kind], self.standard[kind]])
+            guards.append([(observed, expected * weight) for observed, expected in fit.guards()])
+        counts = _pick(self.counts, terms)
+        worst, best = ([fsum(side) / sum(counts) for side in zip(*unit)] for unit in zip(*guards))
+        columns = [[fsum(map(itemgetter(side), own)) for own in terms.values()] for side in (0, 1)]
+        return kappa, _bootstrap(kappa, _Terms(counts, columns, worst, best), self.rules.draws).interval
 
-    To first order a mean of ratios is one ratio, with each denominator weighted by its own ratio.
-    """
-    fits = [_CohenFit(_cross_tab(c, study.standard, study.counts), pooled=True) for c in columns]
-    defined = [(column, fit, fit.kappa) for column, fit in zip(columns, fits) if fit.kappa is not None]
-    if not defined:
-        return None, None
-    kappa = _mean([own for _, _, own in defined])
-    observed, expected, guards = [], [], []
-    for column, fit, own in defined:
-        kinds = list(column.keys() & study.standard.keys())
-        top, bottom = fit.rating_terms(_pick(column, kinds), _pick(study.standard, kinds))
-        weight = ((1 - own) / (1 - kappa) if kappa < 1 else 1) / fit.units
-        observed.append(dict(zip(kinds, map(truediv, top, repeat(fit.units)))))
-        expected.append(dict(zip(kinds, map(mul, bottom, repeat(weight)))))
-        guards.append([(odds, offset * weight * fit.units) for odds, offset in fit.guards()])
-    tops, bottoms = _by_kind(observed), _by_kind(expected)
-    counts = _pick(study.counts, tops)
-    worst, best = ([fsum(terms) / sum(counts) for terms in zip(*unit)] for unit in zip(*guards))
-    sums = [list(map(fsum, side.values())) for side in (tops, bottoms)]
-    return kappa, _bootstrap(kappa, _Terms(counts, sums, worst, best), draws).interval
+    def appraiser(self, name: _Name) -> Appraiser:
+        trials = list(self.trials[name].values())
+        within, match = self.mutual(trials), self.against_standard(trials)
+        if match is None:
+            return Appraiser(within)
+        fit = _CohenFit(_summed(_cross_tab(trial, self.standard, self.counts) for trial in trials), self.distance)
+        good, bad = self.rules.good, set(fit.values).difference(self.rules.good)
+        misses, alarms = (_rate_of(fit.table, bad, good), _rate_of(fit.table, good, bad)) if good else (None, None)
+        return Appraiser(
+            within=within,
+            vs_standard=match,
+            cohen_vs_standard=fit.kappa,
+            effectiveness=match.matched / match.parts,
+            correct_decisions=sum(fit.table.get((value, value), 0) for value in fit.values) / fit.units,
+            miss_rate=_share(*misses) if misses else None,
+            false_alarm_rate=_share(*alarms) if alarms else None,
+            table=_matrix(fit.table, self.scale),
+            misses=misses,
+            false_alarms=alarms,
+            categories=fit.categories(self.scale),
+        )
 
+    def pairs(self) -> Iterator[AppraiserPair]:
+        busiest = sorted(self.trials, key=lambda name: -sum(_pick(self.counts, chain(*self.trials[name].values()))))
+        chosen = set(busiest[:_CROSSED_APPRAISERS])
+        for a, b in combinations(filter(chosen.__contains__, self.trials), 2):
+            left, right = self.trials[a], self.trials[b]
+            tables = (_cross_tab(left[trial], right[trial], self.counts) for trial in left.keys() & right.keys())
+            fit = _CohenFit(_summed(tables), self.distance)
+            if fit.units:
+                yield AppraiserPair(a, b, fit.units, fit.kappa, _matrix(fit.table, self.scale))
 
-def _appraiser(study: _Study, columns: Collection[Mapping[int, float]], good: float | None, draws: _Draws) -> Appraiser:
-    within = _mutual_match(study, _by_kind(columns), draws) if len(columns) > 1 else None
-    match = _standard_match(study, columns, draws) if study.standard else None
-    if match is None:
-        return Appraiser(within)
-    fit = _CohenFit(_summed([_cross_tab(column, study.standard, study.counts) for column in columns]))
-    others = set(fit.values) - {good}
-    return Appraiser(
-        within=within,
-        vs_standard=match,
-        cohen_vs_standard=fit.kappa,
-        effectiveness=match.matched / match.parts,
-        correct_decisions=1 - fit.observed,
-        miss_rate=None if good is None else _rate(fit.table, others, [good]),
-        false_alarm_rate=None if good is None else _rate(fit.table, [good], others),
-        table=_matrix(fit.table, study.labels),
-    )
+    def _misjudgment(self, kind: int) -> Misjudged:
+        slots = ((self.ratings.raters[rater], value) for value, rater in self.ratings.cells(kind))
+        decisions = [(slot.appraiser, value) for slot, value in slots if isinstance(slot, _Slot) and slot != _STANDARD]
+        truth, labels = self.standard.get(kind), self.scale.labels
+        right = min(_majority(Counter(value for _, value in decisions)), default=None) if truth is None else truth
+        wrong = [(name, value) for name, value in decisions if value != right]
+        is_bad = truth is not None and truth not in self.rules.good
+        misses = sum(is_bad and value in self.rules.good for _, value in wrong)
+        by = _grouped([name for name, _ in wrong], [labels[value] for _, value in wrong])
+        return Misjudged(None, None if truth is None else labels[truth], len(wrong), len(decisions), misses, dict(by))
 
+    def misjudged(self, most: int | None) -> list[Misjudged]:
+        """Parts that were missed come first."""
+        kinds = list(map(self._misjudgment, range(len(self.counts))))
+        badness = [kind.misses * len(self.ratings.raters) + kind.wrong for kind in kinds]
+        worst = _worst_units(self.ratings, badness, most)
+        return [kinds[self.ratings.kind_of[part]]._replace(part=self.ratings.units[part]) for part in worst]
 
-def _appraiser_pairs(study: _Study) -> list[AppraiserPair]:
-    pairs = []
-    busiest = sorted(study.trials, key=lambda name: -sum(_pick(study.counts, chain(*study.trials[name].values()))))
-    chosen = set(busiest[:MAX_PAIRED_RATERS])
-    for (a, left), (b, right) in combinations((item for item in study.trials.items() if item[0] in chosen), 2):
-        fit = _CohenFit(_summed([_cross_tab(left[t], right[t], study.counts) for t in left.keys() & right.keys()]))
-        if fit.units:
-            pairs.append(AppraiserPair(a, b, fit.units, fit.kappa, _matrix(fit.table, study.labels)))
-    return pairs
-
-
-def _misjudged(study: _Study, most: int | None) -> list[Misjudged]:
-    facts = {}
-    for kind, values in study.given.items():
-        truth = study.standard.get(kind)
-        right = max(_tally_values(values).values()) if truth is None else values.count(truth)
-        if right < len(values):
-            facts[kind] = None if truth is None else study.labels[truth], len(values) - right, len(values)
-    worst = set(compress(facts, _is_among_highest([wrong for _, wrong, _ in facts.values()], most)))
-    parts = compress(zip(study.parts, study.kinds), map(worst.__contains__, study.kinds))
-    ordered = sorted(parts, key=lambda part: (-facts[part[1]][1], str(part[0]).zfill(12)))
-    return [Misjudged(part, *facts[kind]) for part, kind in ordered[:most]]
+    def result(self, most_parts: int | None) -> GageResult:
+        rated = set().union(*self.all_trials)
+        parts = sum(_pick(self.counts, rated))
+        if parts < 2:
+            raise _TooLittleData("a gage study needs at least two rated parts")
+        appraisers = {name: self.appraiser(name) for name in self.trials}
+        between = self.mutual(self.all_trials) if len(appraisers) > 1 else None
+        overall = self.against_standard(self.all_trials)
+        grades = _gage_grades(appraisers, between, overall, self.rules)
+        ungraded = sum(_pick(self.counts, rated - self.standard.keys())) if self.standard else 0
+        if ungraded:  # they could hide any number of misses
+            grades.append(Grade("undefined", None, "standard", None))
+        verdict = min((grade.grade for grade in grades), key=_GRADES.index)
+        decisions = _FleissFit(self._decisions(self.all_trials))
+        return GageResult(
+            verdict=verdict,
+            causes=[grade for grade in grades if grade.grade == verdict != "good"],
+            grades=grades,
+            parts=parts,
+            good=_pick(self.scale.labels, sorted(self.rules.good)),
+            appraisers=appraisers,
+            between=between,
+            all_vs_standard=overall,
+            pairs=list(self.pairs()),
+            misjudged=self.misjudged(most_parts),
+            categories=decisions.categories(self.scale) if decisions.units else [],
+            weights=self.rules.weights,
+            parts_without_standard=ungraded,
+        )
 
 
 def _rate_grade(measure: str, rate: float | None, limits: GageLimits) -> str:
@@ -2460,97 +2000,50 @@ def _check_limits(limits: GageLimits) -> None:
             raise _UsageError(f"the limit of {measure} for good must be stricter than for marginal")
 
 
-def _passing_value(study: _Study, good: float | None) -> float | None:
-    """The value that passes a part, unless the standard has more than two."""
-    truths = sorted(set(study.standard.values()))
-    names = _listing(_pick(study.labels, truths)) or "none"
-    if good is not None:
-        if not 1 <= len(truths) <= 2 or len({good, *truths}) > 2:
-            raise _UsageError(f"--good must name one of the two values of a standard; it has: {names}")
-        return good
-    plain = [value for value in truths if str(study.labels[value]).strip().lower() in _PASS_WORDS]
-    if len(truths) == 2 and len(plain) != 1:
-        raise AgreementError(f"which value passes a part? Name it with --good; the standard has: {names}")
-    return plain[0] if plain and len(truths) <= 2 else None
-
-
-def _gage(study: _Study, good: float | None, limits: GageLimits, draws: _Draws, most_parts: int | None) -> GageResult:
-    parts = sum(_pick(study.counts, study.given))
-    if parts < 2:
-        raise _TooLittleData("a gage study needs at least two rated parts")
-    good = _passing_value(study, good)
-    appraisers = {a: _appraiser(study, trials.values(), good, draws) for a, trials in study.trials.items()}
-    between = _mutual_match(study, study.given, draws) if len(appraisers) > 1 else None
-    overall = _standard_match(study, study.columns(), draws) if study.standard else None
-    grades, tables = [], [(None, "between", between), (None, "all_vs_standard", overall)]
+def _gage_grades(
+    appraisers: Mapping[_Name, Appraiser], between: Match | None, overall: Match | None, rules: _GageRules
+) -> list[Grade]:
+    measures = ["effectiveness"] * (rules.weights is None) + ["miss_rate", "false_alarm_rate"] * bool(rules.good)
+    grades = []
+    tables: list[tuple[_Name, str, Match | None]] = [(None, "between", between), (None, "all_vs_standard", overall)]
     for name, appraiser in appraisers.items():
         tables += [(name, "within", appraiser.within), (name, "vs_standard", appraiser.vs_standard)]
-        for measure in limits._fields[: 1 if good is None else 3] if appraiser.vs_standard else ():
+        for measure in measures if appraiser.vs_standard else ():
             rate = getattr(appraiser, measure)
-            grades.append(Grade(_rate_grade(measure, rate, limits), name, measure, rate))
-    grades += [Grade(_kappa_band(m.kappa), name, table, m.kappa) for name, table, m in tables if m]
+            grades.append(Grade(_rate_grade(measure, rate, rules.limits), name, measure, rate))
+    grades += [Grade(_kappa_band(match.kappa), name, table, match.kappa) for name, table, match in tables if match]
     if not grades:
         raise _TooLittleData("nothing is pairable: a study needs a standard, a second trial or a second rater")
-    verdict = min((grade.grade for grade in grades), key=_GRADES.index)
-    return GageResult(
-        verdict=verdict,
-        causes=[grade for grade in grades if grade.grade == verdict != "good"],
-        grades=grades,
-        parts=parts,
-        good=None if good is None else study.labels[good],
-        appraisers=appraisers,
-        between=between,
-        all_vs_standard=overall,
-        pairs=_appraiser_pairs(study),
-        misjudged=_misjudged(study, most_parts),
-    )
+    return grades
 
 
-def gage_study(
-    decisions: Iterable[Any],
-    standard: Mapping[Any, Any] | None = None,
-    *,
-    good: Any = None,
-    limits: GageLimits | None = None,
-    resamples: int = RESAMPLES,
-    seed: int = SEED,
-) -> GageResult:
-    """An attribute agreement study from (part, appraiser, value) rows; repeats are further trials.
-
-    `standard` maps a part to its true value, and `good` is the value that passes.
-
-    >>> rows = [(part, "A", "pass") for part in (1, 2, 3, 4)]
-    >>> gage_study(rows, {1: "pass", 2: "pass", 3: "pass", 4: "fail"}).appraisers["A"].miss_rate
-    1.0
-    """
-    limits, truths = limits or GageLimits(), {} if standard is None else standard
-    _check_limits(limits)
-    cells, parts = _numbering(), defaultdict(list)
-    rows = _python_rows(decisions, "decisions")
-    try:
-        for part, appraiser, label in map(itemgetter(slice(None)), rows):
-            parts[part].append(cells[appraiser, truths.get(part), label])
-    except (TypeError, AttributeError, KeyError) as error:
-        raise AgreementError(f"give rows of part, appraiser and label, and a mapping ({error})") from None
-    values = _python_values({label for cell in cells for label in cell[1:]}, _NOMINAL, None)
-    coded = {code: (name, None, values.get(truth), values.get(label)) for (name, truth, label), code in cells.items()}
-    labels = {value: label for label, value in values.items()}
-    study = _study(map(tuple, parts.values()), coded, labels, list(parts))
-    if len(truths) and not study.standard:
-        raise AgreementError("the standard gives a value for none of these parts")
-    passing = None if good is None else _choose("good", good, values)
-    return _gage(study, passing, limits, _checked_draws(resamples, seed), None)
+def _gage(ratings: _Ratings, rules: _GageRules, most_parts: int | None) -> GageResult:
+    study = _Gage(ratings, rules)
+    result = study.result(most_parts)
+    if rules.weights or not study.is_ordered:
+        return result
+    return result._replace(weighted_verdict=_Gage(ratings, rules._replace(weights="quadratic")).result(1).verdict)
 
 
-# ---- Judge
+# ==================================================================================================
+# 9. Judges
+# ==================================================================================================
+# A cross-tab has the judge's value first and the humans' second.
 
-_CONSTANT_BUDGET = 200_000  # entries visited in the search for the best constant answer
+_CONSTANT_BUDGET = 200_000  # ratings visited in the search for the best constant answer
+
+
+class ClassRates(NamedTuple):
+    label: _Name
+    truths: int
+    precision: float | None
+    recall: float | None
 
 
 class HumanTest(NamedTuple):
     """The judge against one human. `advantage` is the share of units where it is level or ahead."""
 
-    rater: Any
+    rater: _Name
     units: int
     advantage: float
     p: float
@@ -2563,13 +2056,36 @@ class AltTest(NamedTuple):
     winning_rate: float | None
     advantage_probability: float | None
     humans: list[HumanTest]
-    constant: Any = None
+    constant: _Name = None
     constant_winning_rate: float | None = None
     constant_advantage_probability: float | None = None
 
 
+class Rate(NamedTuple):
+    """A label's share of all judged units: as the judge has it, and as the humans would.
+
+    `checked` counts the units with this label from the judge that a human rated too.
+    """
+
+    judged: float
+    corrected: float
+    interval: _Interval
+    checked: int
+
+
+class WrongUnit(NamedTuple):
+    unit: _Name
+    judge: _Name
+    humans: _Name
+
+
 class JudgeResult(NamedTuple):
-    """`off_scale`: most of the judge's labels are ones that no human gave, so exact matches say nothing."""
+    """`doubt` says what kept the verdict at `cannot-tell`: `undefined`, `off-scale`, `kappa`, `humans`,
+    `reweighted` or `unjudged`.
+
+    `reweighted_kappa` is given when the humans' units were not drawn evenly over the judge's labels.
+    `worst_kappa` counts every unjudged unit against the judge.
+    """
 
     verdict: str
     humans: int
@@ -2587,77 +2103,92 @@ class JudgeResult(NamedTuple):
     alt_test: AltTest | None
     confusion: Matrix | None
     classes: list[ClassRates]
-    off_scale: bool = False
+    doubt: str | None
+    weights: str | None
+    rates: dict[_Name, Rate] | None
+    reweighted_kappa: float | None
+    reweighted_interval: _Interval | None
+    worst_kappa: float | None
+    worst_interval: _Interval | None
+    wrong_units: list[WrongUnit]
 
 
 class _JudgeRules(NamedTuple):
-    metric: str
-    weights: str | None
-    epsilon: float
-    alpha_target: float
-    kappa_target: float
-    draws: _Draws
-
-    def scale(self) -> _Metric:
-        """The stricter of the two metrics, which says how labels must be read."""
-        metric = _choose("metric", self.metric, _METRICS)
-        weights = _choose("weights", self.weights, _WEIGHTS)
-        return metric if metric.ordered else weights
+    metric: str = "nominal"
+    weights: str | None = None
+    epsilon: float = ALT_TEST_EPSILON
+    alpha_target: float = ALPHA_PROVISIONAL
+    kappa_target: float = JUDGE_KAPPA
+    draws: _Draws = _Draws()
+    matched_only: bool = False
 
     def check(self) -> None:
         for name in ("epsilon", "alpha_target", "kappa_target"):
             _check_range(name, getattr(self, name), 0, 1)
 
 
-def _judge_verdict(alpha: _Interval | None, kappa: _Interval | None, baseline: bool, rules: _JudgeRules) -> str:
+def _judge_weights(metric: str, weights: str | None) -> str | None:
+    """Weights follow an ordered metric, unless they are given."""
+    if weights is None and _choose("metric", metric, _METRICS).is_ordered:
+        return "quadratic"
+    return _choose("weights", weights, {name: name for name in _WEIGHTS} | {"none": None})
+
+
+def _judge_verdict(
+    alpha: _Interval | None, kappas: Mapping[str, _Interval | None], has_baseline: bool, rules: _JudgeRules
+) -> tuple[str, str | None]:
+    """The verdict, and any doubt. `kappas` has the interval of `kappa` itself, and of each check that it must pass."""
+    kappa = kappas["kappa"]
     if alpha and _exact(alpha[1]) <= rules.alpha_target:
-        return "humans-disagree"
-    if kappa and _exact(kappa[1]) <= rules.kappa_target:
-        return "not-valid"
-    humans_agree = _exact(alpha[0]) > rules.alpha_target if alpha else not baseline
-    return "valid" if humans_agree and kappa and _exact(kappa[0]) > rules.kappa_target else "cannot-tell"
-
-
-def _without_raters(ratings: _Ratings, raters: Collection[int]) -> _Ratings:
-    """The same kinds of unit, less these raters' ratings."""
-    blocks, is_kept = ratings.blocks, [rater not in raters for rater in range(len(ratings.raters))]
-    columns = zip(*(([b.size] * len(b.kinds), b.values, b.raters, b.counts, list(b.kinds)) for b in blocks))
-    sizes, values, givers, counts, kinds = map(_concatenated, columns) if blocks else [b""] * 5
-    return ratings._replace(blocks=_blocks(_Flat(sizes, values, givers).only(_recoded(is_kept, givers)), counts, kinds))
-
-
-def _majorities(ratings: _Ratings) -> dict[int, float]:
-    """The majority value of each kind that has one."""
-    found: dict[int, float | None] = {}
-    for block in ratings.blocks:
-        tallies = map(block.merged.tally, range(len(block.merged.kinds)))
-        found.update(zip(block.kinds, block.by_kind(list(map(_majority, tallies)))))
-    return {kind: value for kind, value in found.items() if value is not None}
+        return "humans-disagree", None
+    if kappa is None:
+        return "cannot-tell", "undefined"
+    if _exact(kappa[1]) <= rules.kappa_target:
+        return "not-valid", None
+    for doubt, interval in kappas.items():
+        if not (interval and _exact(interval[0]) > rules.kappa_target):
+            return "cannot-tell", doubt
+    humans_agree = _exact(alpha[0]) > rules.alpha_target if alpha else not has_baseline
+    return ("valid", None) if humans_agree else ("cannot-tell", "humans")
 
 
 def _kappa_difference(sums: _Columns) -> list[float]:
     return list(map(sub, _one_minus_ratio(sums[:2]), _one_minus_ratio(sums[2:])))
 
 
-def _gap(blocks: Sequence[_Block], metric: _Metric, draws: _Draws) -> tuple[float | None, _Interval | None]:
-    """Judge-to-human kappa minus human-to-human kappa."""
-    humans = _AlphaFit(blocks, metric)
-    judge = _CohenFit(_summed([_totals(zip(b.each(b.answers), b.values), b.weights) for b in humans.blocks]), metric)
-    among_humans = _kappa_of(humans.total * humans.observed, humans.expected)
+def _gap(
+    cases: Mapping[tuple[int, int], int], humans: _Ratings, distance: _Distance, draws: _Draws
+) -> tuple[float | None, _Interval | None]:
+    """Judge-to-human kappa minus human-to-human kappa. `cases` counts units by the judge's value and the tally."""
+    answers, rows = zip(*cases)
+    tallies = _Tallies(_pick(humans.tallies.rows, rows), _pick(humans.tallies.sizes, rows), list(cases.values()))
+    table: dict[tuple[int, int], int] = defaultdict(int)
+    for answer, tally, units in zip(answers, tallies.rows, tallies.counts):
+        for value, copies in tally.items():
+            table[answer, value] += units * copies
+    judge, panel = _CohenFit(table, distance), _AlphaFit(tallies, humans.scale, "nominal", distance)
+    among_humans = _kappa_of(panel.total * panel.observed, panel.expected)
     if judge.kappa is None or among_humans is None:
         return None, None
-    columns: list[list[float]] = [[], []]
-    for block in humans.blocks:
-        for column, entries in zip(columns, judge.rating_terms(block.each(block.answers), block.values)):
-            column += block.sums(entries)
-    terms, size = humans.terms(), _median_size(blocks)
+    pair_terms = {pair: judge.terms(*pair) for pair in table}
+    columns = [
+        [
+            fsum([n * pair_terms[answer, v][side] for v, n in tally.items()])
+            for answer, tally in zip(answers, tallies.rows)
+        ]
+        for side in (0, 1)
+    ]
+    terms, size = panel.terms(), tallies.median_size()
     (odds, offset), _ = judge.guards()
-    minority = size - math.ceil(size / len(_extremes(metric, humans.margins)))
+    minority = size - math.ceil(size / (2 if distance.is_ordered else len(panel.margins)))
     opposing = [size * odds, size * offset, 0, terms.worst[1]]  # the judge against unanimous humans
     siding = [minority * odds, size * offset, *terms.worst]  # the judge with the majority of split humans
     gap = judge.kappa - among_humans
     terms = _Terms(terms.counts, [*columns, *terms.columns], opposing, siding)
     return gap, _bootstrap(gap, terms, draws, _kappa_difference, limit=2).interval
+
+
+# ---- The alternative annotator test
 
 
 @lru_cache(maxsize=4096)
@@ -2676,28 +2207,28 @@ def _yekutieli_cutoff(p_values: Collection[float]) -> float:
     return max((p for rank, p in enumerate(sorted(p_values), 1) if p <= rank * step), default=-1)
 
 
-def _human_leads(block: _Block, answers: Sequence[float], metric: _Metric) -> list[int]:
-    """For each entry: +1, 0 or -1 as that human is nearer to the other humans than the judge, or not."""
-    apart = metric.apart(block.each(answers), block.values)
-    totals = block.each(block.sums(apart))
-    margins = zip(map(sub, map(sub, totals, apart), block.gaps(metric)), totals)
-    return [(lead > 1e-10 * total) - (lead < -1e-10 * total) for lead, total in margins]
-
-
-def _alt_test(humans: _Ratings, metric: _Metric, epsilon: float, constant: float | None = None) -> AltTest:
+def _alt_test(humans: _Ratings, answers: _Given, distance: _Distance, epsilon: float) -> AltTest:
     """Calderon, Reichart and Dror (2025): is the judge as close to the other humans as each human?"""
-    leads: Counter[tuple[int, int]] = Counter()
-    for block in humans.blocks:
-        answers = block.merged.answers if constant is None else [constant] * len(block.merged.kinds)
-        leads.update(
-            _totals(zip(block.raters, block.by_entry(_human_leads(block.merged, answers, metric))), block.weights)
-        )
+
+    @cache
+    def leads(answer: int, row: int) -> dict[int, int]:
+        """For each value of a tally: +1, 0 or -1 as a human who gave it is ahead of the judge, level or behind."""
+        tally = humans.tallies.rows[row]
+        gaps, total = distance.reach(tally), fsum([n * distance.apart(answer, value) for value, n in tally.items()])
+        margins = {value: total - distance.apart(answer, value) - gaps[value] for value in tally}
+        return {value: (lead > 1e-10 * total) - (lead < -1e-10 * total) for value, lead in margins.items()}
+
+    width = len(humans.raters)
+    outcomes: dict[int, list[int]] = defaultdict(lambda: [0, 0, 0])
+    for kind, answer in answers.items():
+        lead, units = leads(answer, humans.tally_of[kind]), humans.counts[kind]
+        for cell in humans.kinds[kind]:
+            outcomes[cell % width][lead[cell // width]] += units
     tests = []
-    for rater, name in enumerate(humans.raters):
-        behind, level, ahead = (leads[rater, lead] for lead in (-1, 0, 1))
+    for rater, (level, ahead, behind) in sorted(outcomes.items()):
         units = behind + level + ahead
         if units >= ALT_TEST_UNITS:
-            tests.append((name, units, 1 - ahead / units, _alt_p(ahead, behind, units, epsilon)))
+            tests.append((humans.raters[rater], units, 1 - ahead / units, _alt_p(ahead, behind, units, epsilon)))
     if not tests:
         return AltTest(None, None, [])
     cutoff = _yekutieli_cutoff([p for *_, p in tests])
@@ -2705,127 +2236,234 @@ def _alt_test(humans: _Ratings, metric: _Metric, epsilon: float, constant: float
     return AltTest(_mean([row.rejected for row in rows]), _mean([row.advantage for row in rows]), rows)
 
 
-def _with_constant(test: AltTest, humans: _Ratings, metric: _Metric, epsilon: float) -> AltTest:
+def _with_constant(
+    test: AltTest, humans: _Ratings, kinds: Collection[int], distance: _Distance, epsilon: float
+) -> AltTest:
     """Add the best constant answer. The most central values are tried, while the budget lasts."""
-    reach = _reach(metric, _margins(humans.blocks))
-    tries = max(1, _CONSTANT_BUDGET // sum(len(block.values) for block in humans.blocks))
+    reach = distance.reach(humans.tallies.pairable().margins())
+    tries = max(1, _CONSTANT_BUDGET // sum(len(humans.kinds[kind]) for kind in kinds))
     results = {
-        value: _alt_test(humans, metric, epsilon, value)[:2]
+        value: _alt_test(humans, dict.fromkeys(kinds, value), distance, epsilon)[:2]
         for value in sorted(reach, key=lambda value: (reach[value], value))[: min(tries, MAX_CATEGORIES)]
     }
     best = max(results, key=results.__getitem__)
-    return AltTest(*test[:3], humans.labels[best], *results[best])
+    return AltTest(*test[:3], humans.scale.labels[best], *results[best])
 
 
-def _against_panel(
-    humans: _Ratings, given: Mapping[int, float], rules: _JudgeRules
-) -> tuple[float | None, _Interval | None, AltTest | None]:
-    """The gap and the alternative annotator test, on units with the judge and two or more humans."""
-    judged = (
-        block.recounted(list(map(mul, block.counts, map(given.__contains__, block.kinds))), map(given.get, block.kinds))
-        for block in _pairable(humans.blocks)
-    )
-    blocks = list(filter(None, judged))
-    if not blocks:
-        return None, None, None
-    panel = humans._replace(blocks=blocks)
-    metric = _SQUARED if _METRICS[rules.metric].ordered else _NOMINAL
-    test = _alt_test(panel, metric, rules.epsilon)
-    if test.humans:
-        test = _with_constant(test, panel, metric, rules.epsilon)
-    return *_gap(blocks, _WEIGHTS[rules.weights], rules.draws), test
+# ---- The rates that the humans would have found
 
 
-def _is_off_scale(judged: Mapping[float, int], humans: _Ratings) -> bool:
-    """As with True against 1, or 3.2 against 3. A few labels of its own, such as "unsure", are the judge's failing."""
-    foreign = _pick(judged, judged.keys() - _margins(humans.blocks).keys())
-    return len(foreign) == len(judged) > 1 or (len(foreign) > 10 and 2 * sum(foreign) > sum(judged.values()))
+def _corrected_rates(
+    judged: Mapping[int, int], checks: Mapping[int, Mapping[int, float]], draws: _Draws
+) -> dict[int, Rate]:
+    """`judged` counts the units with each of the judge's labels, and `checks` the humans' labels within each.
+
+    The humans' shares within each of the judge's labels are weighted by how often the judge gave it.
+    """
+    values, total, rates = sorted(set(judged).union(*checks.values())), sum(judged.values()), {}
+    rare = 1 / (2 * max(len(values) - 1, 1))
+    checked = {answer: fsum(checks[answer].values()) if answer in checks else 0.0 for answer in judged}
+
+    def bound(value: int, prior_elsewhere: float, share: float) -> float:
+        sums = [0.0] * draws.resamples
+        for answer in sorted(judged):
+            hits, prior = checks.get(answer, {}).get(value, 0), 0.5 if answer == value else prior_elsewhere
+            shares = _beta_draws(hits + prior, checked[answer] - hits + 1 - prior, answer, draws)
+            weight = judged[answer] / total
+            sums = [so_far + weight * own for so_far, own in zip(sums, shares)]
+        return _quantile(sorted(sums), share)
+
+    for value in values:
+        shares = [checks[a].get(value, 0) / checked[a] if checked[a] else a == value for a in judged]
+        corrected = _dot(shares, judged.values()) / total
+        low, high = bound(value, rare, SIGNIFICANCE / 2), bound(value, 0.5, 1 - SIGNIFICANCE / 2)
+        interval = min(low, corrected), max(high, corrected)
+        rates[value] = Rate(judged.get(value, 0) / total, corrected, interval, round(checked.get(value, 0)))
+    return rates
 
 
-def _judge(ratings: _Ratings, judges: Sequence[int], rules: _JudgeRules) -> list[JudgeResult]:
-    humans = _without_raters(ratings, set(judges))
-    panel = _workloads(humans.blocks)
-    if not panel:
-        raise _TooLittleData("no human rater is left beside the judges")
-    ratings.check()
-    fit = _AlphaFit(humans.blocks, _METRICS[rules.metric])
-    alpha_interval = None if fit.alpha is None else _bootstrap(fit.alpha, fit.terms(), rules.draws).interval
-    majorities, counts = _majorities(humans), humans.kind_counts()
-    results = []
-    for given in ratings.by_rater(judges).values():
-        judged = {kind: given[kind] for kind in given.keys() & majorities.keys()}
-        versus = _CohenFit(_cross_tab(judged, majorities, counts), _WEIGHTS[rules.weights])
-        interval = versus.interval(rules.draws)
-        unjudged = sum(_pick(counts, counts.keys() - given.keys()))
-        gap, gap_interval, alt_test = _against_panel(humans, given, rules)
-        off_scale = not rules.weights and _is_off_scale(versus.sides[0], humans)
-        result = JudgeResult(
-            verdict=_judge_verdict(alpha_interval, None if off_scale else interval, bool(fit.blocks), rules),
-            humans=len(panel),
-            human_alpha=fit.alpha,
-            human_alpha_interval=alpha_interval,
-            kappa=versus.kappa,
-            interval=interval,
-            landis_koch=_landis_koch(versus.kappa),
-            agreement_rate=_share(sum(n for (x, y), n in versus.table.items() if x == y), versus.units),
-            compared=versus.units,
-            ties=sum(counts.values()) - unjudged - versus.units,
+def _is_uneven(judged: Mapping[int, int], checked: Mapping[int, int]) -> bool:
+    """Pearson's test that the humans checked some of the judge's labels more often than others."""
+    share = sum(checked.values()) / sum(judged.values())
+    if len(judged) < 2 or not 0 < share < 1:
+        return False
+    squares = fsum((checked.get(value, 0) - share * n) ** 2 / (share * (1 - share) * n) for value, n in judged.items())
+    return squares / (len(judged) - 1) > _f_quantile(1 - SIGNIFICANCE, len(judged) - 1, 10_000)
+
+
+def _reweighted(fit: _CohenFit, judged: Mapping[int, int], draws: _Draws) -> tuple[float | None, _Interval | None]:
+    """Kappa as if the humans' units had the judge's labels in the shares that all judged units do."""
+    factors = {answer: round(1000 * judged[answer] / units) for answer, units in fit.sides[0].items()}
+    whole = _CohenFit({pair: units * factors[pair[0]] for pair, units in fit.table.items()}, fit.distance)
+    if whole.kappa is None:
+        return None, None
+    columns = list(zip(*([factors[x] * term for term in whole.terms(x, y)] for x, y in fit.table)))
+    worst, best = ([max(factors.values()) * term for term in unit] for unit in whole.guards())
+    return whole.kappa, _bootstrap(whole.kappa, _Terms(list(fit.table.values()), columns, worst, best), draws).interval
+
+
+# ---- The whole study
+
+
+class _JudgeStudy:
+    """The humans' side of a study, which all its judges share."""
+
+    def __init__(self, ratings: _Ratings, judges: Collection[int], rules: _JudgeRules) -> None:
+        self.rules, self.counts, self.scale = rules, ratings.counts, ratings.scale
+        self.humans = humans = ratings.without(judges)
+        self.given = ratings.by_rater()
+        self.names = [ratings.raters[rater] for rater in self.given if rater not in judges]
+        if not self.names:
+            raise _TooLittleData("no human rater is left beside the judges")
+        self.distance = _WEIGHTS[rules.weights](ratings.scale)
+        self.fit = _alpha_fit(humans, rules.metric)
+        spread = self.fit.spread(rules.draws)
+        self.alpha_interval = spread.interval if spread else None
+        self.leaders = _pick(list(map(_majority, humans.tallies.rows)), humans.tally_of)  # of each kind
+        self.majorities = {kind: own[0] for kind, own in enumerate(self.leaders) if len(own) == 1}
+
+    def _against_panel(self, given: _Given) -> tuple[float | None, _Interval | None, AltTest | None]:
+        """The gap and the alternative annotator test, on units with the judge and two or more humans."""
+        humans, rules = self.humans, self.rules
+        answers = {kind: answer for kind, answer in given.items() if len(humans.kinds[kind]) > 1}
+        if not answers:
+            return None, None, None
+        distance = _Squared(self.scale) if self.fit.distance.is_ordered else _NOMINAL
+        test = _alt_test(humans, answers, distance, rules.epsilon)
+        if test.humans:
+            test = _with_constant(test, humans, answers, distance, rules.epsilon)
+        cases = _totals(zip(answers.values(), _pick(humans.tally_of, answers)), _pick(self.counts, answers))
+        return *_gap(cases, humans, self.distance, rules.draws), test
+
+    def _checks(self, given: _Given) -> dict[int, dict[int, float]]:
+        """Within each of the judge's labels, the units with each majority. A tie is split equally."""
+        parts: dict[int, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for kind, answer in given.items():
+            for value in self.leaders[kind]:
+                parts[answer][value].append(self.counts[kind] / len(self.leaders[kind]))
+        return {answer: {value: fsum(units) for value, units in own.items()} for answer, own in parts.items()}
+
+    def _at_worst(self, given: _Given, fit: _CohenFit) -> _CohenFit:
+        """As if the judge had answered each unit that it skipped with the farthest label, or the commonest other."""
+        margins = self.humans.tallies.margins()
+        rivals = (
+            [min(margins), max(margins)]
+            if self.distance.is_ordered
+            else sorted(margins, key=lambda v: (-margins[v], v))[:2]
+        )
+        table = Counter(fit.table)
+        for kind in self.majorities.keys() - given.keys():
+            truth = self.majorities[kind]
+            table[max(rivals, key=partial(self.distance.apart, truth)), truth] += self.counts[kind]
+        return _CohenFit(table, self.distance)
+
+    def _is_off_scale(self, fit: _CohenFit) -> bool:
+        """As with 3.2 against 3. A few labels of its own, such as "unsure", are the judge's failing."""
+        judged = fit.sides[0]
+        foreign = _pick(judged, judged.keys() - self.humans.tallies.margins().keys())
+        return len(foreign) == len(judged) > 1 or (len(foreign) > 10 and 2 * sum(foreign) > fit.units)
+
+    def _wrong_units(self, given: _Given, most: int | None) -> list[WrongUnit]:
+        humans, labels = self.humans, self.scale.labels
+        badness = [0.0] * len(self.counts)
+        for kind in given.keys() & self.majorities.keys():
+            badness[kind] = self.distance.apart(given[kind], self.majorities[kind])
+        units = _worst_units(humans, badness, most)
+        return [
+            WrongUnit(humans.units[unit], labels[given[kind]], labels[self.majorities[kind]])
+            for unit, kind in zip(units, _pick(humans.kind_of, units))
+        ]
+
+    def _classes(self, fit: _CohenFit) -> list[ClassRates]:
+        found = []
+        for value in fit.values if len(fit.values) <= MAX_CATEGORIES else ():
+            both, answers, truths = fit.table.get((value, value), 0), *(side.get(value, 0) for side in fit.sides)
+            found.append(ClassRates(self.scale.labels[value], truths, _share(both, answers), _share(both, truths)))
+        return found
+
+    def result(self, judge: int, most_units: int | None) -> JudgeResult:
+        rules, given = self.rules, self.given.get(judge, {})
+        fit = _CohenFit(_cross_tab(given, self.majorities, self.counts), self.distance)
+        judged, checks = _totals(given.values(), _pick(self.counts, given)), self._checks(given)
+        checked = {answer: round(fsum(own.values())) for answer, own in checks.items()}
+        unjudged = sum(compress(self.counts, self.leaders)) - sum(checked.values())
+        intervals, reweighted, worst, rates = {"kappa": fit.interval(rules.draws)}, None, None, None
+        if checked and checked != judged and len(self.scale.labels) <= MAX_CATEGORIES:
+            rates = {self.scale.labels[v]: rate for v, rate in _corrected_rates(judged, checks, rules.draws).items()}
+            if fit.units and _is_uneven(judged, checked):
+                reweighted, intervals["reweighted"] = _reweighted(fit, judged, rules.draws)
+        if unjudged and not rules.matched_only:
+            at_worst = self._at_worst(given, fit)
+            worst, intervals["unjudged"] = at_worst.kappa, at_worst.interval(rules.draws)
+        verdict, doubt = _judge_verdict(self.alpha_interval, intervals, self.fit.total > 0, rules)
+        if verdict != "humans-disagree" and not rules.weights and self._is_off_scale(fit):
+            verdict, doubt = "cannot-tell", "off-scale"
+        gap, gap_interval, alt_test = self._against_panel(given)
+        return JudgeResult(
+            verdict=verdict,
+            humans=len(self.names),
+            human_alpha=self.fit.alpha,
+            human_alpha_interval=self.alpha_interval,
+            kappa=fit.kappa,
+            interval=intervals["kappa"],
+            landis_koch=_landis_koch(fit.kappa),
+            agreement_rate=_share(sum(fit.table.get((value, value), 0) for value in fit.values), fit.units),
+            compared=fit.units,
+            ties=sum(checked.values()) - fit.units,
             unjudged=unjudged,
             gap=gap,
             gap_interval=gap_interval,
             alt_test=alt_test,
-            confusion=_matrix(versus.table, ratings.labels),
-            classes=_class_rates(versus, ratings.labels),
-            off_scale=off_scale,
+            confusion=_matrix(fit.table, self.scale),
+            classes=self._classes(fit),
+            doubt=doubt,
+            weights=rules.weights,
+            rates=rates,
+            reweighted_kappa=reweighted,
+            reweighted_interval=intervals.get("reweighted"),
+            worst_kappa=worst,
+            worst_interval=intervals.get("unjudged"),
+            wrong_units=self._wrong_units(given, most_units),
         )
-        results.append(result)
-    if all(result.compared + result.ties < 2 for result in results):
-        raise _TooLittleData("fewer than two units have both a judge's rating and a human's")
-    return results
 
-
-def judge_study(
-    units: Iterable[Any],
-    judge: Any,
-    metric: str = "nominal",
-    *,
-    weights: str | None = None,
-    order: Sequence[Any] | None = None,
-    epsilon: float = ALT_TEST_EPSILON,
-    alpha_target: float = ALPHA_PROVISIONAL,
-    kappa_target: float = JUDGE_KAPPA,
-    resamples: int = RESAMPLES,
-    seed: int = SEED,
-) -> JudgeResult:
-    """Whether one rater, the judge, can stand in for the others.
-
-    `units` is as for `krippendorff_alpha`. `judge` is that rater's position, key or column name.
-
-    >>> judge_study([["a", "a", "a"], ["b", "b", "a"]] * 50, judge=2).verdict
-    'not-valid'
-    """
-    rules = _JudgeRules(metric, weights, epsilon, alpha_target, kappa_target, _checked_draws(resamples, seed))
-    rules.check()
-    ratings = _python_ratings(units, rules.scale(), order)
-    return _judge(ratings, [_choose("judge", judge, dict(zip(ratings.raters, count())))], rules)[0]
+    def results(self, judges: Iterable[int], most_units: int | None) -> list[JudgeResult]:
+        results = [self.result(judge, most_units) for judge in judges]
+        if all(result.compared + result.ties < 2 for result in results):
+            raise _TooLittleData("fewer than two units have both a judge's rating and a human's")
+        return results
 
 
 # ==================================================================================================
-# 9. Paired runs
+# 10. Scores
 # ==================================================================================================
-# A run is a list of scores from 0 to 1, with None where it has none. All runs of a comparison list
-# the same items in the same order.
+# A *run* is a list of scores, with None where it has none. A *system* is one or more runs. All runs
+# that are set side by side list the same items in the same order.
 
-_Scores = Sequence[Any]  # `bytes` if all are 0 or 1
-_ScorePairs = Mapping[tuple[Any, Any], int]  # how many items have each pair of scores
-_GUARD_SQUARES = 4.0  # two pseudo-differences of +1 and two of -1, in the variance only
+_Run = Sequence[Optional[float]]
+_REASONS = {
+    "differs": "the interval excludes 0 and p is below 0.05",
+    "within-margin": "the interval lies within the margin",
+    "borderline": "the interval and the test disagree",
+    "too-wide": "the interval holds 0 but reaches past the margin",
+    "few-items": f"fewer than {CONSISTENT_ITEMS} items match",
+    "one-sided": "the share of items scored on one side only exceeds the margin",
+    "lost-items": "the verdict would not stand if the lost scores were the worst",
+    "label-worse": "A is worse on some labels, by more than the margin",
+    "copy": "some files are identical, so one may be a copy",
+    "misread": "too many rows were left out",
+    "headline": "a score differs from the one that its harness recorded",
+    "unfinished": "a log is not a whole run",
+    "unmatched": "two runs share under half of their items",
+    "not-run": "A has no such score",
+}
+_OVERRIDING = ("headline", "unfinished")  # faults of the input that withhold every verdict, not only a match
 
 
 class Flips(NamedTuple):
     """From run `a` to run `b` of one system."""
 
-    a: Any
-    b: Any
+    a: _Name
+    b: _Name
     matched: int
     right_to_wrong: int
     wrong_to_right: int
@@ -2834,7 +2472,7 @@ class Flips(NamedTuple):
 
 
 class FlippingItem(NamedTuple):
-    id: Any
+    id: _Name
     right: int
     wrong: int
 
@@ -2848,10 +2486,31 @@ class Stability(NamedTuple):
     deviation: float | None
     flips: list[Flips]
     flipping_items: list[FlippingItem]
+    cause: str | None = None  # why the verdict is withheld
+
+
+class LabelComparison(NamedTuple):
+    """A minus B within one label. `p_holm` is corrected for the number of labels."""
+
+    label: _Name
+    matched: int
+    score: float
+    vs_score: float
+    difference: float
+    interval: _Interval
+    p: float
+    p_holm: float
+    verdict: str
 
 
 class Comparison(NamedTuple):
-    """A minus B. `a_only` and `b_only` count the items that only that side got right."""
+    """A minus B. `a_only` and `b_only` count the items that only that side got right.
+
+    `cause` is the code of the `reason`. `lost` counts the scores that A and B lack, per item and run.
+    `not_worse` is the gate, which is None on a scale beyond 0 to 1 unless a margin was given. It counts
+    A's lost scores as the worst: `gate_interval` is then the interval, and `worse_labels` fail it.
+    `least_margin` is the smallest that this many items could support.
+    """
 
     verdict: str
     reason: str
@@ -2864,17 +2523,196 @@ class Comparison(NamedTuple):
     a_only: int | None
     b_only: int | None
     items_needed: int | None
+    cause: str
+    scores: tuple[float, float]
+    margin: float
+    lower_is_better: bool
+    lost: tuple[int, int]
+    not_worse: bool | None
+    gate_interval: _Interval
+    worse_labels: list[_Name]
+    least_margin: float
+    breakdown: list[LabelComparison]
     percentile_interval: _Interval | None = None
 
 
-def mcnemar_exact(b: int, c: int) -> float:
-    """The exact two-sided McNemar p value, from the two discordant counts.
+class Score(NamedTuple):
+    """One system's score. `pass_at[k]` is the chance that any of k samples is right, and `pass_all[k]` that all are."""
 
-    >>> mcnemar_exact(8, 3)
-    0.2265625
-    """
-    _check_counts([b, c])
-    fewer, total = int(min(b, c)), int(b) + int(c)
+    score: float
+    interval: _Interval
+    items: int
+    method: str
+    pass_at: dict[int, float]
+    pass_all: dict[int, float]
+
+
+class SystemPair(NamedTuple):
+    a: _Name
+    b: _Name
+    difference: float
+    interval: _Interval
+    p: float
+    p_holm: float
+    differ: bool
+
+
+class _Items(NamedTuple):
+    """What is known of each item, by column. Like items are one row, with a count. Unknown columns are empty."""
+
+    systems: Sequence[Sequence[_Run]]
+    labels: Sequence[_Name] = ()
+    strata: Sequence[_Name] = ()  # the tasks, where a harness does not weigh all items alike
+    clusters: Sequence[_Name] = ()
+    counts: Sequence[int] = ()
+
+    def _columns(self) -> list[Sequence[Any]]:
+        return [*chain(*self.systems), self.labels, self.strata, self.clusters]
+
+    def _with(self, columns: Iterable[Sequence[Any]], counts: Sequence[int]) -> _Items:
+        rest = iter(columns)
+        systems = [list(islice(rest, len(runs))) for runs in self.systems]
+        return _Items(systems, next(rest), next(rest), next(rest), counts)
+
+    def merged(self) -> _Items:
+        rows = Counter(zip(*filter(None, self._columns())))
+        distinct = zip(*rows)
+        return self._with([next(distinct) if column else () for column in self._columns()], list(rows.values()))
+
+    def part(self, rows: Sequence[int]) -> _Items:
+        return self._with([column and _pick(column, rows) for column in self._columns()], _pick(self.counts, rows))
+
+    def by_label(self) -> dict[_Name, _Items]:
+        rows, plain = _grouped(self.labels, count()), self._replace(labels=(), strata=())
+        return {label: plain.part(rows[label]) for label in sorted(rows, key=_natural)}
+
+
+class _Yardstick(NamedTuple):
+    """The scale of some scores, and the size of a pseudo-difference on it."""
+
+    low: float
+    high: float
+    guard: float
+    is_binary: bool
+
+    def is_share(self) -> bool:
+        return self.low >= 0 and self.high <= 1
+
+    def ends(self) -> _Interval:
+        return (0, 1) if self.is_share() else (self.low, self.high)
+
+
+def _yardstick(items: _Items) -> _Yardstick:
+    """Twice the standard deviation of all raw scores, but no less than their smallest gap nor more than their range."""
+    sample: dict[Any, int] = _totals(chain(*chain(*items.systems)), chain.from_iterable(repeat(items.counts)))
+    sample.pop(None, None)
+    scores = sorted(sample) or [0]
+    low, high, is_binary = scores[0], scores[-1], set(scores) <= {0, 1}
+    if is_binary or low == high:
+        return _Yardstick(low, high, 1.0, is_binary)
+    size, _, squares = _moments(sample, high - low)
+    spread = 2 * sqrt(squares / (size - 1)) * (high - low)
+    return _Yardstick(low, high, min(max(spread, min(map(sub, scores[1:], scores))), high - low), False)
+
+
+class _ScoreRules(NamedTuple):
+    margin: float | None = None
+    lower_is_better: bool = False
+    matched_only: bool = False
+    weights: Mapping[_Name, float] = {}  # of each stratum
+    faults: Collection[str] = ()  # of the input, as codes in `_REASONS`
+
+
+def _mean_score(scores: Iterable[float | None]) -> float | None:
+    known = _known(scores)
+    return _share(fsum(known), len(known))
+
+
+def _item_means(runs: Sequence[_Run]) -> _Run:
+    return runs[0] if len(runs) == 1 else list(map(_mean_score, zip(*runs)))
+
+
+def _samples(keys: Iterable[_Key], figures: _Run, counts: Sequence[int]) -> dict[_Key, dict[float, int]]:
+    """The known figures under each key."""
+    samples: dict[_Key, dict[float, int]] = defaultdict(lambda: defaultdict(int))
+    for key, figure, number in zip(keys, figures, counts):
+        if figure is not None:
+            samples[key][figure] += number
+    return samples
+
+
+def _strata_shares(strata: Collection[_Name], weights: Mapping[_Name, float]) -> dict[_Name, float]:
+    total = fsum(weights.get(stratum, 1) for stratum in strata)
+    return {stratum: weights.get(stratum, 1) / total for stratum in strata}
+
+
+def _weighted_mean(figures: _Run, items: _Items, weights: Mapping[_Name, float]) -> float | None:
+    """The mean as the harness takes it."""
+    samples = _samples(items.strata or repeat(None), figures, items.counts or [1] * len(figures))
+    means = [_dot(sample, sample.values()) / sum(sample.values()) for sample in samples.values()]
+    return _dot(_strata_shares(samples, weights).values(), means) if means else None
+
+
+def _stratified_mean(samples: Mapping[_Name, _Sample], weights: Mapping[_Name, float], guard: float) -> _Mean:
+    """The pseudo-differences carry the heaviest item's weight. The degrees of freedom are Satterthwaite's."""
+    shares = _strata_shares(samples, weights).values()
+    moments = [_moments(sample, guard) for sample in samples.values()]
+    parts = [
+        (share**2 * squares / (n * max(n - 1, 1)), max(n - 1, 1)) for share, (n, _, squares) in zip(shares, moments)
+    ]
+    plain = fsum(variance for variance, _ in parts)
+    heaviest, size = max((share / n, n) for share, (n, _, _) in zip(shares, moments))
+    parts.append((_GUARD_SQUARES * heaviest**2, max(size - 1, 1)))
+    total = fsum(variance for variance, _ in parts)
+    freedom = total**2 / fsum(variance**2 / own for variance, own in parts)
+    return _Mean(_dot(shares, [mean for _, mean, _ in moments]), guard * sqrt(total), freedom, guard * sqrt(plain))
+
+
+def _clustered_mean(figures: _Run, items: _Items, weights: Mapping[_Name, float], yardstick: _Yardstick) -> _Mean:
+    """Clusters are the units. Each residual is enlarged by its cluster's share, and a pseudo-difference is a cluster."""
+    strata = items.strata or [None] * len(figures)
+    moments = {name: _moments(sample) for name, sample in _samples(strata, figures, items.counts).items()}
+    shares = _strata_shares(moments, weights)
+    masses, residuals = defaultdict(list), defaultdict(list)
+    for figure, number, stratum, cluster in zip(figures, items.counts, strata, items.clusters):
+        if figure is not None:
+            size, mean, _ = moments[stratum]
+            masses[cluster].append(number * shares[stratum] / size)
+            residuals[cluster].append(masses[cluster][-1] * (figure - mean) / yardstick.guard)
+    if len(masses) < 2:
+        return _Mean(_dot(shares.values(), [mean for _, mean, _ in moments.values()]), 1e100, 1, 1e100)
+    sizes = list(map(fsum, masses.values()))
+    plain = fsum(fsum(own) ** 2 / (1 - size) for own, size in zip(residuals.values(), sizes))
+    samples = (_samples(items.clusters, _item_means(runs), items.counts) for runs in items.systems)
+    scores = [_moments(sample)[1] / yardstick.guard for system in samples for sample in system.values()]
+    span = (yardstick.high - yardstick.low) / yardstick.guard or 1
+    one_item = len(sizes) / sum(size for size, _, _ in moments.values())
+    guard = max(min(2 * sqrt(_variance(scores)), span), one_item) / len(sizes)
+    error = yardstick.guard * sqrt(plain + _GUARD_SQUARES * guard**2)
+    value = _dot(shares.values(), [mean for _, mean, _ in moments.values()])
+    return _Mean(value, error, max(1 / _dot(sizes, sizes) - 1, 1), yardstick.guard * sqrt(plain))
+
+
+def _mean_over_items(figures: _Run, items: _Items, weights: Mapping[_Name, float], yardstick: _Yardstick) -> _Mean:
+    """The guarded t, for a score or a difference."""
+    if items.clusters:
+        return _clustered_mean(figures, items, weights, yardstick)
+    samples = _samples(items.strata or repeat(None), figures, items.counts)
+    if len(samples) > 1:
+        return _stratified_mean(samples, weights, yardstick.guard)
+    return _guarded_mean(samples.popitem()[1], yardstick.guard)
+
+
+def _is_one_toss(items: _Items, yardstick: _Yardstick) -> bool:
+    """Whether each system has one right-or-wrong score an item, and all items count alike and alone."""
+    return yardstick.is_binary and not items.strata and not items.clusters and max(map(len, items.systems)) == 1
+
+
+# ---- Two systems
+
+
+def _mcnemar(b: int, c: int) -> float:
+    fewer, total = min(b, c), b + c
     if total - 2 * fewer <= 1:
         return 1.0
     if total > 100:
@@ -2893,174 +2731,309 @@ def _tango_upper(b: float, c: float, n: float) -> float:
     return _boundary(is_plausible, (b - c) / n, 1)
 
 
-def _comparison_verdict(interval: _Interval, p: float, matched: int, one_sided: int, margin: float) -> tuple[str, str]:
-    low, high = map(_exact, interval)
-    excludes_zero, significant = low > 0 or high < 0, p < SIGNIFICANCE
-    if excludes_zero and significant:
-        return "ABOVE" if low > 0 else "BELOW", "the interval excludes 0 and p is below 0.05"
-    if excludes_zero or significant:
-        return "CANNOT_TELL", "the interval and the test disagree"
-    if low < -margin or high > margin:
-        return "CANNOT_TELL", "the interval holds 0 but reaches past the margin"
-    if matched < CONSISTENT_ITEMS:
-        return "CANNOT_TELL", f"fewer than {CONSISTENT_ITEMS} items match"
-    if _exact(one_sided / (matched + one_sided)) > margin:
-        return "CANNOT_TELL", "the share of items scored on one side only exceeds the margin"
-    return "CONSISTENT", "the interval lies within the margin"
+class _Test(NamedTuple):
+    """A minus B, over the items that both scored."""
+
+    method: str
+    matched: int
+    one_sided: int
+    difference: float
+    interval: _Interval
+    p: float
+    plain_error: float
+    a_only: int | None = None
+    b_only: int | None = None
 
 
-def _items_needed(size: int, difference: float, interval: _Interval, error: float, margin: float) -> int | None:
-    """The size at which the interval would leave 0 or fit the margin, whichever comes first."""
-    below, above = difference - interval[0], interval[1] - difference
-    inner, outer = (below, above) if difference > 0 else (above, below)
-    to_differ = _size_to_settle(size, abs(difference), inner, error)
-    to_agree = _size_to_settle(size, margin - abs(difference), outer, error)
-    return min(filter(None, [to_differ, to_agree]), default=None)
+def _differences(items: _Items) -> _Run:
+    first, second = map(_item_means, items.systems)
+    return [None if a is None or b is None else a - b for a, b in zip(first, second)]
 
 
-def _matched(cells: _ScorePairs) -> _ScorePairs:
-    return {pair: number for pair, number in cells.items() if number and None not in pair}
+def _paired_test(items: _Items, weights: Mapping[_Name, float], yardstick: _Yardstick) -> _Test | None:
+    """The one comparison behind `repeat`, its labels and `score`. None if no item has both scores."""
+    differences = _differences(items)
+    sample = _totals(differences, items.counts)
+    unmatched = sample.pop(None, 0)
+    matched, one_sided = sum(sample.values()), 0
+    if not matched:
+        return None
+    if unmatched:
+        pairs = zip(*map(_item_means, items.systems), items.counts)
+        one_sided = sum(number for a, b, number in pairs if (a is None) != (b is None))
+    if _is_one_toss(items, yardstick):
+        b, c = sample.get(1, 0), sample.get(-1, 0)
+        interval = -_tango_upper(c, b, matched), _tango_upper(b, c, matched)
+        error = sqrt(b + c - (b - c) ** 2 / matched) / matched
+        return _Test("mcnemar", matched, one_sided, (b - c) / matched, interval, _mcnemar(b, c), error, b, c)
+    mean = _mean_over_items(differences, items, weights, yardstick)
+    (low, high), limit = mean.interval(), 1 if yardstick.is_share() else math.inf
+    interval = max(low, -limit), min(high, limit)
+    return _Test("paired-t", matched, one_sided, mean.value, interval, mean.p(), mean.plain_error)
 
 
-def _differences(cells: _ScorePairs) -> dict[float, int]:
-    paired = _matched(cells)
-    return _totals([a - b for a, b in paired], list(paired.values()))
+def _matched_scores(items: _Items, weights: Mapping[_Name, float]) -> tuple[float, float]:
+    matched = items.part([row for row, gap in enumerate(_differences(items)) if gap is not None])
+    a, b = (_weighted_mean(_item_means(runs), matched, weights) or 0.0 for runs in matched.systems)
+    return a, b
 
 
-def _matched_scores(cells: _ScorePairs) -> list[float]:
-    """The score of each side on the items that both scored."""
-    paired = _matched(cells)
-    return [_dot(side, paired.values()) / sum(paired.values()) for side in zip(*paired)]
+def _default_margin(items: _Items, yardstick: _Yardstick) -> float:
+    """On a scale beyond 0 to 1 it is a share of B's interquartile range."""
+    if yardstick.is_share():
+        return MARGIN
+    scores = sorted(Counter(_samples(repeat(0), _item_means(items.systems[1]), items.counts)[0]).elements())
+    return MARGIN * (_quantile(scores, 0.75) - _quantile(scores, 0.25)) if scores else 0.0
 
 
-def _compare(cells: _ScorePairs, single: bool, margin: float) -> Comparison | None:
-    """Compare from the number of items with each pair of scores. `single`: one run on each side."""
-    differences = _differences(cells)
-    size = sum(differences.values())
+class _Comparer:
+    """The verdicts on system A against system B."""
+
+    def __init__(self, items: _Items, rules: _ScoreRules) -> None:
+        self.items, self.rules, self.yardstick = items, rules, _yardstick(items)
+        self.margin = _default_margin(items, self.yardstick) if rules.margin is None else rules.margin
+        if self.yardstick.is_share() and self.margin >= 1:
+            raise _UsageError(f"the margin is a share between 0 and 1 (0.02 is two points), not {self.margin:g}")
+
+    def test(self, items: _Items) -> _Test | None:
+        return _paired_test(items, self.rules.weights, self.yardstick)
+
+    def gains(self, test: _Test) -> _Interval:
+        """The interval of A's gain, in pseudo-differences: higher is better, and rounding error is dropped."""
+        low, high = (_exact(end / self.yardstick.guard) for end in test.interval)
+        return (-high, -low) if self.rules.lower_is_better else (low, high)
+
+    def verdict(self, test: _Test) -> tuple[str, str]:
+        """From the test alone, with its cause."""
+        (low, high), margin = self.gains(test), _exact(self.margin / self.yardstick.guard)
+        excludes_zero, is_significant = low > 0 or high < 0, test.p < SIGNIFICANCE
+        one_sided = 0 if self.rules.matched_only else _exact(test.one_sided / (test.matched + test.one_sided))
+        if excludes_zero and is_significant:
+            return "ABOVE" if low > 0 else "BELOW", "differs"
+        if excludes_zero or is_significant:
+            return "CANNOT_TELL", "borderline"
+        if low < -margin or high > margin:
+            return "CANNOT_TELL", "too-wide"
+        if test.matched < CONSISTENT_ITEMS:
+            return "CANNOT_TELL", "few-items"
+        if one_sided > (self.margin if self.yardstick.is_share() else MARGIN):
+            return "CANNOT_TELL", "one-sided"
+        return "CONSISTENT", "within-margin"
+
+    def at_worst(self, side: int) -> tuple[_Items, int]:
+        """The items with each score that this side lacks, and the other has, made the worst; and how many those are."""
+        items, worst = self.items, self.yardstick.ends()[self.rules.lower_is_better]
+        if not any(None in run for run in items.systems[side]):
+            return items, 0
+        others, systems = _item_means(items.systems[1 - side]), list(items.systems)
+        systems[side] = [
+            [worst if score is None and other is not None else score for score, other in zip(run, others)]
+            for run in items.systems[side]
+        ]
+        pairs = zip(chain(*items.systems[side]), chain(*systems[side]), chain.from_iterable(repeat(items.counts)))
+        return items._replace(systems=systems), sum(number for was, now, number in pairs if was is not now)
+
+    def breakdown(self, items: _Items) -> list[LabelComparison]:
+        parts = items.by_label()
+        tests = {label: test for label, part in parts.items() if (test := self.test(part))}
+        rows = []
+        for (label, test), p_holm in zip(tests.items(), _holm([test.p for test in tests.values()])):
+            verdict, _ = self.verdict(test._replace(p=p_holm))
+            a, b = _matched_scores(parts[label], {})
+            rows.append(
+                LabelComparison(label, test.matched, a, b, test.difference, test.interval, test.p, p_holm, verdict)
+            )
+        return rows
+
+    def worse_labels(self, breakdown: Iterable[LabelComparison]) -> list[_Name]:
+        sign = 1 if self.rules.lower_is_better else -1
+        losses = ((row, (sign * row.difference - self.margin) / self.yardstick.guard) for row in breakdown)
+        return [row.label for row, excess in losses if row.p_holm < SIGNIFICANCE and _exact(excess) > 0]
+
+    def _survives_losses(self, verdict: str, test: _Test) -> bool:
+        """Whether a verdict that favours a side would stand if that side's lost scores were the worst."""
+        for side in {"ABOVE": [0], "BELOW": [1], "CONSISTENT": [0, 1]}.get(verdict, []):
+            items, lost = self.at_worst(side)
+            if _exact(lost / (len(items.systems[side]) * (test.matched + test.one_sided))) > LOST_SHARE:
+                worst = self.test(items)
+                if worst and self.verdict(worst)[0] != verdict:
+                    return False
+        return True
+
+    def _final_verdict(self, test: _Test, breakdown: Sequence[LabelComparison]) -> tuple[str, str]:
+        verdict, cause = self.verdict(test)
+        for fault in self.rules.faults:
+            if fault in _OVERRIDING or verdict == "CONSISTENT":
+                return "CANNOT_TELL", fault
+        if verdict in ("ABOVE", "CONSISTENT") and self.worse_labels(breakdown):
+            return "MIXED", "label-worse"
+        if not (self.rules.matched_only or self._survives_losses(verdict, test)):
+            return "CANNOT_TELL", "lost-items"
+        return verdict, cause
+
+    def _items_needed(self, test: _Test) -> int | None:
+        """The size at which the interval would leave 0 or fit the margin, whichever comes first."""
+        low, mean, high, margin, error = (
+            figure / self.yardstick.guard
+            for figure in (test.interval[0], test.difference, test.interval[1], self.margin, test.plain_error)
+        )
+        inner, outer = (mean - low, high - mean) if mean > 0 else (high - mean, mean - low)
+        to_differ = _size_to_settle(test.matched, abs(mean), inner, error)
+        to_agree = _size_to_settle(test.matched, margin - abs(mean), outer, error)
+        sizes = _known([to_differ, to_agree])
+        return max(min(sizes), CONSISTENT_ITEMS) if sizes else None
+
+    def comparison(self) -> Comparison | None:
+        rules, test = self.rules, self.test(self.items)
+        if test is None:
+            return None
+        breakdown = self.breakdown(self.items)
+        verdict, cause = self._final_verdict(test, breakdown)
+        at_worst, lost = self.at_worst(0)
+        gate, worse = test, self.worse_labels(breakdown)
+        if lost and not rules.matched_only:
+            gate, worse = self.test(at_worst) or test, self.worse_labels(self.breakdown(at_worst))
+        is_near = self.gains(gate)[0] >= -_exact(self.margin / self.yardstick.guard)
+        is_sound = set(rules.faults) <= {"copy"}
+        return Comparison(
+            verdict=verdict,
+            reason=_REASONS[cause],
+            method=test.method,
+            matched=test.matched,
+            one_sided=test.one_sided,
+            difference=test.difference,
+            interval=test.interval,
+            p=test.p,
+            a_only=test.a_only,
+            b_only=test.b_only,
+            items_needed=self._items_needed(test) if cause in ("borderline", "too-wide", "few-items") else None,
+            cause=cause,
+            scores=_matched_scores(self.items, rules.weights),
+            margin=self.margin,
+            lower_is_better=rules.lower_is_better,
+            lost=(lost, self.at_worst(1)[1]),
+            not_worse=is_near and is_sound and not worse if rules.margin or self.yardstick.is_share() else None,
+            gate_interval=gate.interval,
+            worse_labels=worse,
+            least_margin=abs(test.interval[rules.lower_is_better] - test.difference),
+            breakdown=breakdown,
+        )
+
+
+def _plain_interval(items: _Items, draws: _Draws) -> _Interval | None:
+    differences = sorted(Counter(_samples(repeat(0), _differences(items), items.counts)[0]).elements())
+    _check_plain_size(len(differences), draws)
+    return _plain_bootstrap(differences, lambda drawn: fsum(drawn) / len(differences), draws)[0]
+
+
+def _check_margin(margin: float | None) -> None:
+    if margin is not None and not (isinstance(margin, (int, float)) and 0 < margin <= MAX_MAGNITUDE):
+        raise _UsageError(f"the margin is a positive number in the scores' units (0.02 is two points), not {margin}")
+
+
+# ---- One system, and several
+
+
+def _wilson(hits: float, trials: int) -> _Interval:
+    centre, spread = hits + _Z95**2 / 2, _Z95 * sqrt(hits * (trials - hits) / trials + _Z95**2 / 4)
+    return max((centre - spread) / (trials + _Z95**2), 0), min((centre + spread) / (trials + _Z95**2), 1)
+
+
+def _pass_rates(items: _Items, weights: Mapping[_Name, float]) -> tuple[dict[int, float], dict[int, float]]:
+    """The unbiased pass@k and pass^k: of all ways to pick k of an item's samples, those with any or all right."""
+    samples = [(len(known), round(sum(known))) for known in map(_known, zip(*items.systems[0]))]
+    any_right, all_right = {}, {}
+    for k in range(1, min(size for size, _ in samples if size) + 1):
+        ways = {
+            (n, c): (math.comb(n - c, k) / math.comb(n, k), math.comb(c, k) / math.comb(n, k))
+            for n, c in set(samples)
+            if n
+        }
+        none, every = ([ways[own][side] if own[0] else None for own in samples] for side in (0, 1))
+        any_right[k], all_right[k] = (
+            1 - (_weighted_mean(none, items, weights) or 0),
+            _weighted_mean(every, items, weights) or 0.0,
+        )
+    return any_right, all_right
+
+
+def _score(items: _Items, weights: Mapping[_Name, float], yardstick: _Yardstick) -> Score | None:
+    """Of the one system in `items`. None if it has no score."""
+    (runs,) = items.systems
+    means = _item_means(runs)
+    size = sum(number for mean, number in zip(means, items.counts) if mean is not None)
     if not size:
         return None
-    one_sided = sum(number for (a, b), number in cells.items() if (a is None) != (b is None))
-    mean = _dot(differences, differences.values()) / size
-    squares = _dot(differences.values(), _squared(differences, repeat(mean)))
-    a_only = b_only = None
-    if single and set(chain(*cells)) <= {0, 1, None}:
-        method, a_only, b_only = "mcnemar", differences.get(1, 0), differences.get(-1, 0)
-        p = mcnemar_exact(a_only, b_only)
-        interval = -_tango_upper(b_only, a_only, size), _tango_upper(a_only, b_only, size)
-    else:
-        method, freedom = "paired-t", max(size - 1, 1)
-        guarded = sqrt((squares + _GUARD_SQUARES) / (freedom * size))
-        p = 2 * _t_cdf(-abs(mean) / guarded, freedom)
-        interval = max(mean - _t95(freedom) * guarded, -1), min(mean + _t95(freedom) * guarded, 1)
-    verdict, reason = _comparison_verdict(interval, p, size, one_sided, margin)
-    needed = None
-    if verdict == "CANNOT_TELL" and "one side" not in reason:
-        needed = _items_needed(size, mean, interval, sqrt(squares) / size, margin)
-        needed = needed and max(needed, CONSISTENT_ITEMS)
-    return Comparison(verdict, reason, method, size, one_sided, mean, interval, p, a_only, b_only, needed)
+    if _is_one_toss(items, yardstick):
+        hits = sum(compress(items.counts, means))
+        return Score(hits / size, _wilson(hits, size), size, "wilson", {}, {})
+    mean = _mean_over_items(means, items, weights, yardstick)
+    low, high = mean.interval()
+    interval = (max(low, 0), min(high, 1)) if yardstick.is_share() else (low, high)
+    passes = _pass_rates(items, weights) if yardstick.is_binary and len(runs) > 1 else ({}, {})
+    return Score(mean.value, interval, size, "guarded-t", *passes)
 
 
-def _with_plain_interval(comparison: Comparison, cells: _ScorePairs, draws: _Draws) -> Comparison:
-    _check_plain_size(comparison.matched, draws)
-    items = sorted(Counter(_differences(cells)).elements())
-    interval, _ = _plain_bootstrap(items, lambda drawn: fsum(drawn) / len(items), draws)
-    return comparison._replace(percentile_interval=interval)
+def _system_pairs(names: Sequence[_Name], items: _Items, weights: Mapping[_Name, float]) -> list[SystemPair]:
+    """Every pair of systems, corrected by Holm's method. Here `items` are not yet merged."""
+    tests = {}
+    for (a, first), (b, second) in combinations(zip(names, items.systems), 2):
+        pair = items._replace(systems=[first, second], labels=()).merged()
+        if test := _paired_test(pair, weights, _yardstick(pair)):
+            tests[a, b] = test
+    corrected = _holm([test.p for test in tests.values()])
+    return [
+        SystemPair(a, b, test.difference, test.interval, test.p, p_holm, p_holm < SIGNIFICANCE)
+        for ((a, b), test), p_holm in zip(tests.items(), corrected)
+    ]
 
 
-def _scored(scores: Iterable[float | None]) -> list[float]:
-    return [score for score in scores if score is not None]
+# ---- Repeats of one system
 
 
-def _mean_score(scores: Sequence[Any]) -> float | None:
-    try:
-        return _share(fsum(scores), len(scores))
-    except TypeError:  # some are None
-        return _mean_score(_scored(scores))
+def _outcomes(run: _Run) -> tuple[bytes, bytes]:
+    """A flag for each item that is right, and one for each that is wrong. Partial credit is right above 0.5."""
+    codes = bytes(_pick({score: 2 if score is None else score > 0.5 for score in set(run)}, run))
+    return codes.replace(b"\2", b"\0"), codes.translate(bytes.maketrans(b"\0\1\2", b"\1\0\0"))
 
 
-class _System:
-    """The aligned runs of one system."""
-
-    def __init__(self, runs: Sequence[_Scores]) -> None:
-        self.runs = runs
-        self.outcomes: list[bytes] = []  # a byte per item: 0 if unscored, 1 if wrong, 2 if right (above 0.5)
-        self.is_binary = len(runs) == 1
-        for run in runs:
-            scores, codes = ([0, 1], run) if isinstance(run, bytes) else _distinct(run)
-            outcomes = [0 if score is None else 1 + (score > 0.5) for score in scores]
-            self.outcomes.append(bytes(_recoded(outcomes, codes)))
-            self.is_binary &= set(scores) <= {None, 0, 1}
-
-    @cached_property
-    def scores(self) -> list[float | None]:
-        return list(map(_mean_score, self.runs))
-
-    @cached_property
-    def item_means(self) -> _Scores:
-        if len(self.runs) == 1:
-            return self.runs[0]
-        if any(0 in outcomes for outcomes in self.outcomes):
-            return list(map(lru_cache(maxsize=4096)(_mean_score), zip(*self.runs)))
-        return list(map(truediv, _added(self.runs), repeat(len(self.runs))))
+def _flips(names: Sequence[_Name], outcomes: Sequence[tuple[bytes, bytes]]) -> Iterator[Flips]:
+    digits = bytes.maketrans(b"\0\1", b"01")
+    masks = [[int(flags.translate(digits), 2) for flags in run] for run in outcomes]  # a bit for each item
+    for (a, (a_right, a_wrong)), (b, (b_right, b_wrong)) in combinations(zip(names, masks), 2):
+        both = (a_right | a_wrong) & (b_right | b_wrong)
+        lost, gained, matched = (bin(bits).count("1") for bits in (a_right & b_wrong, a_wrong & b_right, both))
+        yield Flips(a, b, matched, lost, gained, gained - lost, _share(lost + gained, matched))
 
 
-def _outcome_cells(a: bytes, b: bytes) -> dict[tuple[Any, Any], int]:
-    """The items with each pair of outcomes."""
-    both, scores = _paired(a, b, (3, 3)), (None, 0, 1)
-    return {(scores[code // 3], scores[code % 3]): both.count(code) for code in range(1, 9)}
-
-
-def _score_pairs(a: _System, b: _System) -> _ScorePairs:
-    if a.is_binary and b.is_binary:
-        return _outcome_cells(a.outcomes[0], b.outcomes[0])
-    return Counter(zip(a.item_means, b.item_means))
-
-
-def _flips(a: Any, b: Any, cells: _ScorePairs) -> Flips:
-    lost, gained = cells[1, 0], cells[0, 1]
-    matched = lost + gained + cells[0, 0] + cells[1, 1]
-    return Flips(a, b, matched, lost, gained, gained - lost, _share(lost + gained, matched))
-
-
-def _flipping_items(ids: Sequence[Any], outcomes: Sequence[bytes], most: int | None) -> list[FlippingItem]:
+def _flipping_items(ids: Sequence[_Name], outcomes: Sequence[tuple[bytes, bytes]]) -> list[FlippingItem]:
     """The items that some runs got right and others wrong, the most evenly split first."""
-
-    def times(code: int) -> bytes:  # MAX_RUNS keeps each item's total within its byte
-        is_code = bytes(byte == code for byte in range(256))
-        total = sum(int.from_bytes(run.translate(is_code), "big") for run in outcomes)
-        return total.to_bytes(len(ids), "big")
-
-    right, wrong = times(2), times(1)
-    splits = list(map(mul, right, wrong))
-    found = list(compress(count(), _is_among_highest(splits, most)))
-    found.sort(key=lambda index: (-splits[index], str(ids[index])))
-    return [FlippingItem(ids[index], right[index], wrong[index]) for index in found[:most]]
+    right, wrong = (list(map(sum, zip(*side))) for side in zip(*outcomes))
+    items = [FlippingItem(ids[row], right[row], wrong[row]) for row in compress(count(), map(mul, right, wrong))]
+    return sorted(items, key=lambda item: (-item.right * item.wrong, str(item.id)))
 
 
-def _stability_verdict(deviation: float, shares: Iterable[float | None], margin: float) -> str:
-    calm = all(share is not None and _exact(share) <= margin for share in shares)
-    return "stable" if calm and _exact(deviation) < STABLE_DEVIATION else "unstable"
-
-
-def _stability(
-    names: Sequence[Any], ids: Sequence[Any], system: _System, margin: float, most_items: int | None
-) -> Stability:
-    scores = _scored(system.scores)
+def _stability(names: Sequence[_Name], ids: Sequence[_Name], items: _Items, rules: _ScoreRules) -> Stability:
+    """Of the one system in `items`, which are not yet merged."""
+    (runs,) = items.systems
+    merged = items.merged()
+    scores = _known(_weighted_mean(run, merged, rules.weights) for run in merged.systems[0])
+    score = _weighted_mean(_item_means(merged.systems[0]), merged, rules.weights)
     if len(scores) < 2:
-        return Stability("undefined", _mean_score(scores), _mean_score(scores), None, [], [])
-    mean = _mean(scores)
-    deviation = sqrt(fsum(_squared(scores, repeat(mean))) / (len(scores) - 1))
-    pairs = combinations(zip(names, system.outcomes), 2)
-    flips = [_flips(a, b, _outcome_cells(left, right)) for (a, left), (b, right) in pairs]
-    verdict = _stability_verdict(deviation, [flip.share for flip in flips], margin)
-    longest = max(len(run) - run.count(0) for run in system.outcomes)
-    if verdict == "stable" and 2 * min(flip.matched for flip in flips) < longest:
-        verdict = "CANNOT_TELL"  # as with two shards of one run
-    items = _flipping_items(ids, system.outcomes, most_items)
-    return Stability(verdict, _mean_score(system.item_means), mean, deviation, flips, items)
+        return Stability("undefined", score, score, None, [], [])
+    outcomes = list(map(_outcomes, runs))
+    flips, deviation = list(_flips(names, outcomes)), sqrt(_variance(scores))
+    is_calm = all(flip.share is not None and _exact(flip.share) <= (rules.margin or MARGIN) for flip in flips)
+    verdict = "stable" if is_calm and _exact(deviation) < STABLE_DEVIATION else "unstable"
+    are_shards = 2 * min(flip.matched for flip in flips) < max(len(run) - run.count(None) for run in runs)
+    faults = [
+        fault for fault in [*rules.faults, *["unmatched"] * are_shards] if fault in _OVERRIDING or verdict == "stable"
+    ]
+    verdict, cause = ("CANNOT_TELL", faults[0]) if faults else (verdict, None)
+    return Stability(verdict, score, _mean(scores), deviation, flips, _flipping_items(ids, outcomes), cause)
 
 
-def _align(runs: Sequence[tuple[list[Any], _Scores]]) -> tuple[list[Any], list[_Scores]]:
+def _align(runs: Sequence[tuple[Sequence[_Name], _Run]]) -> tuple[Sequence[_Name], list[_Run]]:
     """From each run's ids and scores: every id, and each run's scores in that order."""
     ids = runs[0][0]
     if all(own == ids for own, _ in runs[1:]):
@@ -3069,78 +3042,35 @@ def _align(runs: Sequence[tuple[list[Any], _Scores]]) -> tuple[list[Any], list[_
     return ids, [list(map(dict(zip(own, scores)).get, ids)) for own, scores in runs]
 
 
-def _check_margin(margin: float) -> None:
-    if not (isinstance(margin, (int, float)) and 0 < margin < 1):
-        raise _UsageError(f"the margin is a share between 0 and 1 (0.02 is two points), not {margin}")
-
-
-def _python_scores(given: list[Any]) -> _Scores:
-    with suppress(TypeError, ValueError):  # unless they are all right or wrong
-        if _present(marks := bytes(given)) <= {0, 1}:
-            return marks
-    try:
-        distinct, codes = _distinct(given)
-        if not all(_is_missing(score) or 0 <= score <= 1 for score in distinct):
-            raise AgreementError("a score must lie from 0 to 1")
-        return _pick([None if _is_missing(score) else float(score) for score in distinct], codes)
-    except TypeError:
-        raise AgreementError("a score must be a number, a boolean or None") from None
-
-
-def _is_keyed_series(run: Any) -> bool:
-    return type(run).__name__ == "Series" and hasattr(run, "index") and run.index.is_unique
-
-
-def _python_runs(runs: Iterable[Mapping[Any, Any]]) -> list[tuple[list[Any], _Scores]]:
-    listed: list[Any] = [runs] if hasattr(runs, "items") else _python_rows(runs, "runs")
-    listed = [run.to_dict() if _is_keyed_series(run) else run for run in listed]
-    if not 0 < len(listed) <= MAX_RUNS or not all(isinstance(run, Mapping) for run in listed):
-        raise AgreementError(f"give 1 to {MAX_RUNS} runs, each a mapping or Series from distinct items to scores")
-    return [(list(run), _python_scores(list(run.values()))) for run in listed]
-
-
-def compare_runs(a: Iterable[Any], b: Iterable[Any], *, margin: float = MARGIN) -> Comparison:
-    """Whether system A differs from B. Each is a run, or a list of runs.
-
-    A run, which may be a pandas Series, maps each item to a score from 0 to 1, a boolean, or None.
-
-    >>> compare_runs({i: True for i in range(30)}, {i: i >= 10 for i in range(30)}).verdict
-    'ABOVE'
-    """
-    _check_margin(margin)
-    first, second = _python_runs(a), _python_runs(b)
-    _, runs = _align(first + second)
-    cells = _score_pairs(_System(runs[: len(first)]), _System(runs[len(first) :]))
-    comparison = _compare(cells, len(runs) == 2, margin)
-    if comparison is None:
-        raise AgreementError("no item is scored on both sides")
-    return comparison
-
-
-def run_stability(runs: Iterable[Any], *, margin: float = MARGIN) -> Stability:
-    """How much two or more runs of one system flip. Runs are as for `compare_runs`.
-
-    >>> run_stability([{"x": 1, "y": 0}, {"x": 0, "y": 1}]).verdict
-    'unstable'
-    """
-    _check_margin(margin)
-    ids, scores = _align(_python_runs(runs))
-    stability = _stability(range(len(scores)), ids, _System(scores), margin, None)
-    if not stability.flips or not all(flip.matched for flip in stability.flips):
-        raise AgreementError("stability needs two or more runs that score the same items")
-    return stability
-
-
 # ==================================================================================================
-# 10. Reading files
+# 11. Values
 # ==================================================================================================
-# Files are read in chunks of whole lines and handled a column at a time. Line numbers for faults
-# found late come from reading the file again, so that the first reading need not keep them.
+# Text becomes labels and numbers here, for ratings, runs and the library alike. Each distinct text is
+# read once. A fault names the text, and the caller, who knows the file, adds the line.
 
-_CHUNK = 2**15
-_SEPARATORS = "\t;,"  # in order of preference when several fit equally well
-_SPACES = " \t\n\r\x0b\x0c\x1c\x1d\x1e\x1f"
-_INVISIBLE = dict.fromkeys([0, 0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
+_MISSING = ("NA", "N/A", "#N/A", "<NA>", "NaN", "NULL")
+_PLACEHOLDERS = ("?", "??", "???", ".", "\\n", "n.a.", "-", "--", "\u2013", "\u2014")
+_NO_VALUE = "#UNCALCULATED!"  # a formula that was saved without its value
+_SHEET_ERRORS = ("#div/0!", "#ref!", "#value!", "#name?", "#num!", "#null!", "#spill!", _NO_VALUE.lower())
+_INVISIBLE = dict.fromkeys([0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
+_NUMBER_MARKS = {**_INVISIBLE, **str.maketrans("\u2212\uff0d\uff0e,", "--..")}  # typeset and full-width forms
+_SUMMARY_WORDS = frozenset(["total", "totals", "sum", "mean", "average", "avg", "median", "sd", "stdev", "overall"])
+
+
+class _BadText(_Doubt):
+    """A fault in the cells that hold any of these texts. The cause goes on from the text: "is not a number"."""
+
+    def __init__(self, texts: Collection[str], cause: str, readings: Iterable[_Reading] = ()) -> None:
+        super().__init__(f"{_quote(min(texts))} {cause}", readings)
+        self.texts, self.cause = set(texts), cause
+
+    def at(self, place: str, text: str) -> _Doubt:
+        return _Doubt(f"{place}: {_quote(text)} {self.cause}", self.readings)
+
+
+def _refuse(texts: Iterable[str], cause: str, readings: Iterable[_Reading] = ()) -> None:
+    if faulty := set(texts):
+        raise _BadText(faulty, cause, readings)
 
 
 def _normalise(text: str) -> str:
@@ -3156,14 +3086,382 @@ def _fold(text: str) -> str:
     return " ".join(_normalise(text).casefold().split())
 
 
-def _id_name(key: Any) -> str:
+def _id_name(key: _Name) -> str:
     """A compound key as one text, for display only."""
     return " / ".join(map(str, filter(None, key))) if isinstance(key, tuple) else str(key)
 
 
-def _is_tidy(text: str) -> bool:
-    """Whether `_normalise` would leave every piece of this text alone."""
-    return text.isascii() and not any(space in text for space in _SPACES)
+def _as_text(value: object) -> str:
+    """Any value from JSON or Python as a cell would hold it."""
+    if isinstance(value, str) or value is None:
+        return value or ""
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() and abs(value) < 1e15 else repr(float(value))
+    import json
+
+    try:
+        return json.dumps(value, ensure_ascii=False, sort_keys=True)
+    except (TypeError, ValueError):
+        return str(value)
+    except RecursionError:
+        raise AgreementError("a value is nested too deeply") from None
+
+
+def _id_texts(values: Sequence[Any]) -> Sequence[str]:
+    """2, 2.0, "2" and "2.0" are one id. A missing one is empty."""
+    if set(map(type, values)) == {int}:
+        return list(map(str, values))
+    with suppress(TypeError):  # unless all are text
+        joined = "\n" + "\n".join(values) + "\n"
+        if joined.isascii() and ".0\n" not in joined and list(map(str.strip, values)) == values:
+            return values
+    texts = ("" if value != value else _normalise(_as_text(value)) for value in values)
+    return [text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text for text in texts]
+
+
+def _split_list(text: str) -> list[str]:
+    """The items of a flag's comma-separated list. An item that holds a comma goes in quotes."""
+    import csv
+
+    line = text.replace("\n", " ").replace("\r", " ").replace("\0", "")
+    return [item.strip() for item in next(csv.reader([line], skipinitialspace=True), [])]
+
+
+def _join_list(items: Iterable[object]) -> str:
+    texts = map(str, items)
+    return ",".join('"{}"'.format(text.replace('"', '""')) if "," in text or '"' in text else text for text in texts)
+
+
+def _word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _words(name: str) -> list[str]:
+    """The words and numbers of a name such as final_label, FinalLabel2 or HITId, in lower case."""
+    return [word.casefold() for word in _word_pattern().findall(name)]
+
+
+@lru_cache(maxsize=1)
+def _word_pattern() -> re.Pattern[str]:
+    return re.compile(r"\d+|IDs?|[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+")
+
+
+def _summary_names(names: Sequence[str]) -> list[str]:
+    """The one check for a row of totals: a short name whose last word says so."""
+    joined = "\n".join(names).lower()
+    if not any(word in joined for word in _SUMMARY_WORDS):
+        return []
+    named = ((name, _words(name)) for name in names if len(name) < 25)
+    return [name for name, words in named if 0 < len(words) <= 2 and words[-1] in _SUMMARY_WORDS]
+
+
+def _label_key(text: str) -> str:
+    """What two spellings of one label have in common. 1.0 is 1, but 1.10 is not 1.1."""
+    key = _fold(text)
+    if key.isalnum():
+        return key
+    key = key[:-1] if key[-1:] == "." and key[-2:-1].isalnum() else key
+    if parts := re.fullmatch(r"(?:\+|([-\u2212]))?(\d+)(?:\.0+|,00?|[.,](\d+))?", key):
+        return "-" * bool(parts[1]) + parts[2] + ("." + parts[3] if parts[3] else "")
+    if re.fullmatch(r"-?\d(\.\d+)?e[-+]?\d{1,3}", key):
+        return f"{float(key):.15g}"
+    return re.sub(r"(?<=[^\W_])[-_](?=[^\W_])", " ", key)
+
+
+# ---- Numbers
+
+
+def _plain_number(text: str) -> float | None:
+    try:
+        number = float(text.replace(",", ".") if text.isascii() else text.translate(_NUMBER_MARKS))
+    except ValueError:
+        return None
+    return None if "_" in text or math.isnan(number) else number
+
+
+@lru_cache(maxsize=2)
+def _number_reader(mark: str) -> Callable[[str], float | None]:
+    """Reads numbers with this decimal mark, whose thousands may be set apart."""
+    group = f"[{'.,'[mark == '.']} '\xa0\u202f]"
+    is_grouped = re.compile(rf"[-+\u2212]?[1-9]\d{{0,2}}({group}\d{{3}})+([{mark}]\d+)?").fullmatch
+
+    def read(text: str) -> float | None:
+        plain = re.sub(group, "", text) if is_grouped(text.strip()) else text
+        return _plain_number(plain) if mark == "," or "," not in plain else None
+
+    return read
+
+
+def _rough_number(text: str) -> float | None:
+    """A number under either decimal mark, for finding the layout before that mark is known."""
+    number = _plain_number(text)
+    if number is None and text[-1:].isdigit():
+        return _number_reader(".")(text) or _number_reader(",")(text)
+    return number
+
+
+def _whole_count(text: str) -> int | None:
+    """A count, or None. Being whole, 2,400 and 2.400 can only mean 2400; but 2.000 could be 2."""
+    text = _normalise(text) or "0"
+    if re.fullmatch(r"[1-9]\d{0,2}[.,]000", text):
+        return None
+    number = _plain_number(re.sub(r"\D", "", text) if re.fullmatch(r"[1-9]\d{0,2}([., ']\d{3})+", text) else text)
+    return int(number) if number is not None and 0 <= number <= MAX_COUNT and number == int(number) else None
+
+
+def _decimal_mark(texts: Iterable[str], separator: str) -> str:
+    """A mark before three digits may be for thousands, so the other numbers, or the file's separator, must settle it."""
+    digits = {text for text in texts if re.fullmatch(r"[-+\u2212\d\s.,eE']+", text)}
+    unsure = sorted(text for text in digits if re.fullmatch(r"\s*[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}\s*", text))
+    marks = set()
+    for text in digits.difference(unsure):
+        if found := re.findall("[.,]", text):  # a mark that repeats is for thousands, so the other is the decimal one
+            marks.add(found[-1] if found.count(found[-1]) == 1 else ".,"[found[-1] == "."])
+    if len(marks) == 1 or not unsure:
+        return "," if "," in marks else "."
+    is_european = separator == ";"
+    doubted = [text for text in unsure if ("." in text) == is_european or len(marks) > 1]
+    if not (is_european and len(unsure) == len(digits) == len(doubted)):
+        readings = [
+            _Reading("If the decimal mark is a point, as in 1,234.5", ["--decimal", "point"], _LIKELIEST),
+            _Reading("If the decimal mark is a comma, as in 1.234,5", ["--decimal", "comma"], _LIKELIEST),
+        ]
+        cause = "could have a decimal mark or a thousands mark; say which with --decimal"
+        _refuse(doubted, cause, readings[::-1] if is_european else readings)
+    return "," if "," in unsure[0] else "."
+
+
+def _set_apart(numbers: Collection[float]) -> list[float]:
+    """Those of some distinct numbers that look like codes for no answer: 99 among 1 to 5, or -1 on a scale without 0."""
+    scale = sorted(numbers)
+    for size in reversed(range(1, min(4, len(scale) - 1))):
+        for below in range(size + 1):  # the codes are the `below` lowest, and the rest of them the highest
+            rest = scale[below : len(scale) - (size - below)]
+            codes, room = scale[:below] + scale[below + len(rest) :], 4 * (rest[-1] - rest[0])
+            if len(rest) > size and all(max(code - rest[-1], rest[0] - code) > room for code in codes):
+                return codes
+    return scale[:1] if len(scale) > 2 and scale[0] < 0 < scale[1] and scale[0] == int(scale[0]) else []
+
+
+class _Spelling(NamedTuple):
+    """How a study writes its values. `missing` is None unless the user said what means missing."""
+
+    missing: Sequence[str] | None = None
+    exact: bool = False
+    order: Sequence[str] = ()
+    decimal: str | None = None
+    split: str | None = None
+    separator: str = ""  # of the file's columns
+
+    def key(self, text: str) -> str:
+        return text if self.exact else _label_key(text)
+
+    def given(self, texts: Collection[str]) -> list[str]:
+        """The texts that do not mean missing. A code such as -99 is also missing as -99.0."""
+        words = {"", *map(_fold, _MISSING if self.missing is None else self.missing)} - set(map(_fold, self.order))
+        codes = set(_known(map(_plain_number, words)))
+        joined = "".join(texts)
+        fold = str.lower if joined.isascii() and len(joined.split(None, 1)) < 2 else _fold
+        given = [text for text in texts if fold(text) not in words]
+        return [text for text in given if _plain_number(text) not in codes] if codes else given
+
+    def numbers(self, texts: Sequence[str]) -> list[float | None]:
+        """The number in each text, if it holds one."""
+        joined = "".join(texts).lower()
+        if self.separator != ";" and self.decimal != "comma" and "_" not in joined and "n" not in joined:
+            with suppress(ValueError):
+                return list(map(float, texts))
+        mark = {"point": ".", "comma": ","}.get(self.decimal or "") or _decimal_mark(texts, self.separator)
+        return list(map(_number_reader(mark), texts))
+
+    def missing_flag(self, texts: Collection[str], more: Iterable[str] = ()) -> list[str]:
+        """--missing with the usual words that occur among these texts, and more."""
+        usual = set(texts).difference(self.given(texts))
+        return ["--missing", _join_list(sorted({*filter(None, usual), *more}))]
+
+    def ask_if_missing(self, odd: Collection[str], texts: Collection[str], cause: str) -> None:
+        """Ask about some texts, unless the user has said what means missing."""
+        if odd and self.missing is None:
+            named = _listing(map(_quote, sorted(odd)), 5)
+            readings = [
+                _Reading(f"If {named} means missing", self.missing_flag(texts, odd), _LIKELIEST),
+                _Reading("If it is a value like any other", self.missing_flag(texts), _AS_READ),
+            ]
+            raise _BadText(odd, f"{cause}, and may mean missing; say so with --missing", readings)
+
+
+# ---- Labels
+
+
+class _Values(NamedTuple):
+    """The value of each text that is not missing, and what the values stand for."""
+
+    of_text: Mapping[str, int]
+    scale: _Scale
+    merges: Sequence[str]
+
+
+def _merged_spellings(
+    keys: Mapping[str, _Key], uses: Callable[[], Mapping[str, int]]
+) -> tuple[dict[_Key, str], list[str]]:
+    """For each key, its commonest spelling; and each merge, in words."""
+    shown, merges = dict(zip(keys.values(), keys)), []
+    if len(shown) < len(keys):
+        times = uses()
+        for key, spellings in _grouped(keys.values(), keys).items():
+            shown[key] = min(spellings, key=lambda text: (-times.get(text, 0), text))
+            merges += [f"{_quote(text)} as {_quote(shown[key])}" for text in spellings if text != shown[key]]
+    return shown, sorted(merges)
+
+
+def _listed_members(text: str) -> list[str] | None:
+    """The members of a list as JSON or Python writes one, or of an object that holds only a list."""
+    if not (text[:1] + text[-1:] in ("[]", "{}") and re.match(r"""[\[{]\s*(["'\[{\]\d-]|true|false)""", text)):
+        return None
+    import ast
+    import json
+
+    for parse in json.loads, lambda text: ast.literal_eval(re.sub(r"(?<=['\"\d])\s+(?=['\"])", ",", text)):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            value = parse(text[:100_000])
+            members = next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value
+            if isinstance(members, (list, set)) and not any(isinstance(member, dict) for member in members):
+                return [" > ".join(map(_as_text, m)) if isinstance(m, list) else _as_text(m).strip() for m in members]
+            raise _BadText([text], "is an object, not a label; name a field within it by a path, as in --value a.*.b")
+    return None
+
+
+def _ask_if_joined(texts: Collection[str], spelling: _Spelling) -> None:
+    """Ask about cells such as `a;b`, if a part also occurs alone or the parts occur in another order."""
+    keys = set(map(_label_key, texts))
+    for mark in ";,|#":
+        joined = [text for text in texts if mark in text and _rough_number(text) is None]
+        parts = {text: tuple(filter(None, map(_label_key, text.split(mark)))) for text in joined}
+        orders = Counter(map(frozenset, set(parts.values())))
+        odd = [t for t, own in parts.items() if len(own) > 1 and (orders[frozenset(own)] > 1 or keys.intersection(own))]
+        readings = [
+            _Reading(f"If a cell may hold several labels, parted by {_quote(mark)}", ["--split", mark], _LIKELIEST),
+            _Reading("If each cell is one label", ["--split", ""], _AS_READ),
+        ]
+        _refuse(odd if spelling.split is None else (), "could be a set of labels; say so with --split", readings)
+
+
+def _label_sets(texts: Sequence[str], spelling: _Spelling) -> dict[str, list[str]]:
+    """The members of each text, if any text is a list; else nothing."""
+    joined = "".join(texts)
+    if not (spelling.split or "[" in joined or "{" in joined):
+        return {}
+    lists, members = {text: _listed_members(text) for text in texts}, {}
+    for text, own in lists.items():
+        parts = own if own is not None else text.split(spelling.split) if spelling.split else [text]
+        members[text] = spelling.given([part.strip() for part in parts])
+    return members if spelling.split or any(own is not None for own in lists.values()) else {}
+
+
+def _set_values(members: Mapping[str, Sequence[str]], spelling: _Spelling) -> _Values:
+    uses = Counter(chain(*members.values()))
+    keys = {member: spelling.key(member) for member in uses}
+    shown, merges = _merged_spellings(keys, lambda: uses)
+    rows = {text: tuple(sorted({shown[keys[member]] for member in own})) for text, own in members.items()}
+    values = dict(zip(sorted(set(rows.values())), count()))
+    if len(values) > MAX_SETS:
+        raise AgreementError(f"a question is limited to {MAX_SETS:,} distinct label sets")
+    scale = _Scale([" + ".join(row) or "(none)" for row in values], (), list(map(frozenset, values)))
+    return _Values({text: values[row] for text, row in rows.items()}, scale, merges)
+
+
+def _ordered_values(texts: Sequence[str], spelling: _Spelling, uses: Callable[[], Mapping[str, int]]) -> _Values:
+    order = spelling.order
+    positions = dict(zip(map(spelling.key, order), count()))
+    if len(positions) < len(order) or not all(order):
+        raise _UsageError("--order repeats a label or has an empty one")
+    strangers = (text for text in texts if spelling.key(text) not in positions)
+    _refuse(strangers, f"is not in --order ({_listing(order)}); add it there or to --missing")
+    values = {text: positions[spelling.key(text)] for text in texts}
+    shown, merges = _merged_spellings(values, uses)
+    labels = [shown.get(value, label) for value, label in enumerate(order)]
+    return _Values(values, _Scale(labels, range(1, len(order) + 1), (), True), merges)
+
+
+def _numeric_values(texts: Sequence[str], spelling: _Spelling, uses: Callable[[], Mapping[str, int]]) -> _Values:
+    numbers = spelling.numbers(texts)
+    if None in numbers:
+        words = [text for text, number in zip(texts, numbers) if number is None]
+        way = "Put ordered words from low to high in --order, pass them to --missing, or write plain numbers"
+        reading = _Reading("If the words mean missing", spelling.missing_flag(uses(), words), _LIKELIEST)
+        cause = f"is not a number. {way}. The words are: {_listing(sorted(set(map(_fold, words))))}"
+        raise _BadText(words, cause, [reading] if 2 * len(words) < len(texts) else [])
+    of_text = dict(zip(texts, _known(numbers)))
+    shown, merges = _merged_spellings(of_text, uses)
+    points = sorted(shown)
+    if points and max(-points[0], points[-1]) > MAX_MAGNITUDE:
+        huge = [text for text, number in of_text.items() if abs(number) > MAX_MAGNITUDE]
+        raise _BadText(huge, f"is infinite or beyond the limit of {MAX_MAGNITUDE:g}")
+    values = dict(zip(points, count()))
+    return _Values(dict(zip(texts, _pick(values, numbers))), _Scale(_pick(shown, points), points), merges)
+
+
+def _nominal_values(texts: Sequence[str], spelling: _Spelling, uses: Callable[[], Mapping[str, int]]) -> _Values:
+    """Numbers come first, by size, and then words. If all are numbers, the scale has points too."""
+    keys = dict(zip(texts, map(spelling.key, texts)))
+    shown, merges = _merged_spellings(keys, uses)
+    spellings = list(shown.values())
+    is_many = len(shown) > SCALE_POINTS and 2 * len(_known(map(_rough_number, spellings[:1000]))) > min(
+        len(shown), 1000
+    )
+    found = zip(shown, spelling.numbers(spellings) if is_many else map(_plain_number, shown))
+    numbers = {key: number for key, number in found if number is not None}
+    words = sorted(shown.keys() - numbers.keys())
+    broken = (text for text, key in keys.items() if key in _SHEET_ERRORS or abs(numbers.get(key, 0)) == math.inf)
+    _refuse(
+        broken, "is infinite, a spreadsheet error or a formula with no value; mend the cell, or pass it to --missing"
+    )
+    if is_many and len(numbers) > max(SCALE_POINTS, 4 * len(words)):
+        spelling.ask_if_missing(_pick(shown, words), uses(), "is a word among many numbers")
+    ordered = sorted(sorted(numbers), key=numbers.__getitem__)
+    values = dict(zip(ordered + words, count()))
+    is_scale = not words and max(map(abs, numbers.values()), default=0) <= MAX_MAGNITUDE
+    scale = _Scale(_pick(shown, values), _pick(numbers, ordered) if is_scale else ())
+    return _Values(dict(zip(texts, _pick(values, keys.values()))), scale, merges)
+
+
+def _read_values(
+    texts: Collection[str], spelling: _Spelling, is_numeric: bool, uses: Callable[[], Mapping[str, int]]
+) -> _Values:
+    """`uses` counts the cells with each text; it is called only when that is needed."""
+    given = spelling.given(texts)
+    known = {"-"} if "+" in texts else set()
+    short = (text for text in given if len(text) <= 4 and text not in known and text not in spelling.order)
+    spelling.ask_if_missing([text for text in short if text.lower() in _PLACEHOLDERS], texts, "is a placeholder")
+    members = _label_sets(given, spelling)
+    if any(len(own) > 1 for own in members.values()):
+        if is_numeric or spelling.order:
+            _refuse([text for text, own in members.items() if len(own) > 1], "is a set, which has no place on a scale")
+        return _set_values(members, spelling)
+    if members:  # a list of one label is that label
+        single = {text: own[0] for text, own in members.items() if own}
+        times = _totals(single.values(), _pick(uses(), single))
+        inner = _read_values(times, spelling._replace(split=""), is_numeric, lambda: times)
+        return inner._replace(
+            of_text={text: inner.of_text[own] for text, own in single.items() if own in inner.of_text}
+        )
+    if spelling.order:
+        return _ordered_values(given, spelling, uses)
+    if is_numeric:
+        return _numeric_values(given, spelling, uses)
+    if any(mark in "".join(given) for mark in ";,|#"):
+        _ask_if_joined(given, spelling)
+    return _nominal_values(given, spelling, uses)
+
+
+# ==================================================================================================
+# 12. Files
+# ==================================================================================================
+# A source gives text, JSON records, or a *grid*: a header and batches of rows.
+
+_CHUNK = 2**15
+_SEPARATORS = "\t;,"  # in order of preference when several fit equally well
+_LACKING = "\0"  # stands for a cell that a short row lacks; no real cell holds it
 
 
 class _Source:
@@ -3172,13 +3470,9 @@ class _Source:
     def __init__(self, path: str, encoding: str = "utf-8-sig") -> None:
         self.path, self.encoding = path, encoding
         self.name = "standard input" if path == "-" else path
-        self._copy: IO[bytes] | None = None
-        self.heading: dict[str, Any] = {}  # what a log says of itself, beside its records
         if os.path.isdir(path):
             raise _UsageError(f"{path} is a folder; name a file in it")
-        self.is_pipe = path == "-" or not os.path.isfile(path)
-        if self.is_pipe:
-            self._copy = self._spool()
+        self._copy = self._spool() if path == "-" or not os.path.isfile(path) else None
 
     def _spool(self) -> IO[bytes]:
         from tempfile import TemporaryFile
@@ -3226,13 +3520,17 @@ class _Source:
             except (gzip.BadGzipFile, EOFError, zlib.error) as error:
                 self.fail(f"the gzip data is broken or cut off ({error})")
 
-    def size(self) -> int:
-        with self.stored() as stream:
-            return os.fstat(stream.fileno()).st_size
+    def identity(self) -> object:
+        """What is equal for two names of one file."""
+        status = os.stat(0 if self.path == "-" else self.path)
+        return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(self.path)
 
     def start(self) -> bytes:
         with self._unzipped() as stream:
-            return bytes(stream.read(8))
+            return bytes(stream.read(_CHUNK))
+
+    def is_archive(self) -> bool:
+        return self.start().startswith(b"PK\x03\x04")
 
     def sha256(self) -> str:
         from hashlib import sha256
@@ -3268,8 +3566,8 @@ class _Source:
 
     def head(self) -> str:
         """The first lines; the last of them may be cut."""
-        if self.start()[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            self.fail("this is a spreadsheet workbook (such as .xlsx) or an archive; save it as CSV")
+        if self.start().startswith(b"\xd0\xcf\x11\xe0"):
+            self.fail("this is an .xls or a locked workbook; save it as .xlsx without a password, or as CSV")
         with self.text() as stream:
             head = stream.read(2 * _CHUNK).lstrip("\ufeff")
         if "\0" in head[:2]:
@@ -3291,12 +3589,59 @@ class _Source:
                 chunk = stream.read(size)
 
 
-_PARALLEL_BYTES = 2 * 2**20  # below this, a second process costs more than it saves
+@lru_cache(maxsize=1000)
+def _source(path: str, encoding: str) -> _Source:
+    """One source for each path of a command line, so that a pipe can serve every reading that is tried."""
+    return _Source(path, encoding)
 
 
-def _worth_two_cores(sources: Sequence[_Source]) -> bool:
-    """Pipes are never shared, since their copy has only one position."""
-    return not any(source.is_pipe for source in sources) and sum(map(_Source.size, sources)) >= _PARALLEL_BYTES
+def _check_distinct(sources: Iterable[_Source]) -> None:
+    seen = set()
+    for source in sources:
+        if source.identity() in seen:
+            raise _UsageError(f"{source.name} is given twice; a file cannot be compared with itself")
+        seen.add(source.identity())
+
+
+def _short_names(paths: Sequence[str]) -> list[str]:
+    """The shortest end of each path that tells it from the others."""
+    parts = [os.path.abspath(path).split(os.sep) for path in paths]
+    names = []
+    for own in parts:
+        depth = next((d for d in range(1, len(own)) if sum(p[-d:] == own[-d:] for p in parts) == 1), 0)
+        names.append(os.sep.join(own[-depth:]))
+    return names
+
+
+class _Archive:
+    """A zip file: a workbook, or an Inspect log. When a name occurs twice, the last counts."""
+
+    def __init__(self, source: _Source, stream: IO[bytes]) -> None:
+        import zipfile
+
+        self.source = source
+        try:
+            self._zip = zipfile.ZipFile(stream)
+        except (zipfile.BadZipFile, ValueError, NotImplementedError, OSError) as error:
+            source.fail(f"the workbook or archive is broken or cut off ({error})")
+        self.members = {member.filename: member for member in self._zip.infolist()}
+
+    def pieces(self, name: str, limit: int) -> Iterator[bytes]:
+        if name not in self.members:
+            self.source.fail(f"the workbook or archive is damaged: it lacks {_clip(name)}")
+        if self.members[name].file_size > limit:
+            self.source.fail(f"{_clip(name)} unpacks to more than the limit of {limit:,} bytes")
+        try:
+            with self._zip.open(self.members[name]) as member:
+                while data := member.read(2**18):
+                    yield data
+        except Exception as error:  # each compression method has errors of its own
+            if self.members[name].compress_type == 93 and isinstance(error, (NotImplementedError, RuntimeError)):
+                raise _UsageError(
+                    f"{self.source.name} is compressed with Zstandard, which this Python cannot read. Run under "
+                    "Python 3.14 or later, or convert it with `inspect log convert --to json --output-dir DIR LOG`"
+                ) from None
+            self.source.fail(f"{_clip(name)} cannot be unpacked ({error})")
 
 
 # ---- JSON
@@ -3381,12 +3726,16 @@ def _json_lines(source: _Source) -> Iterator[_Records]:
 
 
 class _JsonDocument:
-    """Streams the records of one JSON array, or of the `samples` or `results` array of one object."""
+    """Streams the records of one JSON array, or of the `samples` or `results` array of one object.
+
+    The object's other members, which say what a log knows of itself, are kept in `heading`.
+    """
 
     def __init__(self, source: _Source, stream: IO[str]) -> None:
         import json
 
         self.source, self.stream = source, stream
+        self.heading: _Record = {}
         self.decode = json.JSONDecoder().raw_decode
         self.skip_space = re.compile(r"[^ \t\n]|\Z").search
         self.text, self.at, self.line = stream.read(_CHUNK).lstrip("\ufeff"), 0, 1
@@ -3455,18 +3804,15 @@ class _JsonDocument:
 
     def _object(self) -> Iterator[_Records]:
         """Beside `samples`, `results` is a summary; alone, it holds the records."""
-        has_samples, heading = False, self.source.heading
         for _ in self._members("{}"):
             key = self._value()
             self._take(":")
             if key == "samples" and self._peek() == "[":
-                has_samples = True
+                self.heading[key] = None
                 yield from self._array()
-            elif key in ("status", "eval", "results"):
-                heading[key] = self._value()
             else:
-                self._value()
-        if not has_samples and isinstance(results := heading.get("results"), list):
+                self.heading[_as_text(key)] = self._value()
+        if "samples" not in self.heading and isinstance(results := self.heading.get("results"), list):
             yield _objects(self.source, [0] * len(results), results)
 
     def records(self) -> Iterator[_Records]:
@@ -3483,125 +3829,99 @@ def _is_json(source: _Source, head: str) -> bool:
     return bool(named or re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', head))
 
 
-def _json_records(source: _Source, head: str) -> Iterator[_Records]:
-    """The records of JSON Lines, a JSON array or an Inspect log, in batches that are never empty."""
-    is_one_line = source.path.lower().endswith(".json") and "\n" not in head.strip()
-    is_wrapped = is_one_line and re.search(r'"(samples|results)": ?\[\{', head)
-    if is_wrapped or re.match(r'\s*(\[|\{ *\n|\{\s*"version": ?\d+,\s*"status")', head):
-        with source.text() as stream:
-            yield from filter(itemgetter(1), _JsonDocument(source, stream).records())
-    else:
+def _is_document(source: _Source, head: str) -> bool:
+    """Whether the JSON is one value, as against one on each line."""
+    is_one_line = "\n" not in head.strip() and not source.path.lower().endswith((".jsonl", ".jsonl.gz"))
+    is_wrapped = is_one_line and re.search(r'"(samples|results|eval)": ?[\[{]|"resolved_ids"', head)
+    return bool(is_wrapped or re.match(r"\s*(\[|\{ *\n)", head))
+
+
+def _json_records(source: _Source, heading: _Record | None = None) -> Iterator[_Records]:
+    """The records, in batches that are never empty. Once they are read, `heading` has the rest of a document."""
+    if not _is_document(source, source.head()):
         yield from filter(itemgetter(1), _json_lines(source))
+        return
+    with source.text() as stream:
+        document = _JsonDocument(source, stream)
+        yield from filter(itemgetter(1), document.records())
+    if heading is not None:
+        heading.update(document.heading)
 
 
-def _as_text(value: Any) -> str:
-    if isinstance(value, str) or value is None:
-        return value or ""
-    import json
-
-    with suppress(TypeError):
-        return json.dumps(value, ensure_ascii=False, sort_keys=True)
-    return "" if _is_missing(value) else str(value)  # such as NumPy's numbers, from the library
+_ABSENT: Any = object()  # a field that a record lacks, as against one that is null
 
 
-# ---- Tables
+class _Each(list[Any]):
+    """What a `*` in a path found: a value for each element of a list."""
+
+
+def _dig(value: object, path: str, default: object = None) -> Any:
+    """Follow a dotted path. A key may itself hold dots, a number indexes a list, and `*` takes every element.
+
+    Of the paths `a|b`, the first that gives a value counts.
+    """
+    if isinstance(value, dict) and path in value:
+        return value[path]
+    if "|" in path:
+        return _first_found([_dig(value, own, default) for own in path.split("|")], default)
+    head, dot, tail = path.partition(".")
+    if isinstance(value, list):
+        if head == "*":
+            return _Each(_dig(inner, tail, default) for inner in value) if dot else _Each(value)
+        if re.fullmatch(r"-?\d{1,9}", head) and -len(value) <= int(head) < len(value):
+            return _dig(value[int(head)], tail, default) if dot else value[int(head)]
+    while dot and isinstance(value, dict):
+        if head in value and (found := _dig(value[head], tail, _ABSENT)) is not _ABSENT:
+            return found if default is _ABSENT else _without_absent(found, default)
+        step, dot, tail = tail.partition(".")
+        head += "." + step
+    return default
+
+
+def _without_absent(value: object, default: object) -> object:
+    if isinstance(value, _Each):
+        return _Each(_without_absent(inner, default) for inner in value)
+    return default if value is _ABSENT else value
+
+
+def _first_found(values: Sequence[object], default: object) -> object:
+    """The first value that is given; element by element, if they are lists of elements."""
+    if lists := [value for value in values if isinstance(value, _Each)]:
+        return _Each(_first_found(own, default) for own in zip_longest(*lists))
+    return next((value for value in values if value is not default and value is not None), default)
+
+
+def _flattened(record: _Record, depth: int = 4) -> _Record:
+    """With a dotted path for each value within an object."""
+    if dict not in map(type, record.values()) or not depth:
+        return record
+    flat = {}
+    for key, value in record.items():
+        inner = _flattened(value, depth - 1) if isinstance(value, dict) else {}
+        flat.update({f"{key}.{path}": own for path, own in inner.items()} or {key: value})
+    return flat
+
+
+# ---- Headers
+
+_Row = Sequence[str]
+_Known = Callable[[_Row], int]  # counts the header words in a row
 
 
 class _Batch(NamedTuple):
-    """Some rows of a table, by column. `tidy` promises that no cell needs `_normalise`."""
+    """Some rows, by column."""
 
     lines: Sequence[int]
     columns: Sequence[Sequence[str]]
-    tidy: bool = False
 
 
-class _Grid:
-    """A table in memory: from JSON, or turned on its side, or loaded to see what it holds."""
-
-    def __init__(self, source: _Source, header: list[str], batch: _Batch, separator: str = "") -> None:
-        self.source, self.header, self.separator = source, header, separator
-        self.lines, self.columns, self.tidy = batch
-
-    def batches(self) -> Iterator[_Batch]:
-        yield _Batch(self.lines, self.columns, self.tidy)
-
-    def load(self, indexes: Iterable[int] | None = None) -> _Grid:
-        return self
-
-
-def _json_cell(value: Any) -> str:
-    """A list or an object is marked with a NUL, so that it cannot pass for a label."""
-    if isinstance(value, (list, dict)):
-        return "\0" + _as_text(value)
-    return _as_text(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def _json_grid(source: _Source, head: str) -> _Grid:
-    """JSON records as a table whose columns are their keys."""
-    lines: list[int] = []
-    columns: dict[str, list[str]] = {}
-    spellings: dict[str, str] = {}
-    for numbers, records in _json_records(source, head):
-        for key in dict.fromkeys(chain.from_iterable(records)):
-            if key not in columns:
-                columns[key] = [""] * len(lines)
-        if len(columns) * (len(lines) + len(numbers)) > MAX_TEXT:
-            source.fail(f"the records make a table of more than {MAX_TEXT:,} cells")
-        for key, column in columns.items():
-            values = list(map(dict.get, records, repeat(key)))
-            kinds = set(map(type, values))
-            texts: list[Any] = list(map(str, values)) if kinds == {int} else values
-            if kinds not in ({int}, {str}):
-                texts = ["" if value is None else _json_cell(value) for value in values]
-            column += map(spellings.setdefault, texts, texts)
-        lines += numbers
-    return _Grid(source, list(columns), _Batch(lines, list(columns.values())))
-
-
-def _csv_reader(text: str, separator: str, strict: bool = True, more: Iterable[str] = ()) -> Any:
-    """Parses the text, and then `more` lines."""
-    import csv
-
-    csv.field_size_limit(MAX_TEXT)
-    lines, is_spaced = chain(io.StringIO(text), more), separator + ' "' in text
-    return csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=is_spaced)
-
-
-def _sample_rows(head: str, separator: str) -> list[tuple[int, list[str]]]:
-    """The first rows that are not empty, each with the number of lines before it."""
-    reader, rows, before = _csv_reader(head.replace("\0", ""), separator, strict=False), [], 0
-    for row in reader:
-        if any(map(str.strip, row)):
-            rows.append((before, row))
-            if len(rows) == 100:
-                break
-        before = reader.line_num
-    return rows
-
-
-def _is_well_quoted(head: str, separator: str, rows: int) -> bool:
-    import csv
-
-    with suppress(csv.Error):
-        deque(islice(_csv_reader(head, separator), rows), maxlen=0)
-        return True
-    return False
-
-
-def _find_separator(head: str) -> str:
-    """The one that puts most lines in rows of one width. Broken quotes halve a separator's share.
-
-    Lines are counted, not rows: under a wrong separator, each line of a quoted cell passes for a row.
-    """
-
-    def share(separator: str) -> float:
-        rows = [row for _, row in _sample_rows(head, separator)]
-        rows = rows[:-1] if rows[1:] and len(head) > _CHUNK else rows  # the last may be cut
-        lines = _totals(map(len, rows), [1 + "".join(row).count("\n") for row in rows])
-        usual = max((number / sum(lines.values()) for width, number in lines.items() if width > 1), default=0)
-        return usual if not usual or _is_well_quoted(head.replace("\0", ""), separator, len(rows)) else usual / 2
-
-    return max(_SEPARATORS, key=share)
+class _Grid(NamedTuple):
+    source: _Source
+    sheet: str  # empty, unless the source is a workbook
+    header: list[str]
+    batches: Iterable[_Batch]
+    separator: str = ""
+    titles: Sequence[int] = ()  # the lines above the header that were passed over
 
 
 def _reach_of(row: Sequence[str]) -> int:
@@ -3638,57 +3958,131 @@ def _header_index(rows: Sequence[Sequence[str]], known: Callable[[Sequence[str]]
     return len(rows) - 1 if known(rows[-1]) else 0
 
 
-class _Csv:
-    """A delimited file. It finds the separator and the header, and checks the width of each row."""
+def _two_row_header(rows: Sequence[_Row]) -> list[str] | None:
+    """The first two rows joined, if the upper has names that each span several columns of the lower."""
+    (upper, lower), body = [[_normalise(cell) for cell in row] for row in rows[:2]], rows[2:30]
+    pairs = list(zip_longest(upper, lower, fillvalue=""))
+    spans: list[list[int]] = []
+    for index, (top, bottom) in enumerate(pairs):
+        last = pairs[spans[-1][0]] if spans else ("", "")
+        if bottom and all(last) and top in ("", last[0]):
+            spans[-1].append(index)
+        else:
+            spans.append([index])
+    groups = [[pairs[index][1] for index in span] for span in spans if len(span) > 1]
+    if len(groups) < 2 or any(len(set(group)) < len(group) for group in groups):
+        return None
+    below = {(index, cell.strip()) for row in body for index, cell in enumerate(row)}
+    is_new = all((index, pairs[index][1]) not in below for span in spans if len(span) > 1 for index in span)
+    others = [pairs[span[0]] for span in spans if len(span) == 1]
+    is_apart = all(top == bottom or not (top and bottom) for top, bottom in others)
+    is_pattern = max(Counter(map(tuple, groups)).values()) > 1
+    if not (is_new and all(map(_looks_like_names, groups))) and not (is_pattern and is_apart and (others or is_new)):
+        return None
+    parts = ((pairs[span[0]][0], pairs[index][1]) for span in spans for index in span)
+    return [" ".join(dict.fromkeys(filter(None, own))) for own in parts]
 
-    def __init__(
-        self, source: _Source, head: str, known: Callable[[Sequence[str]], int], has_header: bool = True
-    ) -> None:
-        self.source = source
-        told = re.match(r'"?sep=([^\n"\w ])"?[,;\t]*\n', head, re.IGNORECASE)
-        head = "\n" + head[told.end() :] if told else head
-        self.separator = told[1] if told else _find_separator(head)
-        sample = _sample_rows(head, self.separator)
-        if not sample:
-            raise _TooLittleData(f"{source.name} is empty")
-        rows = [row for _, row in sample]
-        first_wide = next((i for i, row in enumerate(rows) if len(row) > 1), 0)
-        index = _header_index(rows, known) if has_header else first_wide
-        self.titles = [before + 1 for before, _ in sample[:index]]
-        self._skipped, self._has_header = sample[index][0], has_header
-        first = self._rows(self._body(), self._skipped + 1)[1][0] if len(sample) == index + 1 else rows[index]
-        self.header = list(map(_normalise, first)) if has_header else [str(n + 1) for n in range(len(first))]
-        self._least_width = _reach_of(first) if has_header else len(first)
 
-    def _body(self) -> Iterator[str]:
-        """The text from the header on."""
-        chunks, skip = self.source.chunks(), self._skipped
-        for chunk in chunks:
+def _find_header(rows: Sequence[_Row], known: _Known | None) -> tuple[int, int, list[str]]:
+    """Where the header starts, where the data does, and the names. With nothing `known`, there is no header."""
+    if known is None:
+        first = next((index for index, row in enumerate(rows) if len(row) > 1), 0)
+        return first, first, [str(number) for number in range(1, len(rows[first]) + 1)]
+    index = _header_index(rows, known)
+    for start in range(max(index - 1, 0), min(index + 1, len(rows) - 2)):
+        if joined := _two_row_header(rows[start:]):
+            return start, start + 2, joined
+    return index, index + 1, [" ".join(_normalise(cell).split()) for cell in rows[index]]
+
+
+# ---- CSV
+
+
+class _Dialect(NamedTuple):
+    separator: str
+    has_quotes: bool = True
+
+    def reader(self, lines: Iterable[str], strict: bool = True) -> Any:
+        import csv
+
+        csv.field_size_limit(MAX_TEXT)
+        quote = '"' if self.has_quotes else None
+        return csv.reader(lines, delimiter=self.separator, quotechar=quote, strict=strict, skipinitialspace=True)
+
+    def first_rows(self, head: str) -> list[tuple[int, int, list[str]]]:
+        """The first rows that are not empty, each with its first and last line."""
+        reader, rows, before = self.reader(io.StringIO(head), strict=False), [], 0
+        for row in reader:
+            if any(map(str.strip, row)):
+                rows.append((before + 1, reader.line_num, row))
+                if len(rows) == 100:
+                    break
+            before = reader.line_num
+        return rows
+
+    def fit(self, head: str) -> float:
+        """The share of lines that lie in rows of one width, halved if quotes are broken.
+
+        Lines are counted, not rows: under a wrong separator, each line of a quoted cell passes for a row.
+        """
+        import csv
+
+        rows = self.first_rows(head) if self.separator in head else []
+        rows = rows[:-1] if rows[1:] and len(head) > _CHUNK else rows  # the last may be cut
+        lines = _totals([len(row) for _, _, row in rows], [last - first + 1 for first, last, _ in rows])
+        share = max((number / sum(lines.values()) for width, number in lines.items() if width > 1), default=0)
+        try:
+            list(islice(self.reader(io.StringIO(head)), len(rows)))
+        except csv.Error:
+            return share / 2
+        return share
+
+
+class _CsvRows:
+    """The rows of a delimited file below its header, read a chunk at a time."""
+
+    def __init__(self, source: _Source, dialect: _Dialect, width: int, skipped: int) -> None:
+        self.source, self.dialect, self.width, self.skipped = source, dialect, width, skipped
+
+    def _chunks(self) -> Iterator[str]:
+        skip = self.skipped
+        for chunk in self.source.chunks():
             *skipped, rest = chunk.split("\n", skip)
             skip -= len(skipped)
             if rest:
                 yield rest.replace("\0", "")
 
-    def _rows(self, chunks: Iterator[str], first: int) -> tuple[Sequence[int], list[list[str]]]:
-        """Parse the next chunk, and as many more as a quoted cell runs into.
+    def _split(self, chunk: str, first: int) -> _Batch | None:
+        """The quick way, for a chunk with no quotes whose every line is a whole row that starts with text."""
+        separator, rows = self.dialect.separator, chunk.count("\n")
+        if '"' in chunk or not separator.isascii():
+            return None
+        text_bytes = bytes(range(256)).translate(None, f"{separator}\n".encode())
+        if (
+            chunk.encode(errors="replace").translate(None, text_bytes)
+            != f"{separator * (self.width - 1)}\n".encode() * rows
+        ):
+            return None
+        cells = chunk[:-1].replace("\n", separator).split(separator)
+        columns = [cells[place :: self.width] for place in range(self.width)]
+        return _Batch(range(first, first + rows), columns) if min(columns[0]) > "!" else None
 
-        Gives the first line of each row and of what follows, and the rows.
-        """
+    def _fail_on_quote(self, cause: str, line: int) -> NoReturn:
+        readings = [_Reading("If quotes are plain text in this file", ["--no-quotes"], _LIKELIEST)]
+        raise _Doubt(f"{self.source.name}, line {line}: {cause}", readings if self.dialect.separator == "\t" else [])
+
+    def _parse(self, chunk: str, more: Iterator[str], first: int) -> tuple[list[int], list[list[str]]]:
+        """Parse a chunk, and as many more as a quoted cell runs into. Gives each row's line and the next, and the rows."""
         import csv
 
-        text = next(chunks)
-        with suppress(csv.Error):
-            rows = list(reader := _csv_reader(text, self.separator))
-            if reader.line_num == len(rows):
-                return range(first, first + len(rows) + 1), rows
-        lines, rows, taken = [first], [], text.count("\n")
+        lines, rows, taken = [first], [], 0
 
-        def take(chunk: str) -> Iterable[str]:
+        def take(text: str) -> Iterable[str]:
             nonlocal taken
-            taken += chunk.count("\n")
-            return io.StringIO(chunk)
+            taken += text.count("\n")
+            return io.StringIO(text)
 
-        reader = _csv_reader(text, self.separator, more=chain.from_iterable(map(take, chunks)))
+        reader = self.dialect.reader(chain(take(chunk), chain.from_iterable(map(take, more))))
         try:
             while reader.line_num < taken:
                 rows.append(next(reader))
@@ -3696,22 +4090,22 @@ class _Csv:
         except csv.Error as error:
             size = f", or the cell is past the limit of {MAX_TEXT:,} characters" if "limit" in str(error) else ""
             way = 'Close it, and write a quote inside a cell as ""'
-            self.source.fail(f"a quote is not closed where its cell ends{size}. {way}", lines[-1])
-        self._check_stray_quotes(lines, rows)
+            self._fail_on_quote(f"a quote is not closed where its cell ends{size}. {way}", lines[-1])
+        if taken > len(rows):
+            self._check_stray_quotes(lines, rows)
         return lines, rows
 
-    def _held_cells(self, row: Sequence[str]) -> list[tuple[int, str]]:
+    def _held_cells(self, row: _Row) -> list[tuple[int, str]]:
         """If each line of a row has a whole row's width: the cells that its quoted cell would hold, by column."""
-        lines, width = self.separator.join(row).split("\n"), len(row)
-        if len(lines) < 2 or any(line.count(self.separator) != width - 1 for line in lines):
+        separator = self.dialect.separator
+        lines, width = separator.join(row).split("\n"), len(row)
+        if len(lines) < 2 or any(line.count(separator) != width - 1 for line in lines):
             return []
         column = next(index for index, cell in enumerate(row) if "\n" in cell)
-        if len(lines) == 2 and self.separator != "\t" and row[column][0] != "\n":  # prose may fit by chance
-            return []
-        pieces = enumerate(row[column].replace("\n", self.separator).split(self.separator), column)
+        pieces = enumerate(row[column].replace("\n", separator).split(separator), column)
         return [(index % width, cell) for index, cell in pieces if index % width != column and cell]
 
-    def _check_stray_quotes(self, lines: Sequence[int], rows: Sequence[Sequence[str]]) -> None:
+    def _check_stray_quotes(self, lines: Sequence[int], rows: Sequence[_Row]) -> None:
         """Refuse whole rows between two stray quotes, such as ditto marks. Their cells also occur in other rows."""
         known: set[tuple[int, str]] = set()
         for row, line, end in zip(rows, lines, lines[1:]):
@@ -3719,1526 +4113,2414 @@ class _Csv:
                 known = known or set(chain.from_iterable(map(enumerate, rows)))
                 if 2 * sum(map(known.__contains__, held)) >= len(held):
                     cause = f"quotes here and on line {end - 1} make one cell of the rows between"
-                    self.source.fail(f'{cause}. Remove them, or write each as "" inside a quoted cell', line)
-
-    def _plain_rows(self, chunk: str) -> int:
-        """The number of rows, if each is a whole line and quotes only ever wrap a cell that needs none; else 0.
-
-        The skeleton is what remains without the text: the separators, line ends and quotes.
-        """
-        row = f"{self.separator * (len(self.header) - 1)}\n".encode()
-        others = _ALL_BYTES.translate(None, f'{self.separator}\n"'.encode())
-        skeleton = chunk.encode(errors="replace").translate(None, others)
-        bare = skeleton.replace(b'""', b"") if '"' in chunk else skeleton
-        rows, pairs = len(bare) // len(row), (len(skeleton) - len(bare)) // 2
-        if pairs:  # each pair lies within one cell, and must also begin and end it
-            text = "\n" + chunk.replace(self.separator, "\n")
-            if not text.count('\n"') == pairs == text.count('"\n'):
-                return 0
-        return rows if bare == row * rows and self.separator.isascii() else 0
-
-    def _split(self, chunk: str, first: int) -> _Batch | None:
-        """The quick way, for plain rows that each start with text."""
-        rows = self._plain_rows(chunk)
-        if not rows:
-            return None
-        text = chunk[:-1].replace("\n", self.separator)
-        if '"' in text:
-            text = text.encode(errors="surrogatepass").translate(None, b'"').decode(errors="surrogatepass")
-        columns, tidy = _columns(text.split(self.separator), len(self.header)), _is_tidy(text)
-        is_filled = all(columns[0] if tidy else map(str.strip, columns[0]))
-        return _Batch(range(first, first + rows), columns, tidy) if is_filled else None
+                    self._fail_on_quote(f'{cause}. Remove them, or write each as "" inside a quoted cell', line)
 
     def _fitted(self, lines: Sequence[int], rows: list[list[str]]) -> _Batch:
-        """Drop empty rows, and forgive empty cells beyond the named columns."""
-        width = len(self.header)
-        if set(map(len, rows)) == {width}:
-            cells = list(chain.from_iterable(rows))
-            if all(map(str.strip, cells[::width])):
-                return _Batch(lines[: len(rows)], _columns(cells, width))
+        """Drop empty rows, forgive empty cells beyond the header, and mark the cells that a row lacks."""
         filled = list(map(str.strip, map("".join, rows)))
         lines, rows = list(compress(lines, filled)), list(compress(rows, filled))
-        for line, row in compress(zip(lines, rows), map(width.__ne__, map(len, rows))):
-            if len(row) < self._least_width or _reach_of(row) > width:
-                self.source.fail(
-                    f"the row has {_plural(len(row), 'cell')} where the header has {width}. Keep a "
-                    "separator for each empty cell, and put quotes around a cell that holds one",
-                    line,
-                )
-            row[:] = (row + [""] * width)[:width]
+        for line, row in zip(lines, rows):
+            if len(row) != self.width:
+                if _reach_of(row) > self.width:
+                    cause = f"the row has {len(row):,} cells where the header has {self.width}"
+                    self.source.fail(f"{cause}. Put quotes around a cell that holds a separator", line)
+                row[:] = (row + [_LACKING] * self.width)[: self.width]
         return _Batch(lines, list(zip(*rows)))
 
-    def batches(self, start: float = 0, stop: float = math.inf) -> Iterator[_Batch]:
-        """The rows below the header, from the chunks numbered `start` up to `stop`."""
-        chunks, first, skip = self._body(), self._skipped + 1, int(self._has_header)
-        for number, chunk in enumerate(chunks):
-            if number >= stop:
-                return
-            if number < start:
-                is_plain = '"' not in chunk or self._plain_rows(chunk)
-                first = first + chunk.count("\n") if is_plain else self._rows(chain([chunk], chunks), first)[0][-1]
-                skip = 0
-                continue
-            batch = self._split(chunk, first)
-            if batch:
+    def __iter__(self) -> Iterator[_Batch]:
+        chunks, first = self._chunks(), self.skipped + 1
+        for chunk in chunks:
+            if batch := self._split(chunk, first):
                 first += len(batch.lines)
             else:
-                lines, rows = self._rows(chain([chunk], chunks), first)
+                lines, rows = self._parse(chunk, chunks, first)
                 batch, first = self._fitted(lines, rows), lines[-1]
-            if skip:
-                batch, skip = _Batch(batch.lines[1:], [c[1:] for c in batch.columns], batch.tidy), 0
             if batch.lines:
                 yield batch
 
-    def load(self, indexes: Iterable[int] | None = None) -> _Grid:
-        """Read these columns, or all of them, into memory."""
-        from array import array
 
-        lines, tidy = array("q"), True
-        columns: list[list[str]] = [[] for _ in self.header]
-        wanted = set(range(len(columns)) if indexes is None else indexes)
-        for batch in self.batches():
-            lines.extend(batch.lines)
-            tidy &= batch.tidy
-            for index in wanted:
-                cells = batch.columns[index]
-                is_shared = len("".join(cells[:20])) <= 20  # Python keeps one copy of each character
-                columns[index] += cells if is_shared else map(dict[str, str]().setdefault, cells, cells)
-        return _Grid(self.source, self.header, _Batch(lines, columns, tidy), self.separator)
-
-
-def _header_word(name: str) -> str:
-    """A column name without case, punctuation, plural or a suffix such as `id`."""
-    words = re.sub(r"[\W_]+", "", _fold(name))
-    return re.sub(r"(?<=...)s?(ids?|names?|numbers?|no|nr)$|s$", "", words)
+def _csv_grid(source: _Source, known: _Known | None, has_quotes: bool) -> _Grid:
+    head = source.head()
+    if len(head) > _CHUNK and head.count("\n") < 3:  # the header may be longer than the head
+        head = "".join(islice(source.chunks(), 3))
+    told = re.match(r'"?sep=([^\n"\w ])"?[,;\t]*\n', head, re.IGNORECASE)
+    head = ("\n" + head[told.end() :] if told else head).replace("\0", "")
+    dialects = [_Dialect(separator, has_quotes) for separator in (told[1] if told else _SEPARATORS)]
+    dialect = max(dialects, key=lambda own: own.fit(head))
+    sample = dialect.first_rows(head)
+    if not sample:
+        raise _TooLittleData(f"{source.name} is empty")
+    start, end, header = _find_header([row for _, _, row in sample], known)
+    rows = _CsvRows(source, dialect, len(header), sample[end - 1][1] if end > start else sample[start][0] - 1)
+    return _Grid(source, "", header, rows, dialect.separator, [first for first, _, _ in sample[:start]])
 
 
-def _column_index(table: _Csv | _Grid, flag: str, name: str) -> int:
-    """The one column with this name: as typed if there is one, else in any letter case."""
-    found = [i for i, own in enumerate(table.header) if own == name]
-    found = found or [i for i, own in enumerate(table.header) if _fold(own) == _fold(name)]
-    if not found:
-        columns = _listing(table.header, 30)
-        raise _UsageError(f"{flag}: {table.source.name} has no column {_quote(name)}. Its columns are: {columns}")
-    if len(found) > 1:
-        table.source.fail(f"{len(found)} columns are named {_quote(name)}; rename all but one")
-    return found[0]
+# ---- Workbooks (ECMA-376)
+
+_Attributes = dict[str, str]
 
 
-def _split_list(text: str) -> list[str]:
-    """The items of a flag's comma-separated list. An item that holds a comma goes in quotes."""
-    line = text.replace("\n", " ").replace("\r", " ").replace("\0", "")
-    return [item.strip() for item in next(_csv_reader(line, ",", strict=False), [])]
+class _XmlPart:
+    """One part of a workbook, streamed. A subclass's `start` is called for each element, and sets `text` to keep its text."""
+
+    def __init__(self, archive: _Archive, name: str) -> None:
+        from xml.parsers import expat
+
+        def refuse_entities(*_declaration: object) -> None:
+            raise ValueError("it has a document type")
+
+        self.source, self.parser = archive.source, expat.ParserCreate()
+        self.parser.buffer_text, self.parser.StartElementHandler = True, self.start
+        self.parser.StartDoctypeDeclHandler = refuse_entities
+        try:
+            for data in archive.pieces(name, MAX_SHEET_BYTES):
+                self.parser.Parse(data)
+                _progress(f"reading {self.source.name}: {self.parser.CurrentByteIndex >> 20} MB")
+            self.parser.Parse(b"", True)
+        except AgreementError:
+            raise
+        except (expat.ExpatError, ValueError, LookupError) as error:
+            self.source.fail(f"the workbook is damaged: {_clip(name)} cannot be read ({_clip(str(error), 80)})")
+
+    def start(self, tag: str, attributes: _Attributes) -> None:
+        raise NotImplementedError
+
+
+class _Elements(_XmlPart):
+    """The attributes of each element of a small part, by tag. Prefixes are dropped."""
+
+    def __init__(self, archive: _Archive, name: str) -> None:
+        self.found: dict[str, list[_Attributes]] = defaultdict(list)
+        super().__init__(archive, name)
+
+    def start(self, tag: str, attributes: _Attributes) -> None:
+        own = self.found[tag.rpartition(":")[2]]
+        if len(own) < 10_000 and len(self.found) < 1000:
+            own.append({key.rpartition(":")[2]: value for key, value in attributes.items()})
+
+
+class _Cells(_XmlPart):
+    """The cells of a sheet by row and column. The shared strings have the same form, with one in each row."""
+
+    def __init__(self, archive: _Archive, name: str, strings: Sequence[str] = ()) -> None:
+        self.strings, self.rows, self.merges = strings, dict[int, dict[int, str]](), list[str]()
+        self.line, self.column, self.kind, self.size = 0, -1, "", 0
+        self.pieces: list[str] = []  # of the text of the cell that is open
+        self.is_phonetic = False
+        super().__init__(archive, name)
+        self._close()
+
+    def _close(self) -> None:
+        text, kind = "".join(self.pieces), self.kind
+        self.pieces.clear()
+        if kind == "s" and text.strip():
+            text = self.strings[int(text)]
+        elif kind == "b":
+            text = {"0": "FALSE", "1": "TRUE"}.get(text.strip(), text)
+        elif kind == "n" and len(text) > 15 and "." in text:
+            text = f"{float(text):.15g}"
+        elif "_x" in text:
+            text = re.sub("_x([0-9A-Fa-f]{4})_", lambda found: chr(int(found[1], 16) or 32), text)
+        if text or kind == "formula":
+            self.rows[self.line][self.column] = text or _NO_VALUE
+        self.kind, self.is_phonetic = "", False
+
+    def start(self, tag: str, attributes: _Attributes) -> None:
+        tag = tag.rpartition(":")[2] if ":" in tag else tag
+        self.size += 1
+        if tag in ("v", "t") and not self.is_phonetic:
+            self.parser.CharacterDataHandler = self.pieces.append
+            return
+        self.parser.CharacterDataHandler = None
+        if tag == "c":
+            self._close()
+            letters = attributes.get("r", "").rstrip("0123456789")
+            self.column, self.kind = _column_number(letters) if letters else self.column + 1, attributes.get("t", "n")
+        elif tag in ("row", "si"):
+            self._close()
+            self.line, self.column = int(attributes.get("r", self.line + 1)), -1
+            self.rows.setdefault(self.line, {})
+        elif tag == "f" and self.kind == "n":
+            self.kind = "formula"
+        elif tag == "rPh":
+            self.is_phonetic = True
+        elif tag == "mergeCell":
+            self.merges.append(attributes["ref"])
+        if self.size > MAX_CELLS or len(self.rows) > 2**21:
+            self.source.fail(f"a sheet is limited to {MAX_CELLS // 2:,} cells; save it as CSV")
+
+
+@lru_cache(maxsize=2**14)
+def _column_number(letters: str) -> int:
+    if not re.fullmatch("[A-Z]{1,3}", letters):
+        raise ValueError(f"{letters} is no column")
+    return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(letters))) - 1
+
+
+def _sheet_grid(cells: _Cells, name: str, known: _Known | None) -> _Grid | None:
+    """A merged cell fills the rows below it; across, it stays blank, as it does in a CSV file."""
+    filled = {line: row for line, row in sorted(cells.rows.items()) if any(map(str.strip, row.values()))}
+    used, lines = sorted(set().union(*filled.values())), list(filled)
+    if len(used) * len(lines) > MAX_CELLS:
+        cells.source.fail(f"the sheet {_quote(name)} spans more than the limit of {MAX_CELLS:,} cells")
+    if not filled:
+        return None
+    from bisect import bisect
+
+    spans = filter(None, (re.fullmatch(r"([A-Z]{1,3})(\d{1,7}):[A-Z]+(\d{1,7})", span) for span in cells.merges))
+    below = ((s, line) for s in spans for line in lines[bisect(lines, int(s[2])) : bisect(lines, int(s[3]))])
+    for span, line in islice(below, len(used) * len(lines)):
+        column = _column_number(span[1])
+        filled[line].setdefault(column, filled.get(int(span[2]), {}).get(column, ""))
+    rows = [[row.get(column, "") for column in used] for row in filled.values()]
+    start, end, header = _find_header(rows[:100], known)
+    batches = [_Batch(lines[end:], list(zip(*rows[end:])))] if rows[end:] else []
+    return _Grid(cells.source, name, header, batches, "", lines[:start])
+
+
+def _workbook_grids(archive: _Archive, known: _Known | None, wanted: Sequence[str]) -> list[_Grid]:
+    """The sheets that are named, or else all that are visible and not empty."""
+    import posixpath
+
+    links = _Elements(archive, "xl/_rels/workbook.xml.rels").found["Relationship"]
+    paths = {link.get("Id"): posixpath.join("/xl", link.get("Target", ""))[1:] for link in links}
+    shared = [paths[link.get("Id")] for link in links if link.get("Type", "").endswith("/sharedStrings")]
+    strings = [row.get(-1, "") for row in _Cells(archive, shared[0]).rows.values()] if shared else []
+    sheets = {sheet.get("name", ""): sheet for sheet in _Elements(archive, "xl/workbook.xml").found["sheet"]}
+    names = {_fold(name): name for name in sheets}
+    chosen = [_choose("--sheet", _fold(name), names) for name in wanted]
+    chosen = chosen or [name for name, sheet in sheets.items() if sheet.get("state", "visible") == "visible"]
+    parts = [paths.get(sheets[name].get("id"), name) for name in chosen]
+    if sum(archive.members[part].file_size for part in parts if part in archive.members) > MAX_SHEET_BYTES:
+        archive.source.fail(f"the sheets unpack to more than the limit of {MAX_SHEET_BYTES:,} bytes; save them as CSV")
+    return _known(_sheet_grid(_Cells(archive, part, strings), name, known) for name, part in zip(chosen, parts))
+
+
+class _Opening(NamedTuple):
+    """The flags that say how to open a table."""
+
+    sheet: str | None = None
+    no_header: bool = False
+    no_quotes: bool = False
+
+
+def _grids(source: _Source, known: _Known, opening: _Opening) -> list[_Grid]:
+    """The table of a CSV file, or the sheets of a workbook. Sheets with different headers need --sheet."""
+    header_words = None if opening.no_header else known
+    if not source.is_archive():
+        return [_csv_grid(source, header_words, not opening.no_quotes)]
+    with source.stored() as stream:
+        archive = _Archive(source, stream)
+        if "xl/workbook.xml" not in archive.members:
+            source.fail("this archive is no .xlsx workbook; save it as one, or as CSV")
+        grids = _workbook_grids(archive, header_words, _split_list(opening.sheet or ""))
+    if not grids:
+        raise _TooLittleData(f"{source.name} is empty")
+    alike = list(_grouped((frozenset(map(_fold, grid.header)) for grid in grids), grids).values())
+    if len(alike) > 1 and not opening.sheet:
+        alike.sort(key=lambda own: -sum(len(batch.lines) for grid in own for batch in grid.batches))
+        choices = [*alike[:6], grids, *([grid] for grid in grids[:6])]
+        lists = dict.fromkeys(_join_list(grid.sheet for grid in own) for own in choices)
+        readings = [_Reading(f"To read {_clip(names, 80)}", ["--sheet", names], _LIKELIEST) for names in lists]
+        names = _listing(grid.sheet for grid in grids)
+        raise _Doubt(f"{source.name}: its sheets have different headers ({names}); choose with --sheet", readings)
+    return grids
 
 
 # ==================================================================================================
-# 11. Reading ratings
+# 13. Tables
 # ==================================================================================================
-# Three steps: find the layout and make a plan; gather each unit's cells; turn spellings into values.
+# Every source of ratings becomes a table of text columns, held in memory.
+
+
+class _Column:
+    """A column's distinct texts, trimmed, and for each row the index of its text."""
+
+    def __init__(self, name: str, texts: Sequence[str], codes: Sequence[int]) -> None:
+        self.name, self.texts, self.codes = name, texts, codes
+
+    def cells(self) -> list[str]:
+        return _pick(self.texts, self.codes)
+
+    def only(self, kept: Iterable[object]) -> _Column:
+        used, codes = _distinct(compress(self.codes, kept))
+        return _Column(self.name, _pick(self.texts, used), codes)
+
+    def first_row(self, texts: Collection[str]) -> int | None:
+        codes = {code for code, text in enumerate(self.texts) if text in texts}
+        return next(compress(count(), map(codes.__contains__, self.codes))) if codes else None
+
+    def repeats(self) -> bool:
+        return len(self.texts) < len(self.codes)
+
+    @cached_property
+    def uses(self) -> dict[str, int]:
+        return dict(zip(self.texts, _pick(Counter(self.codes), range(len(self.texts)))))
+
+    @cached_property
+    def keys(self) -> Sequence[str]:
+        """Each text as an id."""
+        return _id_texts(self.texts)
+
+
+def _trimmed_column(name: str, texts: list[str], codes: list[int]) -> _Column:
+    trimmed = list(map(str.strip, texts))
+    if trimmed == texts:
+        return _Column(name, texts, codes)
+    texts, moves = _distinct(trimmed)
+    return _Column(name, texts, _pick(moves, codes))
+
+
+def _column_of(name: str, cells: Iterable[str]) -> _Column:
+    return _trimmed_column(name, *_distinct(cells))
+
+
+def _combinations(*columns: _Column) -> int:
+    """How many distinct rows these columns make."""
+    return len(set(zip(*(column.codes for column in columns))))
+
+
+def _matching(names: Sequence[str], wanted: str) -> list[int]:
+    """The indexes of a name as typed; else in any spelling; else of all that fit it as a pattern with `*`."""
+    found = [index for index, name in enumerate(names) if name == wanted]
+    found = found or [index for index, name in enumerate(names) if _label_key(name) == _label_key(wanted)]
+    if found or "*" not in wanted:
+        return found
+    from fnmatch import fnmatchcase
+
+    pattern = _fold(wanted).replace("[", "[[]").replace("?", "[?]")
+    return [index for index, name in enumerate(names) if fnmatchcase(_fold(name), pattern)]
+
+
+class _Table:
+    """`name` is what a rater would be called after, and `title` what a message calls the table."""
+
+    def __init__(
+        self, name: str, title: str, columns: list[_Column], lines: Sequence[int], separator: str = ""
+    ) -> None:
+        self.name, self.title, self.columns, self.lines, self.separator = name, title, columns, lines, separator
+
+    def place(self, row: int | None) -> str:
+        return self.title if row is None or not self.lines[row] else f"{self.title}, line {self.lines[row]}"
+
+    def fail(self, cause: str, row: int | None = None) -> NoReturn:
+        raise AgreementError(f"{self.place(row)}: {cause}")
+
+    def only(self, kept: Sequence[object]) -> _Table:
+        if all(kept):
+            return self
+        columns = [column.only(kept) for column in self.columns]
+        return _Table(self.name, self.title, columns, list(compress(self.lines, kept)), self.separator)
+
+    def constant(self, text: str) -> _Column:
+        return _Column("", [text], bytes(len(self.lines)))
+
+    @cached_property
+    def positions(self) -> _Column:
+        """The column that --unit calls `line`. A table from JSON has its own, which numbers the records."""
+        own = [column for column in self.columns if column.name == _RECORD]
+        return own[0] if own else _Column(_LINE, [f"line {line}" for line in self.lines], range(len(self.lines)))
+
+    @cached_property
+    def handles(self) -> dict[_Column, str]:
+        """What a flag calls each column: its name, or its number if the name is blank or shared."""
+        times = Counter(_label_key(column.name) for column in self.columns)
+        return {
+            column: column.name if column.name and times[_label_key(column.name)] == 1 else f"column {number}"
+            for number, column in enumerate(self.columns, 1)
+        } | {self.positions: _LINE}
+
+    def flag(self, name: str, columns: Iterable[_Column]) -> list[str]:
+        return [name, _join_list(_pick(self.handles, columns))]
+
+    def listing(self, columns: Iterable[_Column], most: int = 8) -> str:
+        return _listing((self.handles.get(column, column.name) for column in columns), most)
+
+    def find(self, text: str) -> list[_Column]:
+        """The columns that a flag's list names; none, unless every item names one."""
+        names, found = [column.name for column in self.columns], []
+        by_handle = {handle: column for column, handle in self.handles.items()} if text else {}
+        for wanted in [text] if text and text in names else _split_list(text):
+            own = [by_handle[wanted]] if wanted in by_handle else _pick(self.columns, _matching(names, wanted))
+            if not own:
+                return []
+            found += own
+        return list(dict.fromkeys(found))
+
+
+_LINE, _RECORD = "line", "record number"
+
+
+def _grid_table(grid: _Grid, name: str) -> _Table:
+    from array import array
+
+    lines, numberings, codes = array("q"), [_numbering() for _ in grid.header], [list[int]() for _ in grid.header]
+    for batch in grid.batches:
+        lines.extend(batch.lines)
+        for numbering, own, cells in zip(numberings, codes, batch.columns):
+            own += map(numbering.__getitem__, cells)
+    names = ["" if re.fullmatch(r"Unnamed: \d+", name) else name for name in grid.header]
+    columns = list(map(_trimmed_column, names, map(list, numberings), codes))
+    title = f"{grid.source.name}, sheet {_quote(grid.sheet)}" if grid.sheet else grid.source.name
+    filled = [column for column in columns if column.name or set(column.texts[:3]) - {"", _LACKING}]
+    table = _Table(name, title, filled, lines, grid.separator)
+    _check_repeated_header(table)
+    return table
+
+
+def _check_repeated_header(table: _Table) -> None:
+    named = [column for column in table.columns if column.name]
+    rows = set(range(len(table.lines))) if len(named) > 1 and not all(len(c.name) == 1 for c in named) else set()
+    for column in sorted(named, key=lambda column: len(column.texts)) if rows else ():
+        codes = {code for code, text in enumerate(column.texts) if _fold(text) == _fold(column.name)}
+        rows = {row for row in rows if column.codes[row] in codes} if codes else set()
+        if not rows:
+            return
+    if rows and not all(column.name.isdigit() for column in named):
+        table.fail("the header is repeated here; remove this line, or pass --no-header if there is none", min(rows))
+
+
+# ---- JSON
+
+
+def _spread(values: Sequence[object]) -> Iterator[Sequence[object]]:
+    """A row for each element of the lists that a `*` found. Parallel lists are zipped."""
+    sizes = {len(value) for value in values if isinstance(value, _Each)}
+    if len(sizes) > 1:
+        raise ValueError("lists that the paths take side by side differ in length")
+    if not sizes:
+        yield values
+    for index in range(max(sizes, default=0)):
+        yield from _spread([value[index] if isinstance(value, _Each) else value for value in values])
+
+
+def _json_rows(source: _Source, paths: Sequence[str]) -> Iterator[_Records]:
+    """Flat records, numbered. Each path that leads anywhere is a key too."""
+    numbers, usual = count(1), None
+    for lines, records in _json_records(source):
+        rows = list(map(_flattened, records))
+        if paths:
+            lines, rows = _spread_records(source, zip(lines, records, rows, numbers), paths)
+        else:
+            for row, number in zip(rows, numbers):
+                row[_RECORD] = number
+        if usual is None:
+            times = Counter(chain.from_iterable(rows))
+            is_sparse = len(times) > 100 and 4 * sum(times.values()) < len(times) * len(rows)
+            usual = {key for key, number in times.items() if 2 * number > len(rows)} if is_sparse else set()
+        yield _melted(lines, rows, usual) if usual else (lines, rows)
+
+
+def _spread_records(
+    source: _Source, records: Iterable[tuple[int, _Record, _Record, int]], paths: Sequence[str]
+) -> tuple[list[int], list[_Record]]:
+    lines, rows = [], []
+    for line, record, flat, number in records:
+        base = {key: value for key, value in flat.items() if not isinstance(value, list)} | {_RECORD: number}
+        try:
+            for values in _spread([_dig(record, path) for path in paths]):
+                lines.append(line)
+                rows.append(base | {path: value for path, value in zip(paths, values) if value is not None})
+        except ValueError as error:
+            source.fail(str(error), line)
+    return lines, rows
+
+
+def _melted(lines: Sequence[int], rows: Sequence[_Record], usual: Collection[str]) -> _Records:
+    """Records with a key for each of a crowd's raters would make a huge, empty table; so make each rating a row."""
+    melted = [
+        (
+            line,
+            {name: row.get(name) for name in sorted(usual)} | {"unit": row[_RECORD], "rater": key, "value": row[key]},
+        )
+        for line, row in zip(lines, rows)
+        for key in row
+        if key not in usual
+    ]
+    return [line for line, _ in melted], [row for _, row in melted]
+
+
+def _json_table(source: _Source, name: str, paths: Sequence[str]) -> _Table:
+    lines: list[int] = []
+    columns: dict[str, tuple[dict[str, int], list[int]]] = {}
+    for numbers, rows in _json_rows(source, paths):
+        for key in dict.fromkeys(chain.from_iterable(rows)):
+            if key not in columns:
+                numbering = _numbering()
+                columns[key] = numbering, _pick(numbering, [""] * len(lines))
+        lines += numbers
+        if len(columns) * len(lines) > MAX_CELLS:
+            source.fail(f"the records make a table of more than {MAX_CELLS:,} cells")
+        for key, (known, codes) in columns.items():
+            values = list(map(dict.get, rows, repeat(key)))
+            kinds = set(map(type, values))
+            codes += _pick(known, values if kinds == {str} else map(str if kinds == {int} else _as_text, values))
+    found = [_trimmed_column(key, list(known), codes) for key, (known, codes) in columns.items()]
+    return _Table(name, source.name, found, lines)
+
+
+def _leaf_paths(value: object, depth: int = 6) -> Iterator[str]:
+    """Every path into a record, with `*` for the elements of a list."""
+    inner = (
+        value.items() if isinstance(value, dict) else zip(repeat("*"), value[:20]) if isinstance(value, list) else ()
+    )
+    for key, own in inner if depth else ():
+        yield key
+        yield from (f"{key}.{path}" for path in _leaf_paths(own, depth - 1))
+
+
+@lru_cache(maxsize=1000)
+def _tables(source: _Source, name: str, opening: _Opening, named: tuple[str, ...]) -> tuple[list[_Table], list[_Note]]:
+    """The tables of a source. `named` has the names that flags use, which in JSON may be paths."""
+    if not source.is_archive() and _is_json(source, source.head()):
+        paths = [path for path in named if re.search(r"\||\.(\*|-?\d+)(\.|$)", path)]
+        return [_json_table(source, name, paths)], []
+    grids = _grids(source, partial(_header_words, set(map(_fold, named))), opening)
+    tables = [_grid_table(grid, grid.sheet if len(grids) > 1 else name) for grid in grids]
+    titles = ((table.title, _listing(grid.titles)) for table, grid in zip(tables, grids) if grid.titles)
+    return tables, [
+        _info("title-rows", "{}: skipped text above the header, on line {}.".format(*own)) for own in titles
+    ]
+
+
+# ---- What a header says
+
+_PERSON_WORDS = _word_set(
+    "rater coder annotator appraiser inspector operator worker observer judge reviewer expert grader marker "
+    "assessor evaluator labeler labeller reader human"
+)
+_KEY_WORDS = _word_set("id unit item part sample subject patient case")  # which must not repeat in a wide file
+_UNIT_WORDS = _KEY_WORDS.union(
+    _word_set("document doc question task sentence text essay image photo clip video tweet post stimulus utterance")
+)
+_VALUE_WORDS = _word_set("value label rating score result assessment answer code annotation grade decision judgment")
+_STANDARD_WORDS = _word_set("standard reference ref master truth attribute gold known")
+_TRIAL_WORDS = _word_set("trial try run repeat replicate rep round")
+_ANSWER_KEY_WORDS = _STANDARD_WORDS.union(
+    _SUMMARY_WORDS, _word_set("true final majority consensus adjudicated resolved reconciled agreed agreement")
+)
+_ROLES = {
+    "rater": _PERSON_WORDS,
+    "unit": _UNIT_WORDS,
+    "value": _VALUE_WORDS,
+    "standard": _STANDARD_WORDS,
+    "trial": _TRIAL_WORDS,
+}
+
+
+def _singular(word: str) -> str:
+    return word[:-1] if len(word) > 2 and word[-1] == "s" else word
+
+
+def _last_word(name: str) -> str:
+    """Of a header. `id`, `name` and `number` yield to the word before them, if that names a role."""
+    before, last = ["", "", *map(_singular, _words(name))][-2:]
+    if last.endswith("id") and last[:-2] in _PERSON_WORDS | _UNIT_WORDS:  # workerid
+        before, last = last[:-2], "id"
+    if last in ("id", "name", "number", "no", "nr") and before in _PERSON_WORDS | _TRIAL_WORDS | _UNIT_WORDS:
+        return "id" if last == "id" and before in _UNIT_WORDS else before
+    return last
+
+
+def _role(name: str) -> str | None:
+    word = _last_word(name)
+    return next((role for role, words in _ROLES.items() if word in words), None)
+
+
+def _header_words(named: Collection[str], row: _Row) -> int:
+    cells = [cell for cell in row[:100] if len(cell) < 40 and len(cell.split()) < 4]
+    return len(set(_known(map(_role, cells)))) + len(set(map(_fold, cells)).intersection(named))
+
+
+# ==================================================================================================
+# 14. Plans
+# ==================================================================================================
+# A rating is a unit, a rater, a question and a value. A *plan* says where each comes from, as a list of
+# *feeds*. Flags decide first. Without them, five rules accept a plan on evidence: a table of counts, a
+# long file, a series of headers, free names, and (in the next section) a backstop. When a file
+# defeats them, ask; do not add a sixth.
 
 _LAYOUTS = ("table", "long", "raters-in-rows", "wide", "counts")
-_MISSING = "NA,N/A,#N/A,<NA>,NaN,NULL"
-_ROLE_WORDS = {
-    "rater": "rater coder annotator appraiser inspector operator worker observer",
-    "unit": "unit item id part sample subject patient case document question",
-    "value": "value label rating score result assessment answer code",
-    "standard": "standard knownstandard reference ref master",
-    "trial": "trial run repeat replicate",
-}
-_ROLES = {word: role for role, words in _ROLE_WORDS.items() for word in words.split()}
-_ROW_NUMBER_WORDS = ("", "no", "nr", "index", "row", "unnamed0")
-_TOTAL_WORDS = ("total", "grandtotal", "sum", "all", "gesamt", "summe", "totale", "totaal", "suma")
-_SUMMARY_WORDS = "total grandtotal sum mean average avg median sd stdev majority consensus agree agreement"
-_TRUTH_WORDS = "gold goldlabel goldstandard truth groundtruth truelabel standard reference expected answerkey"
-_OUTCOME_WORDS = "true actual known std attribute final mode adjudicated resolved reconciled agreed match correct diff"
-_COUNT_WORDS = "count freq frequency"
-_ASIDE_WORDS = "note comment remark text final confidence batch date time timestamp duration year age sex condition"
-_PERSON_WORDS = _ROLE_WORDS["rater"] + " judge reviewer expert grader marker assessor evaluator labeler labeller reader"
-_RESPONDENT_WORDS = "name respondent participant user timestamp email emailaddress"  # of a survey's first columns
-_NUMBER_MARKS = {**_INVISIBLE, **str.maketrans("\u2212\uff0d\uff0e,", "--..")}  # typeset and full-width forms
-_TOTALS_ROW = "this looks like a row of totals. Remove it; or if it is none, pass --layout {}"
-_FOOT_ROWS = 8  # the last rows of a sheet, where totals and means stand
-_SHEET_ERRORS = ("#div/0!", "#ref!", "#value!", "#name?", "#num!", "#null!", "#spill!")
 
 
-class _ReadOptions(NamedTuple):
-    """How to read ratings. Fields that name columns hold a flag's text."""
+class _Flags(NamedTuple):
+    """How to read ratings: the text of each flag, and what the command needs."""
 
     layout: str | None = None
     unit: str | None = None
     rater: str | None = None
     value: str | None = None
-    raters: str | None = None
+    question: str | None = None
     by: str | None = None
     trial: str | None = None
     standard: str | None = None
-    no_header: bool = False
-    no_rater: bool = False
-    missing: str = _MISSING
-    exact: bool = False
-    order: str | None = None
-    duplicates: str | None = None
-    decimal: str | None = None
+    count: str | None = None  # type: ignore[assignment]
+    raters: str | None = None
+    exclude: str | None = None
     judge: str | None = None
-    percentile: bool = False  # which draws units in their first-seen order
-    metric: _Metric = _NOMINAL
-    gage: bool = False
+    humans: str | None = None
+    columns: str | None = None
+    per_question: int | None = None
+    where: Sequence[str] = ()
+    no_rater: bool = False
+    duplicates: str | None = None
+    metric: str | None = None
+    weights: str | None = None
+    good: str | None = None
+    opening: _Opening = _Opening()
+    spelling: _Spelling = _Spelling()
+    is_gage: bool = False
+    export: str = ""  # the tool whose export set these flags
 
-    def missing_words(self) -> set[str]:
-        return {"", *map(_fold, _split_list(self.missing))}
+    def column_flags(self) -> dict[str, str]:
+        roles = "unit", "rater", "value", "question", "by", "trial", "standard", "count"
+        return {role: getattr(self, role) for role in roles if getattr(self, role) is not None}
+
+    def names_ratings(self) -> bool:
+        return bool(self.value or self.raters or self.humans or self.columns or self.per_question) and not self.export
 
 
 class _Feed(NamedTuple):
-    """A column of ratings. Each tag (rater, then trial and standard) is a column or a fixed text."""
+    """A column of values, with the columns that say whose rating of which unit each is."""
 
-    tags: tuple[int | str, ...]
-    value: int
+    table: _Table
+    value: _Column
+    unit: Sequence[_Column]
+    rater: _Column | None  # None if raters have no identity
+    question: str = ""
+    by: Sequence[_Column] = ()
+    trial: _Column | None = None
+    units: _Column | None = None  # how many like units each row stands for
+    copies: _Column | None = None  # in a table of counts by category: how many raters gave the value
+    is_standard: bool = False
+
+    def used(self) -> list[_Column]:
+        return _known([self.value, *self.unit, self.rater, *self.by, self.trial, self.units, self.copies])
+
+    def only(self, kept: Sequence[object]) -> _Feed:
+        if all(kept):
+            return self
+        table = self.table.only(kept)
+        moved: dict[Any, Any] = dict(zip(self.table.columns, table.columns))
+        moved |= {column: column.only(kept) for column in self.used() if column not in moved}
+        single: dict[str, Any] = {
+            role: moved.get(getattr(self, role)) for role in ("value", "rater", "trial", "units", "copies")
+        }
+        return self._replace(table=table, unit=_pick(moved, self.unit), by=_pick(moved, self.by), **single)
 
 
 class _Plan(NamedTuple):
-    """Where the ratings are. Each entry of `feeds` gives a result of its own."""
-
-    table: _Csv | _Grid
     layout: str
-    by: list[int]
-    unit: list[int]  # empty when each row is a unit without a name
-    feeds: dict[str | None, list[_Feed]]
-    account: str  # the layout, in words
-    anonymous: bool = False
+    feeds: Sequence[_Feed]
+    account: str  # in words
+    as_read: Sequence[str] = ()  # the flags that confirm it; none if flags made it
+    unused: Sequence[_Column] = ()
+    describing: Sequence[_Column] = ()
+    are_names_free: bool = False  # whether nothing but the data showed who the raters are
+    others: Callable[[], Iterable[_Reading]] = tuple  # other ways to read the table
 
 
-def _is_one_of(name: str, words: str) -> bool:
-    word = _header_word(name)
-    return bool(word) and not {word, word + "s"}.isdisjoint(words.split())
+def _conditions(where: Iterable[str]) -> dict[tuple[str, bool], set[str]]:
+    """From --where: the values of each field that a row must have one of, or must not have."""
+    conditions: dict[tuple[str, bool], set[str]] = defaultdict(set)
+    for condition in where:
+        if not (parts := re.fullmatch(r"(.+?)(!?=)(.*)", condition, re.DOTALL)):
+            raise _UsageError(f"--where takes NAME=VALUE or NAME!=VALUE, not {_quote(condition)}")
+        conditions[parts[1].strip(), parts[2] == "="].add(_label_key(parts[3]))
+    return conditions
 
 
-def _name_words(name: str) -> set[str]:
-    """The words of a name such as final_label or FinalLabel2, and the whole of it, with and without an s."""
-    words = map(_header_word, [name, *re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)])
-    return {word + ending for word in words for ending in ("", "s")}
+def _account(shape: str, table: _Table, **roles: Sequence[_Column]) -> str:
+    named = "; ".join(f"{role}: {table.listing(columns)}" for role, columns in roles.items() if columns)
+    return f"{shape} ({named})" if named else shape
 
 
-def _mentions(name: str, words: str) -> bool:
-    return not _name_words(name).isdisjoint(words.split())
+# ---- Evidence in the cells
 
 
-def _stem(name: str) -> str:
-    return name.rstrip("0123456789")
+class _Evidence:
+    """What the cells of one table show about its columns."""
+
+    def __init__(self, table: _Table, spelling: _Spelling) -> None:
+        self.table, self.spelling = table, spelling
+        self.labels = cache(self._labels)
+        self.numbers = cache(self._numbers)
+
+    def _labels(self, column: _Column) -> Mapping[str, int]:
+        """How often each label occurs. A thousand texts stand for the rest, and a set counts as its members."""
+        texts = sorted(column.texts, key=column.uses.__getitem__, reverse=True)[:1000]
+        labels: dict[str, int] = defaultdict(int)
+        for text in self.spelling.given(texts):
+            if text != _LACKING and text.lower() not in _PLACEHOLDERS:
+                labels[_label_key(text[:200])] += column.uses[text]
+        return labels
+
+    def _numbers(self, column: _Column) -> list[float]:
+        """The distinct numbers in order, if nearly every cell holds one."""
+        labels = self.labels(column)
+        numbers = {label: number for label in labels if (number := _rough_number(label)) is not None}
+        return sorted(numbers.values()) if sum(_pick(labels, numbers)) > 0.8 * sum(labels.values()) else []
+
+    def is_whole(self, column: _Column) -> bool:
+        return all(_whole_count(text) is not None for text in column.texts[:1000])
+
+    def is_nearly_distinct(self, column: _Column) -> bool:
+        labels = self.labels(column)
+        return len(labels) >= 0.9 * sum(labels.values())
+
+    def is_row_number(self, column: _Column) -> bool:
+        texts = column.keys
+        return not column.repeats() and any(
+            all(text == str(number) for number, text in enumerate(texts, start)) for start in (0, 1)
+        )
+
+    def share(self, column: _Column, known: Collection[str]) -> float:
+        """Of a column's ratings, the share whose label is known."""
+        labels = self.labels(column)
+        return sum(number for label, number in labels.items() if label in known) / (sum(labels.values()) or 1)
+
+    def is_text(self, column: _Column, shared: Collection[str] = ()) -> bool:
+        """Free text, as against labels. `shared` has the labels that several columns use."""
+        labels = self.labels(column)
+        if self.numbers(column) or not labels:
+            return False
+        if len(labels) > SCALE_POINTS and (self.is_nearly_distinct(column) or _mean([*map(len, labels)]) > 50):
+            return True
+        return self.is_nearly_distinct(column) and self.share(column, shared) < 0.5
+
+    def shared_labels(self, columns: Iterable[_Column]) -> set[str]:
+        return {label for label, times in Counter(chain(*map(self.labels, columns))).items() if times > 1}
+
+    def holds_labels(self, column: _Column) -> bool:
+        """Whether its values repeat, as labels do."""
+        labels = self.labels(column)
+        return 0 < len(labels) <= 0.6 * sum(labels.values()) and not self.is_text(column)
+
+    def draws_on(self, column: _Column, others: Sequence[_Column]) -> bool:
+        """Whether a column mostly uses the others' labels; or, for many-valued numbers, their range."""
+        numbers, theirs = self.numbers(column), sorted(chain(*map(self.numbers, others[:20])))
+        if numbers and theirs and (len(set(theirs)) > SCALE_POINTS or len(self.table.lines) < SCALE_POINTS):
+            reach = (theirs[-1] - theirs[0]) / 10
+            return theirs[0] - reach <= numbers[len(numbers) // 2] <= theirs[-1] + reach
+        return self.share(column, set().union(*map(self.labels, others))) >= 0.5
+
+    def families(self, columns: Sequence[_Column]) -> list[list[_Column]]:
+        """The sets of columns that share their labels, largest first."""
+        hubs = sorted(columns, key=lambda column: -sum(self.labels(column).values()))[:12]
+        links = ((one, hub) for one in columns for hub in hubs if one is not hub and self._are_akin(one, hub))
+        return _connected(columns, links)
+
+    def _are_akin(self, one: _Column, other: _Column) -> bool:
+        """One may use few of the other's labels, but not few of very many."""
+        fewer, more = sorted((one, other), key=lambda column: len(self.labels(column)))
+        is_near = len(self.labels(more)) <= max(6, 2 * len(self.labels(fewer))) or sum(self.labels(fewer).values()) < 20
+        return self.draws_on(fewer, [more]) and (is_near or self.draws_on(more, [fewer]))
+
+
+def _part_alike(columns: Sequence[_Column]) -> bool:
+    """Whether the columns part the rows in one way."""
+    return len(columns) < 2 or {len(column.texts) for column in columns} == {_combinations(*columns)}
+
+
+def _varies_within(column: _Column, key: Sequence[_Column]) -> bool:
+    return _combinations(column, *key) > _combinations(*key)
+
+
+# ---- Evidence in the headers
+
+
+class _Split(NamedTuple):
+    """A header in two parts, and the --columns pattern that would part it so."""
+
+    question: str
+    rater: str
+    pattern: str
+
+
+def _split_header(name: str, start: int, end: int) -> _Split:
+    """With the rater from `start` to `end`."""
+    before, after = name[:start].rstrip(" _-.:/([#"), name[end:].lstrip(" _-.:/)]")
+    head, tail = name[len(before) : start], name[end : len(name) - len(after)]
+    pattern = "{question}" + head + "{rater}" + name[end:] if before else head + "{rater}" + tail + "{question}"
+    return _Split(f"{before} {after}".strip(), name[start:end], pattern)
+
+
+def _rater_spans(words: Sequence[str]) -> Iterator[tuple[str, int, int]]:
+    """Each way in which some words of a header could name a rater, with the first and last of those words."""
+    last, numbers = len(words) - 1, [index for index, word in enumerate(words) if word.isdigit()]
+    for index in (index for index, word in enumerate(words) if word in _PERSON_WORDS):
+        following = words[index + 1] if index < last else ""
+        if following.isdigit() or len(following) == 1:
+            yield "person", index, index + 1
+        elif following not in ("", "id", "name"):
+            yield from [("name after", index, index + 1), ("names after", index, last)]
+        elif index and not following:
+            yield "name before", 0, index
+    for way, index in zip(("first number", "last number"), numbers[:1] + numbers[-1:]):
+        stem = words[index - 1] if index else ""
+        is_prefixed = len(stem) == 1 and last > 1  # as in "A1 tone"
+        yield "unit" if _singular(stem) in _UNIT_WORDS or stem in ("q", "u") else way, index - is_prefixed, index
+    for way, index in (("first", 0), ("last", last)) if words else ():
+        yield f"{way} {'letter' if len(words[index]) == 1 and words[index].isalpha() else 'word'}", index, index
+
+
+def _header_splits(name: str) -> dict[str, _Split]:
+    tokens = list(_word_pattern().finditer(name))
+    spans = _rater_spans([token[0].casefold() for token in tokens])
+    return {way: _split_header(name, tokens[first].start(), tokens[last].end()) for way, first, last in spans}
+
+
+_Series = dict[_Column, _Split]  # columns whose headers differ only in the rater: one question, or a grid of them
+
+
+def _find_series(columns: Iterable[_Column]) -> dict[str, list[_Series]]:
+    """For each way of naming a rater: one grid if it is nearly full, or else each question's series."""
+    by_question: dict[str, dict[str, _Series]] = defaultdict(lambda: defaultdict(dict))
+    for column in columns:
+        for way, split in _header_splits(column.name).items():
+            if split.question or not way.endswith("word"):
+                by_question[way][_label_key(split.question)][column] = split
+    found = {}
+    for way, questions in by_question.items():
+        raters = {question: {_label_key(split.rater) for split in own.values()} for question, own in questions.items()}
+        if (
+            way.endswith("letter")
+            and "" in raters
+            and ord(max(raters[""])[0]) - ord(min(raters[""])[0]) >= len(raters[""])
+        ):
+            del raters[""]  # bare letters are a series only if they follow each other
+        series = [questions[question] for question, own in raters.items() if len(own) > 1]
+        grid = {column: split for own in series for column, split in own.items()}
+        is_full = len(grid) >= 0.75 * len(series) * len({_label_key(split.rater) for split in grid.values()})
+        if series and not (way.endswith("word") and (len(series) < 2 or not is_full)):
+            found[way] = [grid] if is_full else series
+    return found
+
+
+def _trial_slot(name: str) -> tuple[str, str] | None:
+    """The appraiser and the trial in a header such as A-1, R1 Ann or Op 2 Trial 1. After a person word comes no trial."""
+    tokens = list(_word_pattern().finditer(name))
+    words, people = ["", *(token[0].casefold() for token in tokens)], _PERSON_WORDS | {"op"}
+    places = [index for index in range(len(tokens)) if words[index + 1].isdigit() and words[index] not in people]
+    if not places and len(tokens) > 2 and words[-3] in people and words[-2].isdigit() and len(words[-1]) == 1:  # Op1a
+        return name[: tokens[-1].start()].strip(" _-."), str(ord(words[-1]) - ord("a") + 1)
+    if not places:
+        return None
+    place = next((index for index in places if words[index] in _TRIAL_WORDS), places[-1])
+    dropped = {index for index, word in enumerate(words[1:]) if word in _TRIAL_WORDS | _VALUE_WORDS} | {place}
+    dropped |= {place - 1} if words[place] in ("r", "t") and len(tokens) > 2 else set()
+    dropped |= {place + 1} if words[place + 2 : place + 3] in (["st"], ["nd"], ["rd"], ["th"]) else set()
+    for index in sorted(dropped, reverse=True):
+        name = name[: tokens[index].start()] + " " + name[tokens[index].end() :]
+    return " ".join(name.strip(" _-.:#()[]").split()) or "all", words[place + 1].lstrip("0") or "0"
+
+
+def _trial_slots(columns: Iterable[_Column]) -> dict[_Column, tuple[str, str]]:
+    """The columns that are trials: every appraiser has a first one, and some appraiser a second."""
+    slots = {column: slot for column in columns if (slot := _trial_slot(column.name))}
+    trials = _grouped([_label_key(name) for name, _ in slots.values()], [trial for _, trial in slots.values()])
+    slots = {column: slot for column, slot in slots.items() if "1" in trials[_label_key(slot[0])]}
+    return slots if any("1" in own and len(set(own)) > 1 for own in trials.values()) else {}
+
+
+def _pattern_splits(columns: Iterable[_Column], pattern: str) -> dict[_Column, dict[str, str]]:
+    """The parts of each header that fits --columns."""
+    pieces = {"{question}": "(?P<question>.+)", "{rater}": "(?P<rater>.+?)", "{trial}": "(?P<trial>.+?)", "*": ".*?"}
+    parts = re.split(r"(\{question\}|\{rater\}|\{trial\}|\*)", pattern)
+    if parts.count("{rater}") != 1 or max(parts.count("{question}"), parts.count("{trial}"), parts.count("*")) > 1:
+        raise _UsageError("--columns takes {rater} once, and {question}, {trial} and * at most once")
+    fits = re.compile("".join(pieces.get(part) or re.escape(part) for part in parts), re.IGNORECASE).fullmatch
+    return {column: match.groupdict() for column in columns if (match := fits(column.name[:200]))}
 
 
 def _bare_labels(names: Sequence[str]) -> list[str]:
     """The names without the words that all of them have: "Predicted yes" and "Predicted no" lose the first."""
     words = [re.findall(r"[^\s_()]+", name) for name in names]
-    shared = set(words[0]).intersection(*words) if words else set()
+    shared = set(max(words, default=[])).intersection(*filter(None, words))
     return [" ".join(word for word in own if word not in shared) for own in words]
 
 
-def _plain_number(text: str) -> float | None:
-    try:
-        number = float(text.replace(",", ".") if text.isascii() else text.translate(_NUMBER_MARKS))
-    except ValueError:
-        return None
-    return None if "_" in text or math.isnan(number) else number
-
-
-def _is_number(text: str) -> bool:
-    return _plain_number(text) is not None
-
-
-@lru_cache(maxsize=2)
-def _number_reader(mark: str) -> Callable[[str], float | None]:
-    """Reads numbers with this decimal mark, whose thousands may be set apart."""
-    group = f"[{'.,'[mark == '.']} '\xa0\u202f]"
-    is_grouped = re.compile(rf"[-+\u2212]?[1-9]\d{{0,2}}({group}\d{{3}})+([{mark}]\d+)?").fullmatch
-
-    def read(text: str) -> float | None:
-        plain = re.sub(group, "", text) if is_grouped(text.strip()) else text
-        return _plain_number(plain) if mark == "," or "," not in plain else None
-
-    return read
-
-
-def _rough_number(text: str) -> float | None:
-    """A number under either decimal mark, for finding the layout before that mark is known."""
-    number = _plain_number(text)
-    if number is None and text[-1:].isdigit():
-        return _number_reader(".")(text) or _number_reader(",")(text)
-    return number
-
-
-def _label_key(text: str) -> str:
-    """What two spellings of one label have in common. 1.0 is 1, but 1.10 is not 1.1."""
-    key = _fold(text)
-    if not key[-1:].isdigit() or key.isdigit():
-        return key
-    if parts := re.fullmatch(r"(?:\+|([-\u2212]))?(\d+)(?:\.0+|,00?|[.,](\d+))?", key):
-        return "-" * bool(parts[1]) + parts[2] + ("." + parts[3] if parts[3] else "")
-    return f"{float(key):.15g}" if re.fullmatch(r"-?\d(\.\d+)?e[-+]?\d\d?", key) else key
-
-
-def _whole_count(text: str) -> int | None:
-    """A count, or None. Being whole, 2,400 and 2.400 can only mean 2400; but 2.000 could be 2."""
-    text = _normalise(text) or "0"
-    if re.fullmatch(r"[1-9]\d{0,2}[.,]000", text):
-        return None
-    number = _plain_number(re.sub(r"\D", "", text) if re.fullmatch(r"[1-9]\d{0,2}([., ']\d{3})+", text) else text)
-    return int(number) if number is not None and 0 <= number <= MAX_COUNT and number == int(number) else None
-
-
-def _flag(name: str, columns: Iterable[str]) -> str:
-    """A flag as the user would type it."""
-    from shlex import quote
-
-    names = [f'"{column}"' if "," in column else column for column in columns]
-    return f"--{name} {quote(','.join(names)) if len(names) <= 60 else 'COLUMN,COLUMN,...'}"
-
-
-class _Layout:
-    """Finds the one reading of a table that the flags and the data allow, or lists the readings."""
-
-    def __init__(self, table: _Csv | _Grid, options: _ReadOptions) -> None:
-        self.table, self.options, self.header = table, options, table.header
-        self.notes: list[_Note] = []
-        flags = ("unit", "rater", "value", "raters", "by", "trial", "standard")
-        self.told = {flag: self._columns(flag) for flag in flags}
-        named = [index for flag in flags if flag != "by" for index in self.told[flag]]
-        if len(set(named)) < len(named) or set(self.told["by"]) & {*self.told["value"], *self.told["raters"]}:
-            raise _UsageError("one column is named for two roles")
-        self.free = [i for i in range(len(self.header)) if i not in {*named, *self.told["by"]}]
-        self.claims = _grouped((self.role(self.header[i]) for i in self.free), self.free)
-
-    def _columns(self, flag: str) -> list[int]:
-        text = getattr(self.options, flag)
-        if text is None:
-            return []
-        names = [text] if text in self.header or flag in ("rater", "trial", "standard") else _split_list(text)
-        return [_column_index(self.table, f"--{flag}", name) for name in names or [text]]
-
-    def role(self, name: str) -> str | None:
-        role = _ROLES.get(_header_word(name))
-        return role if self.options.gage or role not in ("standard", "trial") else None
-
-    def names(self, columns: Iterable[int]) -> list[str]:
-        return [self.header[index] or f"column {index + 1}" for index in columns]
-
-    def refuse(self, cause: str, readings: Mapping[str, str]) -> NoReturn:
-        ways = "".join(f"\n  {reading}: {flags}" for reading, flags in readings.items())
-        columns = _listing(self.names(range(len(self.header))), 30)
-        self.table.source.fail(f"{cause}. The columns are: {columns}. Say how to read them:{ways}")
-
-    def find(self, role: str) -> list[int]:
-        """The columns of a role: as told, or else the one whose name claims it."""
-        claims = self.claims.get(role, [])
-        if not self.told[role] and len(claims) > 1:
-            names = self.names(claims)
-            readings = {f"if it is {_quote(name)}": _flag(role, [name]) for name in names[:8]}
-            if role in ("unit", "value"):
-                readings["if they go together" if role == "unit" else "for a result each"] = _flag(role, names)
-            self.refuse(f"more than one column could hold the {role}", readings)
-        return self.told[role] or claims
-
-    def has(self, role: str) -> bool:
-        return bool(self.told[role] or self.claims.get(role))
-
-    def spare(self, used: Iterable[int]) -> list[int]:
-        """The other columns that hold anything."""
-        spare = sorted(set(self.free) - set(used))
-        if any(not self.header[index] for index in spare):
-            columns = self.table.load(spare).columns
-            return [i for i in spare if self.header[i] or any(map(str.strip, columns[i]))]
-        return spare
-
-    def _roles(self, **found: list[int]) -> str:
-        """Which column was read as what."""
-        found.update(group=self.told["by"], trial=self.find("trial"), standard=self.find("standard"))
-        return "; ".join(f"{role}: {_listing(self.names(own), 6)}" for role, own in found.items() if own)
-
-    def plan(self) -> _Plan:
-        layout, told = self.options.layout, self.told
-        says_long = told["rater"] or told["value"] or self.options.no_rater
-        if told["raters"] and (says_long or layout not in (None, "wide")):
-            raise _UsageError("--raters names the columns of a wide file; it cannot go with flags for another layout")
-        if not self.header:
-            raise _TooLittleData(f"{self.table.source.name} is empty")
-        if layout is None and not told["raters"]:
-            if not (says_long or any(told.values())) and self._looks_crossed():
-                layout = "table"
-            elif says_long or (self.has("unit") and self.has("value")):
-                layout = "long"
-            elif self.has("rater") and (self.has("unit") or self.has("value") or self.claims["rater"] != self.free[:1]):
-                layout = "long"  # which then names the missing column
-            elif self.has("rater"):
-                layout = "raters-in-rows"
-        planners = {"table": self._crossed, "long": self._long, "raters-in-rows": self._turned, "counts": self._counts}
-        return planners.get(layout or "", self._wide)()
-
-    # ---- One rating a row
-
-    def long_flags(self) -> str:
-        known = {role: self.told[role] or self.claims.get(role) for role in ("unit", "rater", "value")}
-        return " ".join(f"--{role} COLUMN" for role, columns in known.items() if not columns)
-
-    def _gage_tags(self, trial: str = "") -> tuple[int | str, ...]:
-        if not self.options.gage:
-            return ()
-        return trial or next(iter(self.find("trial")), ""), next(iter(self.find("standard")), "")
-
-    def _long(self) -> _Plan:
-        unit, values = self.find("unit"), self.find("value")
-        rater = [] if self.options.no_rater else self.find("rater")
-        tags = [tag for tag in self._gage_tags() if isinstance(tag, int)]
-        spare = self.spare([*unit, *values, *rater, *tags])
-        if not (unit and values):
-            readings = {"if each row is one rating": self.long_flags()}
-            if self.options.gage and unit and rater:
-                readings["if each of the other columns is a trial"] = _flag("value", self.names(spare))
-            readings["if each row is one unit"] = "--raters COLUMN,COLUMN,..."
-            self.refuse(f"no column is known to hold the {'value' if unit else 'unit'}", readings)
-        if not rater and not self.options.no_rater and spare:
-            readings = {f"if {_quote(name)} is the rater": _flag("rater", [name]) for name in self.names(spare)[:8]}
-            readings["if each row is another rater's"] = "--no-rater"
-            raters = self.names(sorted(values + spare))
-            if spare[1:] and not self.options.gage:
-                readings["if each of those is a rater"] = _flag("raters", self.names(spare))
-            readings["if each column is a rater"] = _flag("raters", _appraiser_trials(raters) or raters)
-            self.refuse("no column is known to hold the rater", readings)
-        who: int | str = rater[0] if rater else "all"
-        account = self._roles(unit=unit, rater=rater, value=values, unused=spare)
-        feeds: dict[str | None, list[_Feed]]
-        if self.options.gage and len(values) > 1:
-            feeds = {None: [_Feed((who, *self._gage_tags(str(n))), v) for n, v in enumerate(values, 1)]}
-        else:
-            feeds = {self.header[v] if len(values) > 1 else None: [_Feed((who, *self._gage_tags()), v)] for v in values}
-        shape = "one column per trial" if self.options.gage and len(values) > 1 else "one rating a row"
-        return _Plan(self.table, "long", self.told["by"], unit, feeds, f"{shape} ({account})", not rater)
-
-    # ---- One unit a row
-
-    def _load(self, indexes: Iterable[int] | None = None) -> _Grid:
-        self.table = grid = self.table.load(indexes)
-        if not grid.lines:
-            raise _TooLittleData(f"{grid.source.name} has no rows below its header")
-        return grid
-
-    def labels(self, texts: Iterable[str]) -> set[str]:
-        """The labels among these cells."""
-        return set(map(_label_key, set(texts))) - self.options.missing_words()
-
-    def _id_column(self, grid: _Grid, columns: Sequence[int], noun: str = "unit") -> list[int]:
-        """The first of these columns, if it names the rows."""
-        first, *others = columns
-        cells = list(map(_normalise, grid.columns[first]))
-        is_distinct = len(set(zip(cells, *_pick(grid.columns, self.told["by"])))) == len(cells)
-        if not (others and is_distinct and all(cells)):
-            return []
-        if _header_word(self.header[first]) in _ROW_NUMBER_WORDS:
-            return [first]
-        own, theirs = self.labels(cells), self.labels(chain(*_pick(grid.columns, others)))
-        numbers = set(map(_plain_number, own))
-        is_text, is_many = None in numbers or len(own) < len(set(cells)), len(own) >= 10
-        if is_text and 2 * len(own & theirs) >= len(own):
-            return []
-        if is_text and (is_many or not own & theirs):
-            return [first]
-        if self.options.layout == "counts" and _looks_like_counts(_pick(grid.columns, columns)):
-            return []
-        if own <= theirs and len(own) < 3:
-            return []
-        counts_up = numbers in (set(range(len(own))), set(range(1, len(own) + 1)))
-        if counts_up and not own <= theirs and (is_many or cells == sorted(cells) or 2 * len(own & theirs) <= len(own)):
-            return [first]
-        (name,) = self.names([first])
-        as_ratings = _flag("value" if self.options.layout == "counts" else "raters", self.names(columns))
-        readings = {
-            f"if it names the {noun}s": _flag(noun, [name]),
-            "if it holds ratings": as_ratings if noun == "unit" else "add a first column of names",
-        }
-        return self.refuse(f"the first column, {_quote(name)}, could be ids or ratings", readings)
-
-    def _is_row_index(self, grid: _Grid) -> bool:
-        """Whether the first column numbers the rows, as pandas and R do."""
-        cells = grid.columns[0]
-        is_named_so = _header_word(self.header[0]) in _ROW_NUMBER_WORDS
-        return is_named_so and len(set(cells)) == len(cells) and all(cell.strip().isdigit() for cell in cells)
-
-    def _unit_and_rest(self, chosen: list[int]) -> tuple[_Grid, list[int], list[int]]:
-        """The id column, and the columns of ratings or counts."""
-        unit = self.find("unit")
-        used = [*unit, *(tag for tag in self._gage_tags() if isinstance(tag, int))]
-        if chosen:
-            first = [i for i in self.free[:1] if i < min(chosen) and i not in used and not unit]
-            grid = self._load([*used, *chosen, *first, *self.told["by"]])
-            distinct = [i for i in first if len(set(filter(None, map(_normalise, grid.columns[i])))) == len(grid.lines)]
-            return grid, unit or distinct, chosen
-        grid = self._load()
-        rest = self.spare(used)
-        if not unit and rest:
-            unit = self._id_column(grid, rest)
-        elif rest[:1] == [0] and self._is_row_index(grid):
-            rest = rest[1:]
-        return grid, unit, [index for index in rest if index not in unit]
-
-    def _wide(self) -> _Plan:
-        grid, unit, columns = self._unit_and_rest(self.told["raters"])
-        if not columns:
-            raise _TooLittleData(f"{grid.source.name} has no column of ratings")
-        _WideChecks(self, grid, unit, columns).run()
-        names = self.names(columns)
-        if not self.options.gage and len(set(names)) < len(names):
-            grid.source.fail(f"two raters are named {_quote(Counter(names).most_common(1)[0][0])}; rename one")
-        split = _appraiser_trials(names) if self.options.gage and not self.find("trial") else {}
-        tags = [split[name] if len(split) == len(names) else (name, "") for name in names]
-        feeds = [_Feed((who, *self._gage_tags(trial)), column) for (who, trial), column in zip(tags, columns)]
-        shape = "one column per appraiser and trial" if len(split) == len(names) else "one column per rater"
-        account = self._roles(raters=columns, unit=unit) + ("" if unit else "; units go by their line")
-        return _Plan(grid, "wide", self.told["by"], unit, {None: feeds}, f"{shape} ({account})")
-
-    def _turned(self) -> _Plan:
-        """Turn a file with one rater a row on its side, and read it as wide."""
-        if self.told["by"] or self.told["unit"] or self.told["value"]:
-            raise _UsageError("--by, --unit and --value do not apply when each row is a rater")
-        grid, columns = self._load(), self.spare(self.find("trial"))  # trials are numbered as their rows come
-        about = list(takewhile(lambda column: _is_one_of(self.header[column], _RESPONDENT_WORDS), columns))
-        who = self.find("rater") or about[-1:] or (self._id_column(grid, columns, "rater") if columns else [])
-        columns = [column for column in columns if column not in who + about]
-        names = list(map(_normalise, grid.columns[who[0]])) if who else [f"line {n}" for n in grid.lines]
-        if "" in names:
-            grid.source.fail("the rater is empty", grid.lines[names.index("")])
-        if len(set(names)) < len(names) and not self.options.gage:
-            self.refuse("a rater has more than one row", {"if each row is one rating": self.long_flags()})
-        rows = [self.names(columns), *zip(*_pick(grid.columns, columns))]
-        turned = _Grid(grid.source, ["unit", *names], _Batch([0] * len(columns), rows), grid.separator)
-        layout = _Layout(turned, self.options._replace(layout="wide", rater=None, trial=None, unit="unit"))
-        plan = layout._wide()
-        return plan._replace(layout="raters-in-rows", account=f"one row per rater ({_listing(names, 6)})")
-
-    # ---- Counts
-
-    def _counts(self) -> _Plan:
-        grid, unit, columns = self._unit_and_rest(self.told["value"])
-        _RowChecks(self, grid, unit, columns).summary_rows()
-        if columns and _header_word(self.header[columns[-1]]) in _TOTAL_WORDS:
-            if not _total_column(grid, columns, least_rows=1):
-                self.refuse(
-                    "the last column is not the sum of the others",
-                    {"to name the categories": "--value COLUMN,COLUMN,..."},
-                )
-            self.notes.append(_note("totals-dropped"))
-            columns = columns[:-1]
-        feeds = [_Feed((name,), column) for name, column in zip(self.names(columns), columns)]
-        return _Plan(grid, "counts", self.told["by"], unit, {None: feeds}, "one count per category", True)
-
-    def _looks_crossed(self) -> bool:
-        """Whether the first column repeats the header, or half of it, beside cells that are mostly numbers."""
-
-        def words(texts: Iterable[str]) -> set[str]:  # the last word only, so that "A yes" meets "B yes"
-            return {_label_key(text).rpartition(" ")[2] for text in set(texts)} - {""}
-
-        batch, across = next(self.table.batches(), None), words(self.header[1:])
-        if batch is None or self.options.no_header or len(across) < 2:
-            return False
-        if 2 * len(words(batch.columns[0]) & across) < max(len(words(batch.columns[0])), 1):
-            return False
-        grid = self._load()
-        down, has_role = set(map(_label_key, grid.columns[0])), self.has("unit") or self.has("rater")
-        is_same, last = down - {""} == set(map(_label_key, self.header[1:])) - {""}, words(down)
-        shared = {word for word in last & across if word in down or not word.isdigit()}  # not "essay 1", "coder 1"
-        is_near = 2 * len(shared) >= max(len(last), len(across)) and not has_role
-        cells = list(chain(*grid.columns[1:]))
-        is_numeric = 2 * sum(_whole_count(cell) is None and not _is_number(cell) for cell in cells) < len(cells)
-        if is_same and is_numeric and has_role and all(map(_is_number, down)):
-            other = "wide" if self.has("unit") else "raters-in-rows"
-            readings = {"if the cells are counts": "--layout table", "if they are ratings": f"--layout {other}"}
-            self.refuse("the rows are numbered like the columns", readings)
-        return is_numeric and len(grid.lines) <= len(down) + 1 and (is_same or is_near)
-
-    def _crossed(self) -> _Plan:
-        if any(self.told.values()):
-            raise _UsageError("flags that name columns do not apply to a table of counts")
-        grid = self._load()
-        feeds = [_Feed((self.header[column],), column) for column in self.spare([0])]
-        return _Plan(grid, "table", [], [0], {None: feeds}, "a table of counts for two raters")
-
-
-class _WideFile:
-    """A would-be wide file. Each subclass refuses one way in which it could as well be something else."""
-
-    def __init__(self, layout: _Layout, grid: _Grid, unit: list[int], columns: list[int]) -> None:
-        self.layout, self.grid, self.unit, self.columns = layout, grid, unit, columns
-        self.cells, self.names = _pick(grid.columns, columns), layout.names(columns)
-        self.has_header = bool(grid.separator) and not layout.options.no_header
-
-    @cached_property
-    def labels(self) -> dict[int, set[str]]:
-        return dict(zip(self.columns, map(self.layout.labels, self.cells)))
-
-    @cached_property
-    def humans(self) -> dict[int, str]:
-        judges = set(map(_label_key, _split_list(self.layout.options.judge or "")))
-        return {column: name for column, name in zip(self.columns, self.names) if _label_key(name) not in judges}
-
-
-class _ShapeChecks(_WideFile):
-    """Is it another layout?"""
-
-    def _sign_of_turning(self) -> str:
-        """What suggests that each row is a rater, if anything does."""
-        is_short, stems = len(self.columns) > len(self.grid.lines), set(map(_stem, self.names))
-        if not self.unit:
-            return "there are more columns than rows, and no id column" * is_short
-        if self.layout.has("unit") or all(_mentions(stem, _PERSON_WORDS) for stem in stems):
-            return ""
-        (first,) = self.layout.names(self.unit)
-        if _is_one_of(first, _PERSON_WORDS) or (is_short and _is_one_of(first, _RESPONDENT_WORDS)):
-            return f"{_quote(first)} could name the raters"
-        things = "clip essay image photo picture video text sentence stimulus task case sample"
-        are_units = all(
-            _is_one_of(stem, "unit item part question q") or (is_short and _mentions(stem, things)) for stem in stems
-        )
-        return "the columns are headed like units" * are_units
-
-    def _is_crossed(self) -> bool:
-        """A square of counts, with a heavy diagonal or with labels that differ by a word, as true_0 and pred_0 do."""
-        if not self.unit or self.layout.has("unit") or not 1 < len(self.columns) == len(self.grid.lines) <= 50:
-            return False
-        counts: list[list[Any]] = [list(map(_whole_count, column)) for column in self.cells]
-        if None in chain(*counts):
-            return False
-        down, across = (set(map(_fold, _bare_labels(side))) for side in (self.grid.columns[self.unit[0]], self.names))
-        are_raters = max(map(len, across)) < 2 and _mentions(self.names[0], _PERSON_WORDS)  # coder 1, coder 2
-        is_heavy = all(own[n] > max(own[:n] + own[n + 1 :]) for n, own in enumerate(counts))
-        return (down == across and not are_raters) or (is_heavy and max(chain(*counts)) > 10)
-
-    def shape(self) -> None:
-        layout, readings = self.layout, {"if each column is a rater": "--layout wide"}
-        if self.has_header and not any(map(layout.role, layout.header)):
-            heads, body = layout.labels(_pick(layout.header, self.columns)), set().union(*self.labels.values())
-            typed = set(map(_normalise, set(chain(*self.cells))))  # not folded: rater A is not label a
-            recurring = typed.intersection(self.names)
-            if 2 * len(recurring) >= len(heads) or all(map(_is_number, heads | body)):
-                layout.refuse("the first row looks like ratings", {"if it is": "--no-header", **readings})
-        if self._is_crossed():
-            layout.refuse("this could be a table of counts", {"if the cells are counts": "--layout table", **readings})
-        if sign := self._sign_of_turning():
-            layout.refuse(sign, {**readings, "if each row is a rater": "--layout raters-in-rows"})
-        if not layout.options.gage and _looks_like_counts(self.cells):
-            readings["if each column counts a category"] = "--layout counts"
-            layout.refuse("the rows look like counts, since they share a sum", readings)
-        leading = _pick(self.grid.columns, [*self.unit[:1], *self.columns][:4])
-        if len(leading) == 3 and not layout.options.gage and _looks_long(leading):
-            readings["if each row is one rating"] = layout.long_flags()
-            layout.refuse("two columns look like a unit and a rater, since each pair of them occurs once", readings)
-
-
-class _ColumnChecks(_WideFile):
-    """Is every column a rater?"""
-
-    def _odd_names(self) -> list[int]:
-        """The columns whose names say that they are no raters.
-
-        Beside one other rater, or beside judges, a column such as `gold` is what they are held against.
-        """
-        humans = self.humans
-        asides = [c for c, name in humans.items() if _is_one_of(_stem(name), f"{_SUMMARY_WORDS} {_ASIDE_WORDS}")]
-        words = {column: _name_words(name) for column, name in humans.items()}
-        uses = Counter(chain.from_iterable(words.values()))
-        known = f"{_TRUTH_WORDS} {_SUMMARY_WORDS} {_OUTCOME_WORDS}".split()
-        telling = {word for word in known if 2 * uses[word] <= len(humans)}  # not Ann_final, Bo_final
-        keys = [column for column, own in words.items() if own & telling]
-        has_panel = len(humans) - len(keys) >= (1 if self.layout.options.gage else 2)
-        return asides * (len(asides) < len(self.columns)) + keys * has_panel  # time1 and time2 are a retest
-
-    def _outsiders(self) -> list[int]:
-        """Beside rater1, rater2 and so on, the columns that use few of the labels that they all use."""
-        series = [column for column, name in self.humans.items() if _is_one_of(_stem(name), _PERSON_WORDS)]
-        if len(series) < 2 or len(self.grid.lines) < 10:
-            return []
-        usual = set.intersection(*_pick(self.labels, series))
-        return [c for c in self.humans if 2 < 2 * len(self.labels[c]) <= len(usual) <= 20]
-
-    def _strangers(self) -> list[int]:
-        humans, found = self.humans, self._odd_names() + self._outsiders()
-        rest = {column: own for column, own in self.labels.items() if column not in found}
-        found += _stranger_columns(rest) or _total_column(self.grid, list(rest)) or _match_column(self.grid, list(rest))
-        split = _appraiser_trials(self.names) if self.layout.options.gage else {}
-        found += [column for column, name in humans.items() if split and name not in split]
-        return [column for column in found if column in humans]
-
-    def raters(self) -> None:
-        """Refuse text, totals or other numbers beside the raters."""
-        named = dict(zip(self.columns, self.names))
-        for name in (name for name in self.names if _is_one_of(name, _COUNT_WORDS) or (name == "n" and not self.unit)):
-            self.grid.source.fail(f"the column {_quote(name)} seems to count each row; give a square table of counts")
-        if strangers := self._strangers():
-            odd = list(dict.fromkeys(_pick(named, strangers)))
-            raters = [name for name in self.names if name not in odd]
-            readings = {"to leave that out": _flag("raters", raters)} if len(raters) > 1 else {}
-            if self.layout.options.gage and not self.layout.has("standard"):
-                readings[f"if {_quote(odd[0])} is the standard"] = _flag("standard", odd[:1])
-            readings["if every column is a rater"] = _flag("raters", self.names)
-            readings["if each row is one rating"] = self.layout.long_flags()
-            self.layout.refuse(f"not every column looks like a rater: see {_listing(odd)}", readings)
-
-    def several_questions(self) -> None:
-        """Refuse columns such as tone_Ann, tone_Bo, style_Ann and style_Bo, which one figure would pool."""
-        humans = self.humans
-        parts = ((re.fullmatch(r"(..+)[-_. ]([^-_. ]+)", name), column) for column, name in humans.items())
-        crossed = {(part[1], part[2]): column for part, column in parts if part}
-        firsts, lasts = (sorted({pair[side] for pair in crossed}) for side in (0, 1))
-        if self.layout.options.gage or min(len(firsts), len(lasts)) < 2 or len(firsts) * len(lasts) > len(crossed):
-            return
-        a, b, c, d = (self.grid.columns[crossed[pair]][:500] for pair in product(firsts[:2], lasts[:2]))
-        *within, across = (
-            sum(map(ne, [*p, *q], [*r, *s])) for p, q, r, s in [(a, c, b, d), (a, b, c, d), (a, b, d, c)]
-        )
-        if across > 1.5 * min(within) + 2 * sqrt(across):  # else the words name kinds of rater, such as expert_1
-            judges, readings = [column for column in self.columns if column not in humans], {}
-            for side, word in enumerate([firsts[0], lasts[0]]):
-                own = [column for pair, column in crossed.items() if pair[side] == word]
-                readings[f"for {_quote(word)} alone"] = _flag("raters", self.layout.names(own + judges))
-            readings["if every column is a rater"] = _flag("raters", self.names)
-            self.layout.refuse("the columns seem to cross raters with questions or rounds", readings)
-
-
-class _RowChecks(_WideFile):
-    """Is every row a unit?"""
-
-    def _labels_in(self, rows: slice) -> set[str]:
-        return self.layout.labels(chain.from_iterable(column[rows] for column in self.cells))
-
-    def repeated_header(self) -> None:
-        """Without an id, a row that equals the header is one if its words occur nowhere else."""
-        heads = [_label_key(name) for name in self.names]
-        if self.has_header and not self.unit and all(map(set.__contains__, self.labels.values(), heads)):
-            is_header = [list(map(_label_key, row)) == heads for row in zip(*self.cells)]
-            others = self.layout.labels(chain(*(row for row, same in zip(zip(*self.cells), is_header) if not same)))
-            if True in is_header and others.isdisjoint(heads):
-                line = self.grid.lines[is_header.index(True)]
-                self.grid.source.fail("the header is repeated here; remove this line", line)
-
-    def summary_rows(self) -> None:
-        """Refuse last rows of totals. A unit may be named `mean`, but then it has labels like any other."""
-        size = len(self.grid.lines)
-        words = " ".join({*_SUMMARY_WORDS.split(), *_TOTAL_WORDS} - {"all"})
-        for row in range(max(size - _FOOT_ROWS, 0), size) if len(self.unit) == 1 else ():
-            name, own = self.grid.columns[self.unit[0]][row], self._labels_in(slice(row, row + 1))
-            if _is_one_of(name, words) and any(char.isdigit() for label in own for char in label):
-                self.grid.source.fail(
-                    f"{_quote(name)} looks like a summary, not a unit; remove it", self.grid.lines[row]
-                )
-
-    def sum_rows(self) -> None:
-        """Refuse one of the last rows if, whatever its name, it holds the sum of each column."""
-        size = len(self.grid.lines)
-        for row in range(max(size - _FOOT_ROWS, 6), size):
-            if all(_is_sum_above(column, row) for column in self.cells):
-                self.grid.source.fail(_TOTALS_ROW.format("wide"), self.grid.lines[row])
-
-    def _has_second_header(self) -> bool:
-        """Whether the first id is a word such as Part, under no name or beside labels unlike the few that follow."""
-        heads = [self.layout.header[c] for c in self.unit if self.layout.role(self.grid.columns[c][0]) == "unit"]
-        if not heads or "" in heads or self.layout.told["unit"]:
-            return "" in heads
-        rest = self._labels_in(slice(1, 50))
-        return len(rest) < min(len(self.grid.lines), 10) and rest.isdisjoint(self._labels_in(slice(1)))
-
-    def edge_rows(self) -> None:
-        """Refuse totals, a second header row, and a first or last row of words (such as mm) around numbers."""
-        self.summary_rows()
-        size, fail = len(self.grid.lines), self.grid.source.fail
-        for row, others in ((0, slice(1, None)), (size - 1, slice(-1))) if size > 4 else ():
-            own = self._labels_in(slice(row, row + 1))
-            if all(map(_is_number, own)):
-                continue
-            rest = self._labels_in(others)
-            if rest and all(map(_is_number, rest)) and not any(map(_is_number, own)):
-                cause = f"this unit has words ({_listing(sorted(own))}) where all others have numbers"
-                fail(f"{cause}. Remove it, or pass the words to --missing", self.grid.lines[row])
-            is_novel = own.isdisjoint(rest) and len(own) == len(self.columns) > 1 and 2 * len(rest) < size
-            if row == 0 and is_novel and self.has_header and not any(map(self.layout.role, self.layout.header)):
-                fail(
-                    "this looks like the header, or a second header row; keep one, as the first row", self.grid.lines[0]
-                )
-        if self.has_header and self._has_second_header():
-            fail("this looks like a second header row; join the two, as in Ann-1", self.grid.lines[0])
-
-
-class _WideChecks(_ShapeChecks, _ColumnChecks, _RowChecks):
-    """All of them on one object, so that each column's labels are found once."""
-
-    def run(self) -> None:
-        """--layout settles the shape, and --raters the columns too."""
-        self.repeated_header()
-        if not self.layout.told["raters"]:
-            if self.layout.options.layout is None:
-                self.shape()
-                self.sum_rows()
-                self.several_questions()
-            self.raters()
-        self.edge_rows()
-
-
-def _looks_long(columns: Sequence[Sequence[str]]) -> bool:
-    """Whether two of three columns together name each row once.
-
-    They must fill most of their grid; or, as when a crowd rates, stand beside a column of far fewer labels.
-    """
-    rows, sizes = len(columns[0]), [len(set(column)) for column in columns]
-    for third in range(3):
-        others = sorted({0, 1, 2} - {third})
-        pair, counts = _pick(columns, others), _pick(sizes, others)
-        cells = math.prod(counts)
-        fits = rows >= 0.75 * cells or (rows >= 20 and 2 * sizes[third] <= max(counts))
-        if fits and 6 <= rows <= cells and 2 * max(counts) <= rows + 1 and len(set(zip(*pair))) == rows:
-            return True
-    return False
-
-
-def _appraiser_trials(names: Sequence[str]) -> dict[str, tuple[str, str]]:
-    """The appraiser and trial in names such as A-1, A (2) or T1_A, if some appraiser has two trials."""
-    gap, word = r"[-_. (#]*", "(?:trial|try|run|rep|repeat|round|session)"
-    patterns = (
-        rf"(?P<who>.*?){gap}(?:{word}{gap}|[-_. ]t)?(?P<n>\d\d?)(?:st|nd|rd|th)?(?:{gap}{word})?\)?",
-        rf"(?:{word}|t){gap}(?P<n>\d\d?)[-_. ]+(?P<who>.+)",
-    )
-    found = {}
-    for name in names:
-        if f"{name}.1" in names:  # pandas numbers the repeats of a name
-            found[name] = name, "0"
-        elif match := re.fullmatch(patterns[1], name, re.IGNORECASE) or re.fullmatch(patterns[0], name, re.IGNORECASE):
-            found[name] = match["who"] or "all", str(int(match["n"]))
-    trials = _grouped((_fold(who) for who, _ in found.values()), (trial for _, trial in found.values()))
-    are_several = len(trials) > 1 or ("all" in trials and not any(map(str.isdigit, found)))
-    return found if are_several and len(found) > len(trials) and all("1" in own for own in trials.values()) else {}
-
-
-def _looks_like_counts(columns: Sequence[Sequence[str]]) -> bool:
-    """Whole numbers whose rows vary yet share a sum, or mostly hold a zero and share a sum."""
-    counts: dict[str, Any] = {}
-    for column in columns:
-        for text in set(column):
-            counts[text] = _whole_count(text)
-            if counts[text] is None:
-                return False
-    zeros = {text for text, number in counts.items() if not number and text.strip()}
-    if not zeros and len({sum(_pick(counts, row)) for row in islice(zip(*columns), 100)}) > 1:
-        return False
-    rows = Counter(zip(*columns))
-    sums = [sum(_pick(counts, row)) for row in rows]
-    if len(set(sums)) == 1 and len(rows) > 1 and sums[0] > 1:
-        return True
-    sparse = [total if total > 1 and not zeros.isdisjoint(row) else None for row, total in zip(rows, sums)]
-    shared = _totals(sparse, list(rows.values()))
-    shared.pop(None, None)
-    return 5 * max(shared.values(), default=0) >= 4 * len(columns[0])
-
-
-def _stranger_columns(labels: Mapping[int, set[str]]) -> list[int]:
-    """The columns that do not draw on the same labels, or the same range of numbers, as the rest."""
-    labels = {column: own for column, own in labels.items() if own}
-    if len(labels) < 2:
-        return []
-    numbers = {column: _scored(map(_rough_number, own)) for column, own in labels.items()}
-    if all(2 * len(numbers[column]) >= len(own) for column, own in labels.items()):
-        return _off_scale_columns(numbers)
-    uses, fewest = Counter(chain(*labels.values())), min(map(len, labels.values()))
-    shared = {column: sum(uses[label] > 1 for label in own) for column, own in labels.items()}
-    free_text = [column for column, own in labels.items() if len(own) > 2 * max(shared[column], fewest) + 1]
-    family, reached = {max(sorted(uses), key=uses.__getitem__)}, set[int]()
-    while joining := [column for column, own in labels.items() if column not in reached and own & family]:
-        reached.update(joining)
-        family = family.union(*_pick(labels, joining))
-    return free_text or [column for column in labels if column not in reached]
-
-
-def _off_scale_columns(numbers: Mapping[int, list[float]]) -> list[int]:
-    """Columns such as a year, an id or a time, whose values lie clear of the raters' or far above their scale."""
-    if len(numbers) < 3:
-        return []
-    low, high = (sorted(map(end, numbers.values()))[len(numbers) // 2] for end in (min, max))
-    usual = sorted(map(len, numbers.values()))[(len(numbers) - 1) // 2]
-
-    def is_off(own: list[float]) -> bool:
-        is_clear = len(own) >= 10 and (min(own) > high or max(own) < low)
-        is_far = usual <= 11 and _quantile(sorted(own), 0.25) > 8 * max(abs(low), abs(high), 1)
-        is_finer = usual <= 11 and len(own) >= max(10, 2 * usual)
-        return is_clear or is_far or (is_finer and 2 * sum(low <= number <= high for number in own) <= len(own))
-
-    return [column for column, own in numbers.items() if is_off(own)]
-
-
-def _is_sum_above(cells: Sequence[str], row: int) -> bool:
-    """Whether a cell is the sum of the numbers above it, and is too large to be a rating by chance."""
-    total, running, largest = _rough_number(cells[row]) or 0, 0.0, 0.0
-    for number in filter(None, map(_rough_number, islice(cells, row))) if total > 0 else ():
-        running, largest = running + number, max(largest, number)
-        if number < 0 or running > 1.001 * total:
-            return False
-    return max(2 * largest, 10) < total and math.isclose(running, total, rel_tol=0.001)
-
-
-def _match_column(grid: _Grid, columns: Sequence[int]) -> list[int]:
-    """The last column, if it has one label just when the others agree, whatever they agree on."""
-    agreed, when_agreed, when_split = list[str](), set[str](), set[str]()
-    for *cells, last in islice(zip(*_pick(grid.columns, columns)), 200) if len(columns) > 2 else ():
-        given = set(map(_label_key, cells))
-        if "" not in given and last.strip():
-            (when_agreed if len(given) == 1 else when_split).add(last)
-            agreed += given if len(given) == 1 else []
-        if len(when_agreed) > 1 or when_agreed & when_split:
-            return []
-    is_proven = when_split and len(agreed) - max(Counter(agreed).values(), default=0) >= 4
-    return [columns[-1]] if is_proven else []
-
-
-def _total_column(grid: _Grid, columns: Sequence[int], least_rows: int = 4) -> list[int]:
-    """The last column, if it is the sum or the mean of the others in every row, and no copy of one."""
-    is_sum = is_mean = len(columns) > 2 and len(grid.lines) >= least_rows
-    proof = set()
-    for *cells, last in zip(*_pick(grid.columns, columns)):
-        parts, total = _scored(map(_rough_number, cells)), _rough_number(last)
-        if total is None or not parts or not max(map(abs, parts)) < MAX_MAGNITUDE:
-            return []
-        is_sum &= math.isclose(fsum(parts), total)
-        is_mean &= abs(_mean(parts) - total) < 0.006 * min(1, max(parts) - min(parts)) + 1e-9
-        if not (is_sum or is_mean):
-            return []
-        if total not in parts and (is_sum or total % 1):
-            proof.add((*cells, last))
-    return [columns[-1]] if len(proof) > 1 or least_rows == 1 else []
-
-
-# ---- Gathering
-
-
-def _tag_column(batch: _Batch, tags: Sequence[int | str]) -> Iterable[Any]:
-    columns = [repeat(tag) if isinstance(tag, str) else batch.columns[tag] for tag in tags]
-    return zip(*columns) if len(columns) > 1 else columns[0]
-
-
-def _rater_of(tag: str | tuple[str, ...]) -> str:
-    return tag[0] if isinstance(tag, tuple) else tag
-
-
-def _key_column(plan: _Plan, batch: _Batch) -> Sequence[Any]:
-    """Each row's unit: a text, or a tuple of its groups and the parts of its key."""
-    columns: list[Sequence[Any]] = _pick(batch.columns, plan.by + plan.unit)
-    if not batch.tidy:
-        columns = [list(map(str.strip if "".join(c).isascii() else _normalise, c)) for c in columns]
-    if not plan.unit:  # the batch is then the whole table; JSON may hold several records on a line
-        columns.append(batch.lines if len(set(batch.lines)) == len(batch.lines) else range(1, len(batch.lines) + 1))
-    return list(zip(*columns)) if len(columns) > 1 else columns[0]
-
-
-def _cell_codes(numbering: Mapping[Any, int], cells: Sequence[Any]) -> Sequence[int]:
-    """Cells such as 1 to 5, or rater1 to rater9, differ only in their last character, which can stand for them."""
-    stems = {cell[:-1] for cell in cells[:20]} if len(cells) > 100 and isinstance(cells[0], str) else set()
-    if len(stems) == 1 and (joined := "\n".join(cells) + "\n").isascii():
-        (stem,) = stems
-        *others, lasts, ends = _columns(joined.encode(), len(stem) + 2)
-        present = _present(lasts)
-        is_regular = [*others, ends] == [mark.encode() * len(cells) for mark in stem + "\n"]
-        if is_regular and len(lasts) == len(cells) == joined.count("\n"):
-            return _recoded(
-                [numbering[stem + chr(last)] if last in present else 0 for last in range(max(present) + 1)], lasts
-            )
-    return _compact(_pick(numbering, cells))
-
-
-def _runs(keys: Sequence[Any]) -> tuple[list[Any], list[int]]:
-    """The key and the length of each run of equal keys.
-
-    A batch may start and end within a unit, so the second run shows the usual length. If the rest keep
-    to it, as in `a bbb ccc dd`, comparing whole columns proves that. A run of twice the length then
-    comes out as two, which `_joined` mends.
-    """
-    end, starts = len(keys), compress(count(1), map(ne, keys, islice(keys, 1, None)))
-    second, third = next(starts, end), next(starts, end)
-    if (size := third - second) > 1:
-        heads, *others = _columns(keys[second:], size)
-        if all(column == heads[: len(column)] for column in others):
-            sizes = [second, *[size] * (len(heads) - 1)]
-            return [keys[0], *heads], [*sizes, end - sum(sizes)]
-    edges = [*sorted({0, second, third} - {end}), *starts, end]
-    return _pick(keys, edges[:-1]), list(map(sub, edges[1:], edges))
-
-
-_Keyed = tuple[list[Any], _Flat]  # units and their keys; codes stand for the text of each cell and for its tag
-
-
-def _chained(parts: Iterable[_Keyed]) -> _Keyed:
-    """One part after another. The first unit of each may go on from the last of the one before."""
-    keys, sizes, texts, tags = list[Any](), list[int](), [], []
-    for own, flat in parts:
-        goes_on = bool(keys) and own[:1] == keys[-1:]
-        if goes_on:
-            sizes[-1] += flat.sizes[0]
-        keys += own[1:] if goes_on else own
-        sizes += flat.sizes[goes_on:]
-        texts.append(flat.values)
-        tags.append(flat.raters)
-    return keys, _Flat(sizes, _concatenated(texts), _concatenated(tags))
-
-
-def _period(keys: list[Any]) -> int:
-    """The number of units, if the keys list them all again and again, as when rater follows rater; else 0."""
-    with suppress(ValueError):
-        size = keys.index(keys[0], 1)
-        if len(keys) % size == 0 and keys[size:] == keys[:-size] and len(set(keys[:size])) == size:
-            return size
-    return 0
-
-
-def _joined(keys: list[Any], flat: _Flat) -> _Keyed:
-    """With one entry for a unit whose rows lie apart."""
-    if flat.width() == 1 and (size := _period(keys)):
-        rounds = [slice(start, start + size) for start in range(0, len(keys), size)]
-        columns = (_interleaved([column[own] for own in rounds]) for column in (flat.values, flat.raters))
-        return keys[:size], _Flat([len(rounds)] * size, *columns)
-    units = _grouped(keys, count())
-    order = _Flat.of(units.values())  # for each unit, where its pieces are
-    (flat,) = flat.parts([order.values])
-    sizes = order.sizes if flat.width() == 1 else order.sums(flat.sizes)
-    return list(units), flat._replace(sizes=sizes)
-
-
-_GROUPED = 0.7  # with fewer units than this to a row, a file keeps each unit's rows together
-_PILE_BYTES = 2**17  # the units in this much of a file fit in the processor's cache
-
-
-class _Piles:
-    """A large file whose units are scattered, dealt by unit into piles, so that each pile can be read alone.
-
-    Looking up a unit among thousands is several times quicker than among hundreds of thousands.
-    """
-
-    def __init__(self, plan: _Plan, feed: _Feed, halves: Sequence[Iterable[_Batch]]) -> None:
-        self.plan, self.size = plan, min(plan.table.source.size() // _PILE_BYTES, 1000) | 1
-        self.used = sorted({*plan.by, *plan.unit, feed.value, *(tag for tag in feed.tags if isinstance(tag, int))})
-        first, second = _both(partial(self._dealt, halves[0]), partial(self._dealt, halves[1]))
-        self.texts, self.tidy = list(map(add, first[0], second[0])), first[1] and second[1]
-
-    def _dealt(self, batches: Iterable[_Batch]) -> tuple[list[list[str]], bool]:
-        """Each pile's cells, row by row, joined by NULs (which no cell holds); and whether all are tidy."""
-        size, tidy, waiting = self.size, True, 0
-        piles: list[list[str]] = [[] for _ in range(size)]
-        texts: list[list[str]] = [[] for _ in range(size)]
-
-        def pack() -> None:
-            for text, pile in compress(zip(texts, piles), piles):
-                text.append("\0".join(pile))
-                pile.clear()
-
-        for batch in batches:
-            places = [piles[hash(key) % size] for key in _key_column(self.plan, batch)]
-            _deal(places, _pick(batch.columns, self.used))
-            tidy, waiting = tidy and batch.tidy, waiting + len(places)
-            if waiting > 20 * size:
-                pack()
-                waiting = 0
-        pack()
-        return texts, tidy
-
-    def batches(self, half: int) -> Iterator[_Batch]:
-        for texts in filter(None, self.texts[half::2]):
-            cells = "\0".join(texts).split("\0")
-            own = dict(zip(self.used, _columns(cells, len(self.used))))
-            yield _Batch((), [own.get(index, ()) for index in range(self.used[-1] + 1)], self.tidy)
-
-
-class _Cells:
-    """Each unit's cells, in file order, as codes for the distinct `texts` and `tags`."""
-
-    def __init__(self, plan: _Plan, feeds: Sequence[_Feed], options: _ReadOptions) -> None:
-        self.plan, self.feeds, self.source = plan, feeds, plan.table.source
-        self.texts, self.tags = _numbering(), _numbering()
-        keys, flat = self._gather(in_order=options.percentile or options.gage)
-        if not keys:
-            raise _TooLittleData(f"{self.source.name} has no rows below its header")
-        distinct = set(keys)
-        self.keys, self.flat = (keys, flat) if len(distinct) == len(keys) else _joined(keys, flat)
-        self._check_header()
-        parts = set(chain.from_iterable(keys)) if isinstance(keys[0], tuple) else distinct
-        missing = _split_list(options.missing) if plan.layout == "long" else []
-        self._check_keys(distinct & {*missing, *map(str.lower, missing)} | parts & {""})
-        if plan.layout == "long" and options.layout is None:
-            self._check_totals(parts)
-
-    def _gather(self, in_order: bool) -> _Keyed:
-        """Two processes share a large file, by halves. Scattered units go by piles, unless they must stay in order."""
-        table = self.plan.table
-        if not (isinstance(table, _Csv) and _worth_two_cores([self.source])):
-            return _chained(map(self._coded, table.batches()))
-        share = 0.6 if self.source.head().count('"') > 100 else 0.53  # the second skips this, and has to send its own
-        middle = share * self.source.size() / _CHUNK
-        halves = table.batches(stop=middle), table.batches(start=middle)
-        keys = next((_key_column(self.plan, batch) for batch in table.batches()), [])
-        if in_order or len(self.feeds) > 1 or len(set(keys)) < _GROUPED * len(keys):
-            return self._in_two(*(map(self._coded, half) for half in halves))
-        piles = _Piles(self.plan, self.feeds[0], halves)
-        return self._in_two(*(map(self._coded_pile, piles.batches(half)) for half in (0, 1)))
-
-    def _coded(self, batch: _Batch, find_runs: bool = True) -> _Keyed:
-        keys, width = _key_column(self.plan, batch), len(self.feeds)
-        texts = [_cell_codes(self.texts, batch.columns[feed.value]) for feed in self.feeds]
-        tags = self._tag_codes(batch, len(keys))
-        keys, sizes = _runs(keys) if find_runs and width == 1 and keys else (list(keys), [width] * len(keys))
-        return keys, _Flat(sizes, _interleaved(texts), tags)
-
-    def _coded_pile(self, pile: _Batch) -> _Keyed:
-        return _joined(*self._coded(pile, find_runs=False))
-
-    def _tag_codes(self, batch: _Batch, rows: int) -> Sequence[int]:
-        columns = [_tag_column(batch, feed.tags) for feed in self.feeds]
-        if all(isinstance(tag, str) for feed in self.feeds for tag in feed.tags):  # the same in every row
-            return _compact(_pick(self.tags, next(zip(*columns)))) * rows
-        listed = (column if isinstance(column, list) else list(islice(column, rows)) for column in columns)
-        return _interleaved([_cell_codes(self.tags, column) for column in listed])
-
-    def _in_two(self, here: Iterable[_Keyed], there: Iterable[_Keyed]) -> _Keyed:
-        """The second process makes up codes of its own, which are then turned into ours."""
-
-        def theirs() -> tuple[Any, ...]:
-            keys, flat = _chained(there)
-            return keys, *flat, list(self.texts), list(self.tags)
-
-        first, (keys, sizes, texts, tags, own_texts, own_tags) = _both(partial(_chained, here), theirs)
-        columns = _recoded(_pick(self.texts, own_texts), texts), _recoded(_pick(self.tags, own_tags), tags)
-        return _chained([first, (keys, _Flat(sizes, *columns))])
-
-    def walk(self) -> Iterator[tuple[int, Any, Any, str]]:
-        """Read the file again: the line, unit, tag and text of each cell."""
-        for batch in self.plan.table.batches():
-            keys = _key_column(self.plan, batch)
-            feeds = [zip(batch.lines, keys, _tag_column(batch, f.tags), batch.columns[f.value]) for f in self.feeds]
-            yield from chain.from_iterable(zip(*feeds))
-
-    def refuse(self, texts: Iterable[str], cause: str) -> None:
-        """If there are such labels, fail at the first line that holds one. A standard is the last of its tags."""
-        if faulty := set(texts):
-            rows = ((n, [text, tag[-1]] if isinstance(tag, tuple) else [text]) for n, _, tag, text in self.walk())
-            line, text = next(((n, text) for n, own in rows for text in own if text in faulty), (None, min(faulty)))
-            self.source.fail(f"{_quote(_normalise(text).lstrip(chr(0)))} {cause}", line)
-
-    def label_uses(self) -> Counter[str]:
-        return Counter(dict(zip(self.texts, _pick(Counter(self.flat.values), self.texts.values()))))
-
-    def rater_uses(self) -> Counter[str]:
-        return Counter(_totals(map(_rater_of, self.tags), _pick(Counter(self.flat.raters), self.tags.values())))
-
-    def _check_header(self) -> None:
-        """A repeated header shows as a label that is its column's name."""
-        header = self.plan.table.header
-        name = header[self.feeds[0].value].casefold()
-        if name and self.plan.unit and name in "\n".join(self.texts).casefold():
-            for batch in self.plan.table.batches():
-                wanted = list(map(_fold, compress(header, batch.columns)))
-                suspects = {text for text in set(batch.columns[self.feeds[0].value]) if _fold(text) == _fold(name)}
-                rows = zip(batch.lines, *filter(None, batch.columns))
-                for line, *row in compress(rows, map(suspects.__contains__, batch.columns[self.feeds[0].value])):
-                    if list(map(_fold, row)) == wanted:
-                        self.source.fail("the header is repeated here; remove this line", line)
-
-    def _check_totals(self, parts: set[Any]) -> None:
-        """Refuse rows of totals: a unit or rater that is named so, with a number above all the others."""
-        words = {spell(word) for word in _TOTAL_WORDS if word != "all" for spell in (str, str.title, str.upper)}
-        if words.isdisjoint(parts) and words.isdisjoint(map(str.strip, map(_rater_of, self.tags))):
-            return
-        totals, others = [], set()
-        for line, key, tag, text in self.walk():
-            unit = key[len(self.plan.by) :] if isinstance(key, tuple) else [key]
-            if words.isdisjoint([*unit, _rater_of(tag).strip()]):
-                others.add(text)
-            elif (number := _plain_number(text)) is not None:
-                totals.append((line, number))
-        highest = max(_scored(map(_plain_number, others)), default=-math.inf)
-        for line in (line for line, number in totals if number > highest):
-            self.source.fail(_TOTALS_ROW.format("long"), line)
-
-    def _check_keys(self, absent: Collection[str]) -> None:
-        """Refuse a missing id, under which unrelated ratings would pair."""
-        is_compound = isinstance(self.keys[0], tuple)
-        if absent:
-            line, key = next((n, key) for n, key, _, _ in self.walk() if key in absent or (is_compound and "" in key))
-            if key and not is_compound:
-                self.source.fail(f"the unit is {_quote(key)}, which means missing; fill it in, or set --missing", line)
-            self.source.fail(
-                f"the unit{' or its group' if self.plan.by else ''} is empty; fill it in on every row", line
-            )
-
-
-# ---- From spellings to values
-
-
-class _Units(NamedTuple):
-    """The units of one group."""
-
-    keys: Sequence[Any]
-    names: Sequence[Any]
-    flat: _Flat
-
-
-def _missing_codes(labels: Collection[str]) -> list[str]:
-    """The labels that statistics packages write for no answer: a full stop, and nines far off the scale."""
-    nines = [label for label in labels if re.fullmatch(r"(-9|-?99+)(\.0+)?", label)]
-    top = max((abs(_plain_number(label) or 0) for label in labels if label not in nines), default=0)
-    return sorted({"."}.intersection(labels).union(code for code in nines if 0 < top < min(abs(float(code)), 12)))
-
-
-def _commonest(spellings: Sequence[str], uses: Mapping[str, int]) -> str:
-    return min(spellings, key=lambda text: (-uses[text], text))
-
-
-class _Reader:
-    """Reads the ratings of one file, and keeps the notes on how it did."""
-
-    def __init__(self, source: _Source, options: _ReadOptions) -> None:
-        self.source, self.options = source, options
-        self.notes: list[_Note] = []
-        self.missing = 0
-        head = source.head()
-        table: _Csv | _Grid
-        if _is_json(source, head):
-            table = _json_grid(source, head)
-        else:
-            table = _Csv(source, head, self._known_words, not options.no_header)
-            if table.titles:
-                self.notes.append(_note("title-rows", _listing(table.titles)))
-        layout = _Layout(table, options)
-        self.plan = layout.plan()
-        self.notes += layout.notes
-
-    def _known_words(self, row: Sequence[str]) -> int:
-        told = (self.options.unit, self.options.rater, self.options.value, self.options.raters)
-        named = set(map(_fold, ",".join(filter(None, told)).split(","))) - {""}
-        cells = [cell for cell in row[:100] if len(cell) < 100]
-        return len({_ROLES.get(_header_word(cell)) for cell in cells} - {None}) + len(named & set(map(_fold, cells)))
-
-    def _merge(self, what: str, keys: Mapping[str, _Key], count_uses: Callable[[], Counter[str]]) -> dict[_Key, str]:
-        """The spelling to show for each key."""
-        shown = dict(zip(keys.values(), keys))
-        if len(shown) < len(keys):
-            uses, merges = count_uses(), []
-            for key, spellings in _grouped(keys.values(), keys).items():
-                shown[key] = _commonest(spellings, uses)
-                merges += [f"'{text}' as '{shown[key].strip()}'" for text in spellings if text != shown[key]]
-            self.notes.append(_note("merged", what, _listing(sorted(merges), 1000)))
-        is_bare = self.options.exact or _is_tidy("".join(keys))
-        return shown if is_bare else dict(zip(shown, map(str.strip, shown.values())))
-
-    def _key(self, text: str) -> str:
-        return text if self.options.exact else _label_key(text)
-
-    def _raters(self, cells: _Cells) -> tuple[list[int], list[str]]:
-        """The rater of each tag, and the name of each rater."""
-        names = list(map(_rater_of, cells.tags))
-        keys = {name: self._key(name) for name in set(names)}
-        if not all(map(_normalise, keys)):
-            rows = ((line, _rater_of(tag)) for line, _, tag, _ in cells.walk())
-            self.source.fail(
-                "the rater is empty; fill it in on every row", next(n for n, name in rows if not _normalise(name))
-            )
-        shown = self._merge("raters", keys, cells.rater_uses)
-        self._note_lookalikes("raters", list(shown))
-        codes = dict(zip(sorted(shown), count()))
-        return _pick({name: codes[key] for name, key in keys.items()}, names), _pick(shown, codes)
-
-    def _decimal_mark(self, texts: Sequence[str], cells: _Cells) -> str:
-        """A mark before three digits may be for thousands, so other numbers or --decimal must settle it."""
-        if self.options.decimal:
-            return "," if self.options.decimal == "comma" else "."
-        digits = [text for text in texts if re.fullmatch(r"[-+\u2212\d\s.,eE']+", text)]
-        unsure = sorted(text for text in digits if re.fullmatch(r"\s*[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}\s*", text))
-        marks = set()
-        for text in set(digits) - set(unsure):
-            found = re.findall("[.,]", text)
-            if found:  # a mark that repeats is for thousands, so the other is the decimal one
-                marks.add(found[-1] if found.count(found[-1]) == 1 else ".,"[found[-1] == "."])
-        is_european = self.plan.table.separator == ";"
-        if len(marks) == 1 or not unsure:
-            return "," if "," in marks else "."
-        doubted = [text for text in unsure if ("." in text) == is_european or len(marks) > 1]
-        if doubted and not (is_european and len(unsure) == len(digits) == len(doubted)):
-            cause = "could have a decimal mark or a thousands mark; pass --decimal comma or --decimal point"
-            cells.refuse(doubted, cause)
-        return "," if "," in unsure[0] else "."
-
-    def _numbers(self, texts: Sequence[str], cells: _Cells) -> list[float]:
-        joined = "".join(texts).lower()
-        if self.plan.table.separator != ";" and self.options.decimal != "comma" and not re.search("[_n]", joined):
-            with suppress(ValueError):
-                return list(map(float, texts))
-        numbers = list(map(_number_reader(self._decimal_mark(texts, cells)), texts))
-        if words := [text for text, number in zip(texts, numbers) if number is None]:
-            listed = _listing(sorted({_quote(_fold(word)) for word in words}))
-            way = "Put ordered words from low to high in --order, pass them to --missing, or write plain numbers"
-            cells.refuse(words, f"is not a number. {way}. The words are: {listed}")
-        return _scored(numbers)
-
-    def _numeric_values(self, texts: Sequence[str], cells: _Cells) -> dict[str, float]:
-        numbers = self._numbers(texts, cells)
-        huge = compress(texts, map(lt, repeat(MAX_MAGNITUDE), map(abs, numbers)))
-        cells.refuse(huge, f"is infinite or beyond the limit of {MAX_MAGNITUDE:g}")
-        if not self.options.metric.signed:
-            negative = (text for text, number in zip(texts, numbers) if number < 0)
-            cells.refuse(negative, "is negative, which the ratio metric refuses; use --metric interval")
-        return dict(zip(texts, numbers))
-
-    def _nominal_values(self, texts: Sequence[str], cells: _Cells) -> dict[str, float]:
-        """Codes that put numbers first, by size, and then words."""
-        keys = dict(zip(texts, map(self._key, texts)))
-        numbers = {key: number for key in set(keys.values()) if (number := _plain_number(key)) is not None}
-        words = sorted(set(keys.values()) - numbers.keys())
-        broken = (
-            text for text, key in keys.items() if key in _SHEET_ERRORS or (not words and math.isinf(numbers[key]))
-        )
-        cells.refuse(broken, "is infinite or a spreadsheet error; mend the cell, or pass it to --missing")
-        separator = self.plan.table.separator  # which JSON lacks
-        merged = (text for text in keys if separator and "\n" in text.strip() and separator in text.strip())
-        cells.refuse(merged, "runs over several lines; look for a stray quote")
-        nested = (text for text in keys if text[0] == "\0")
-        cells.refuse(nested, "is a list or an object, not one label; give each rating a record or a key")
-        if len(numbers) >= len(words) > 0:
-            self.notes.append(_note("words-among-numbers", _listing(words)))
-        self._note_lookalikes("labels", [*numbers, *words])
-        codes = dict(zip(sorted(numbers, key=lambda key: (numbers[key], key)) + words, count()))
-        return {text: codes[key] for text, key in keys.items()}
-
-    def _note_lookalikes(self, what: str, keys: Sequence[str]) -> None:
-        """Warn of names that are kept apart, though equal as numbers or but for a full stop or a space."""
-        looks = [
-            float(key) if re.fullmatch(r"\d*\.?\d+", key) else re.sub(r"\.$|(?<=\w)[ _](?=\w)", "", key) for key in keys
+def _is_answer_key(name: str) -> bool:
+    return not _ANSWER_KEY_WORDS.isdisjoint(_words(name))
+
+
+# ---- One table
+
+
+class _Roles(_Evidence):
+    """The columns of one table as the flags and the headers sort them. `free` are those that no flag names."""
+
+    def __init__(self, table: _Table, flags: _Flags) -> None:
+        super().__init__(table, flags.spelling)
+        self.flags = flags
+        self.told: dict[str, list[_Column]] = defaultdict(list)
+        self.told.update({role: table.find(text) for role, text in flags.column_flags().items()})
+        for role in ("rater", "trial", "standard", "count"):
+            if len(self.told[role]) > 1:
+                raise _UsageError(f"--{role} takes one column, but names {table.listing(self.told[role])}")
+        keys = [
+            *self.told["unit"],
+            *self.told["rater"],
+            *self.told["trial"],
+            *self.told["standard"],
+            *self.told["count"],
         ]
-        alike = [" and ".join(map(_quote, sorted(same))) for same in _grouped(looks, keys).values() if len(same) > 1]
-        if alike and not self.options.exact:
-            self.notes.append(_note("similar-names", what, _listing(sorted(alike))))
+        if "*" in (flags.value or ""):  # a pattern passes over the columns that have a role
+            self.told["value"] = [column for column in self.told["value"] if column not in keys]
+        if len({*keys, *self.told["value"]}) < len(keys) + len(self.told["value"]):
+            raise _UsageError("one column is named for two roles")
+        self.judges = self._each(flags.judge)
+        people = self.told["rater"] or [column for column in table.columns if _role(column.name) == "rater"]
+        wanted = _split_list(flags.raters or flags.humans or "")
+        are_in_cells = self.told["rater"] or any(_matching(own.texts, name) for own in people for name in wanted)
+        self.raters = [] if are_in_cells else self._each(flags.raters or flags.humans)
+        self.excluded = self._each(flags.exclude)
+        taken = {*chain(*self.told.values()), *self.judges, *self.raters, *self.excluded}
+        filled = (c for c in table.columns if c.name != _RECORD and (len(c.texts) > 20 or self.labels(c)))
+        self.free = [column for column in filled if column not in taken]
 
-    def _given_texts(self, texts: Sequence[str], order: Sequence[str]) -> list[str]:
-        """The texts that do not mean missing."""
-        missing = self.options.missing_words() - set(map(_fold, order))
-        fold = str.casefold if _is_tidy("".join(texts)) else _fold
-        given = [text for text in texts if fold(text) not in missing]
-        codes = set(map(_plain_number, missing)) - {None}  # a code such as -99 is also missing as -99.0
-        return [text for text in given if _plain_number(text) not in codes] if codes else given
+    def _each(self, text: str | None) -> list[_Column]:
+        """The columns among the raters that a flag names."""
+        whole = self.table.find(text) if text else []
+        return whole or [column for name in _split_list(text or "") for column in self.table.find(_join_list([name]))]
 
-    def _ordered_values(self, texts: Sequence[str], order: Sequence[str], cells: _Cells) -> dict[str, float]:
-        positions = dict(zip(map(self._key, order), count(1)))
-        if len(positions) < len(order) or not all(order):
-            raise _UsageError("--order repeats a label or has an empty one")
-        strangers = (text for text in texts if self._key(text) not in positions)
-        cells.refuse(strangers, f"is not in --order ({_listing(order)}); add it there or to --missing")
-        return {text: positions[self._key(text)] for text in texts}
+    def claims(self, role: str) -> list[_Column]:
+        """The columns that were told a role, or else whose header names it."""
+        if self.told[role] or (role in ("standard", "trial") and not self.flags.is_gage):
+            return self.told[role]
+        return [column for column in self.free if _role(column.name) == role]
 
-    def _values(self, texts: Sequence[str], cells: _Cells) -> tuple[list[float | None], dict[float, str], list[float]]:
-        """The value of each text (None if missing), the label of each value, and the declared scale."""
-        order = _split_list(self.options.order or "")
-        given = self._given_texts(texts, order)
-        if order:
-            values = self._ordered_values(given, order, cells)
-        else:
-            values = (self._numeric_values if self.options.metric.ordered else self._nominal_values)(given, cells)
-        labels = self._merge("labels", values, cells.label_uses)
-        if not order and len(labels) <= 20 and (codes := _missing_codes(labels.values())):
-            self.notes.append(_note("missing-codes", _listing(map(_quote, codes))))
-        for position, label in enumerate(order, 1):
-            labels.setdefault(position, label)
-        return list(map(values.get, texts)), labels, list(range(1, len(order) + 1))
+    def doubt(self, cause: str, readings: Iterable[_Reading]) -> _Doubt:
+        flags = "--unit, --rater and --value for a rating a row, --raters for a column per rater, or --layout"
+        columns = self.table.listing([column for column in self.table.columns if column.name != _RECORD], 30)
+        return _Doubt(f"{self.table.title}: {cause}", readings, f"The columns are: {columns}. Name them with {flags}")
 
-    def _groups(self, column: str | None, keys: Sequence[Any], flat: _Flat) -> Iterator[tuple[str | None, _Units]]:
-        depth = len(self.plan.by)
-        if not depth:
-            yield column or None, _Units(keys, list(map(" / ".join, keys)) if len(self.plan.unit) > 1 else keys, flat)
-            return
-        groups = dict(sorted(_grouped(map(itemgetter(slice(depth)), keys), count()).items()))
-        for (group, members), part in zip(groups.items(), flat.parts(groups.values())):
-            own = _pick(keys, members)
-            names = [" / ".join(key[depth:]) if len(self.plan.unit) > 1 else key[-1] for key in own]
-            yield _id_name((column, *group)) or None, _Units(own, names, part)
+    def one(self, role: str) -> _Column | None:
+        """The column of a role. Several that part the rows alike are as good as one."""
+        claims = self.claims(role)
+        if not _part_alike(claims):
+            handles = _pick(self.table.handles, claims)
+            readings = [_Reading(f"If {_quote(handle)} is the {role}", [f"--{role}", handle]) for handle in handles[:8]]
+            raise self.doubt(f"more than one column could hold the {role}", readings)
+        return claims[0] if claims else None
 
-    def ratings(self) -> Iterator[tuple[str | None, _Ratings]]:
-        """The ratings of each group."""
-        for column, feeds in self.plan.feeds.items():
-            if not feeds:
-                raise _TooLittleData(f"{self.source.name} has no column of counts")
-            cells = _Cells(self.plan, feeds, self.options)
-            if self.plan.layout == "table":
-                yield None, self._table(cells)
-            else:
-                yield from (self._counts if self.plan.layout == "counts" else self._labels)(column, cells)
+    def describing(self, columns: Sequence[_Column]) -> list[_Column]:
+        """Those that describe the unit: named as one, free text, a row number, or a first column of distinct numbers."""
+        shared = self.shared_labels(column for column in columns if len(column.texts) <= 1000)
 
-    def _labels(self, column: str | None, cells: _Cells) -> Iterator[tuple[str | None, _Ratings]]:
-        values, labels, scale = self._values(list(cells.texts), cells)
-        raters, names = ([], []) if self.plan.anonymous else self._raters(cells)
-        book = _Codebook(values, raters)
-        for group, units in self._groups(column, cells.keys, cells.flat):
-            blocks, kinds = book.assemble(units.flat)
-            given = _rating_count(blocks)
-            self.missing += len(units.flat.values) - given
-            if raters and any(block.repeats_a_rater() for block in blocks):
-                if not self.options.duplicates:
-                    self._refuse_duplicate(cells, book)
-                blocks, kinds = book.assemble(self._without_duplicates(units.flat, book))
-                self.notes.append(_note("duplicates", self.options.duplicates, given - _rating_count(blocks)))
-            yield group, _Ratings(blocks, labels, names, scale, units.names, kinds)
-
-    def _refuse_duplicate(self, cells: _Cells, book: _Codebook) -> None:
-        seen: dict[tuple[Any, int], int] = {}
-        for line, key, tag, text in cells.walk():
-            if book.values[cells.texts[text]] is None:
-                continue
-            rating = key, book.raters[cells.tags[tag]]
-            if rating in seen:
-                self.source.fail(
-                    f"rater {_quote(tag)} already rated unit {_quote(_id_name(key))} on line {seen[rating]}. Keep "
-                    "one with --duplicates first or last. If another column tells the two apart, add it to --unit "
-                    "or --by",
-                    line,
-                )
-            seen[rating] = line
-
-    def _without_duplicates(self, coded: _Flat, book: _Codebook) -> _Flat:
-        kept, step = bytearray(len(coded.values)), -1 if self.options.duplicates == "first" else 1
-        raters, values = _recoded(book.raters, coded.raters), _recoded(book.values, coded.values)
-        for span in coded.spans():
-            entries = range(span.start, span.stop)[::step]
-            for entry in {raters[entry]: entry for entry in entries if values[entry] is not None}.values():
-                kept[entry] = 1
-        return coded.only(bytes(kept))
-
-    def _count_rows(self, cells: _Cells) -> list[int]:
-        """The count that each cell holds."""
-        if max(cells.flat.sizes) > len(cells.feeds):
-            key = next(key for key, size in zip(cells.keys, cells.flat.sizes) if size > len(cells.feeds))
-            line = max(line for line, own, _, _ in cells.walk() if own == key)
-            self.source.fail(f"{_quote(key)} already has a row of counts", line)
-        counts = list(map(_whole_count, cells.texts))
-        others = (text for text, number in zip(cells.texts, counts) if number is None)
-        cells.refuse(others, f"is not a count: a whole number from 0 to {MAX_COUNT:,}, in plain digits")
-        if not all(map(str.strip, cells.texts)):
-            self.notes.append(_note("blank-counts"))
-        return [number or 0 for number in counts]
-
-    def _categories(self, names: Sequence[str], cells: _Cells) -> tuple[list[float], dict[float, str], list[float]]:
-        if len(set(map(self._key, names))) < len(names):
-            self.source.fail(f"a category is named twice among: {_listing(names)}")
-        values, labels, scale = self._values(names, cells)
-        if None in values:
-            self.source.fail(
-                f"the category {_quote(names[values.index(None)])} means missing; remove it, or pass --missing ''"
+        def is_id(column: _Column) -> bool:
+            if not (self.is_whole(column) and self.is_nearly_distinct(column)):
+                return False
+            is_foreign = self.share(column, shared) < 1 or len(column.codes) > SCALE_POINTS or not column.name
+            others = [own for own in columns[:20] if own is not column and _role(own.name) != "unit"]
+            is_beside_labels = column is self.table.columns[0] and any(map(self.holds_labels, others))
+            return (is_foreign and self.is_row_number(column)) or (
+                is_beside_labels and self.share(column, shared) < 0.5
             )
-        if len(set(values)) < len(values):
-            self.source.fail(f"two categories are the same number among: {_listing(names)}")
-        return [value or 0 for value in values], labels, scale or sorted(labels)
 
-    def _counts(self, column: str | None, cells: _Cells) -> Iterator[tuple[str | None, _Ratings]]:
-        counts = _Flat(cells.flat.sizes, _recoded(self._count_rows(cells), cells.flat.values))
-        values, labels, scale = self._categories([str(feed.tags[0]) for feed in cells.feeds], cells)
-        for group, units in self._groups(column, cells.keys, counts):
-            rows, kinds = _distinct(units.flat.rows())
-            blocks = _counted(rows, list(Counter(kinds).values()), values)
-            yield group, _Ratings(blocks, labels, (), scale, units.names, kinds)
+        def is_named_so(column: _Column) -> bool:  # `post` may name the unit, or the readings after `pre`
+            if _role(column.name) != "unit" or _last_word(column.name) in _KEY_WORDS:
+                return _role(column.name) == "unit"
+            others = [own for own in columns if _role(own.name) != "unit"]
+            return not (others and self.numbers(column) and not self.is_whole(column) and self.draws_on(column, others))
 
-    def _table(self, cells: _Cells) -> _Ratings:
-        counts = self._count_rows(cells)
-        down, across = cells.keys, [str(feed.tags[0]) for feed in cells.feeds]
-        table = [_pick(counts, row) for row in cells.flat.rows()]
-        down, table = self._without_total(down, table)
-        across, turned = self._without_total(across, list(zip(*table)))
-        down, across = self._same_labels(down, across)
-        columns = dict(zip(map(self._key, across), turned))
-        table = list(map(list, zip(*_pick(columns, map(self._key, down)))))
-        if self.options.layout is None and len(table) > 2 and _has_margins(table):
-            self.source.fail(
-                f"{_quote(down[-1])} looks like totals. Name it Total, or keep it as a category with --layout table"
+        return [own for own in columns if is_named_so(own) or self.is_text(own, shared) or is_id(own)]
+
+    def row_key(self, describing: Sequence[_Column]) -> list[_Column]:
+        """What names the unit of each row of a wide file."""
+        if self.told["unit"]:
+            return self.told["unit"]
+        keys = [column for column in describing if _last_word(column.name) in _KEY_WORDS]
+        for column in [*keys, *([] if keys else describing)]:
+            if "" not in column.texts and _combinations(column, *self.told["by"]) == len(column.codes):
+                return [column]
+        return keys[:1] or [self.table.positions]
+
+    def feed(self, value: _Column, unit: Sequence[_Column], rater: _Column | str | None, question: str = "") -> _Feed:
+        who = self.table.constant(rater) if isinstance(rater, str) else rater
+        count_column = next(iter(self.told["count"]), None)
+        return _Feed(self.table, value, unit, who, question, self.told["by"], self.one("trial"), count_column)
+
+    def with_standard(self, feeds: Sequence[_Feed]) -> list[_Feed]:
+        standard = self.one("standard")
+        return [*feeds, *([feeds[0]._replace(value=standard, question="", is_standard=True)] if standard else [])]
+
+    def spare(self, feeds: Iterable[_Feed]) -> list[_Column]:
+        used = set(chain(*(feed.used() for feed in feeds)))
+        return [column for column in self.free if column not in used]
+
+    def candidates(self) -> list[_Column]:
+        """The free columns that could hold ratings."""
+        taken = {*self.describing(self.free), *self.claims("standard"), *self.claims("trial")}
+        return [column for column in self.free if column not in taken]
+
+
+def _long_readings(roles: _Roles, raters: Sequence[_Column]) -> Iterator[_Reading]:
+    """With each of these as the rater: as unit a column that no rater repeats, and as values those that vary in both."""
+    table, rows = roles.table, len(roles.table.lines)
+    repeating = [column for column in roles.free if column.repeats() and len(column.texts) > 1][:30]
+    for rater in raters:
+        options = roles.told["unit"] or [
+            own for own in repeating if own is not rater and own not in roles.told["value"]
+        ]
+        keys = (
+            [options]
+            if roles.told["unit"]
+            else [[column] for column in sorted(options, key=lambda c: _role(c.name) != "unit")]
+        )
+        distinct = [key for key in keys if _combinations(rater, *key, *roles.told["by"]) >= 0.9 * rows]
+        for key in distinct[:3] or [key for key in keys if _role(key[0].name) == "unit" or roles.told["unit"]][:2]:
+            others = [column for column in roles.free if column is not rater and column not in key]
+            varying = [own for own in others[:100] if _varies_within(own, key) and _varies_within(own, [rater])]
+            labelled = [column for column in varying if roles.holds_labels(column)]
+            named = [column for column in varying if _role(column.name) == "value" and not roles.is_text(column)]
+            choices = [named, labelled, *([own] for own in varying if roles.numbers(own) and not labelled)]
+            for values in filter(None, [roles.told["value"]] if roles.told["value"] else choices[:6]):
+                flags = [*table.flag("--unit", key), *table.flag("--rater", [rater]), *table.flag("--value", values)]
+                words = f"If each row is {table.listing([rater])}'s rating of one {table.listing(key)}"
+                yield _Reading(f"{words}, under {table.listing(values)}", flags)
+
+
+def _list_readings(roles: _Roles) -> Iterator[_Reading]:
+    """For a JSON field that holds a list of ratings."""
+    for column in (
+        column for column in roles.free if column.texts[0][:1] == "[" and roles.table.positions.name == _RECORD
+    ):
+        unit, inner = ["--unit", _LINE], list(dict.fromkeys(re.findall(r'"([^"\\]+)": ', column.texts[0])))[:5]
+        if not inner:
+            yield _Reading(
+                f"If {_quote(column.name)} lists each rater's label",
+                [*unit, "--no-rater", "--value", f"{column.name}.*"],
             )
-        values, labels, scale = self._categories(down, cells)
-        return _Ratings(_crossed(table, values), labels, ["rows", "columns"], scale)
+        for rater, value in permutations(inner, 2):
+            flags = [*unit, "--rater", f"{column.name}.*.{rater}", "--value", f"{column.name}.*.{value}"]
+            yield _Reading(f"If {_quote(column.name)} lists each {rater}'s {value}", flags)
 
-    def _same_labels(self, down: list[str], across: list[str]) -> tuple[list[str], list[str]]:
-        """The labels of a table, without the words that tell its sides apart, as in "Ann yes" and "Bo yes"."""
 
-        def match(left: list[str], right: list[str]) -> bool:
-            return sorted(map(self._key, left)) == sorted(map(self._key, right))
+def _other_readings(roles: _Roles) -> Iterator[_Reading]:
+    """Every other reading that the cells fit. The dispatcher drops those that fail, or that agree only by chance."""
+    table, columns, rows = roles.table, roles.candidates(), len(roles.table.lines)
+    whole, families = [column for column in columns if roles.is_whole(column)], roles.families(columns)
+    if len(whole) > 1 and len(whole) >= len(columns) - 1:
+        yield _Reading("If the cells count two raters' labels against each other", ["--layout", "table"])
+        yield _Reading(
+            "If each column counts the raters who chose a category",
+            ["--layout", "counts", *table.flag("--value", whole)],
+        )
+    members = columns if all(map(roles.numbers, columns)) else families[0]
+    if len(members) > 2 and rows <= 10 * len(members):
+        picked = table.flag("--value", members) if members != columns else []
+        yield _Reading("If each row is a rater, and each column a unit", ["--layout", "raters-in-rows", *picked])
+    for column in [column for column in roles.free if roles.is_whole(column)][-3:]:
+        rest = [own for own in roles.free if own is not column]
+        are_unlike = len(rest) > 1 and rows == _combinations(*rest) and all(own.repeats() for own in rest)
+        if are_unlike and not roles.claims("rater"):
+            yield _Reading(
+                f"If {table.listing([column])} counts the units like its row", table.flag("--count", [column])
+            )
+    ways = {} if roles.flags.opening.no_header else _find_series(columns)
+    for size in (2, 3):
+        if len(columns) % size == 0 and len(columns) > size and not ways.keys() & {"person", "last number"}:
+            yield _Reading(f"If each question has {size} adjacent columns", ["--per-question", str(size)])
+    series = (list(own) for found in ways.values() for own in found if len({s.question for s in own.values()}) == 1)
+    for group in islice((own for own in chain(series, families) if 1 < len(own) < len(columns)), 6):
+        yield _Reading(f"If the raters are {table.listing(group)}", table.flag("--raters", group))
+    people = [column for column in roles.free if 1 < len(column.texts) <= rows / 2]
+    yield from _long_readings(roles, roles.claims("rater") or (people[:8] if len(roles.free) <= 12 else []))
+    yield from _list_readings(roles)
 
-        if match(down, across):
-            return down, across
-        bare, way = (_bare_labels(down), _bare_labels(across)), "Spell them alike, with zeros for an unused one"
-        if match(*bare):
-            if self.options.layout:
-                return bare
-            way = "If the cells are counts, pass --layout table"
-        return self.source.fail(
-            f"a table of counts must be square, with the same labels down ({_listing(down)}) as across "
-            f"({_listing(across)}). {way}; or pass --layout wide"
+
+def _margin_names(names: Sequence[str]) -> list[str]:
+    """Among the labels of counts, those of totals. pandas calls them All."""
+    return _summary_names(names) + ["All"] * ("All" in names)
+
+
+def _crossed_labels(table: _Table) -> tuple[list[str], list[str]]:
+    """The labels down and across a table of counts, with "" for its totals."""
+    first, *others = table.columns
+    sides = first.cells(), [column.name for column in others]
+    totals = _margin_names([*sides[0], *sides[1]])
+    down, across = (["" if label in totals else label for label in side] for side in sides)
+    return down, across
+
+
+def _have_same_labels(down: Iterable[str], across: Iterable[str]) -> bool:
+    return sorted(map(_label_key, filter(None, down))) == sorted(map(_label_key, filter(None, across)))
+
+
+def _is_crossed(table: _Table) -> bool:
+    """Rule 1: the row labels equal the column labels, a row and column of totals aside."""
+    return 2 < len(table.columns) <= len(table.lines) + 2 < 1000 and _have_same_labels(*_crossed_labels(table))
+
+
+def _counts_in(table: _Table, column: _Column) -> list[int]:
+    counts = list(map(_whole_count, column.texts))
+    if None in counts:
+        text = column.texts[counts.index(None)]
+        cause = f"is not a count: a whole number from 0 to {MAX_COUNT:,}, in plain digits"
+        table.fail("the row lacks a count" if text == _LACKING else f"{_quote(text)} {cause}", column.first_row([text]))
+    return _pick(_known(counts), column.codes)
+
+
+def _check_margins(table: _Table, down: Sequence[str], across: Sequence[str], counts: Sequence[Sequence[int]]) -> None:
+    for labels, lines in (across, list(zip(*counts))), (down, counts):
+        if "" in labels and any(2 * line[labels.index("")] != sum(line) for line in lines):
+            table.fail("the totals are not the sums of the other counts")
+
+
+def _plan_crossed(roles: _Roles) -> _Plan:
+    """Each cell becomes a row that stands for so many units."""
+    table = roles.table
+    down, across = _crossed_labels(table)
+    if not _have_same_labels(down, across):
+        down, across = _bare_labels(down), _bare_labels(across)  # as in "Ann yes" against "Bo yes"
+    labels = list(filter(None, down))
+    if not _have_same_labels(down, across) or len(set(map(_label_key, labels))) < len(labels):
+        sides = f"down ({_listing(labels)}) as across ({_listing(filter(None, across))})"
+        table.fail(f"a table of counts must be square, with the same labels {sides}; give an unused one zeros")
+    counts = [_counts_in(table, column) for column in table.columns[1:]]
+    _check_margins(table, down, across, counts)
+    has_sums = len(down) > 2 and all(2 * line[-1] == sum(line) for line in [*counts, *zip(*counts)])
+    if has_sums and down[-1] and not roles.flags.layout:
+        reading = _Reading("If it is a category", ["--layout", "table"], _AS_READ)
+        raise roles.doubt(f"{_quote(down[-1])} looks like totals; if so, name it Total", [reading])
+    cells = [(x, y, str(number)) for y, own in zip(across, counts) for x, number in zip(down, own) if x and y]
+    columns = [_column_of("", map(itemgetter(part), cells)) for part in range(3)]
+    melted = _Table(table.name, table.title, columns, [0] * len(cells), table.separator)
+    unit = _column_of("", (f"{x} / {y}" for x, y, _ in cells))
+    feeds = [
+        _Feed(melted, value, [unit], melted.constant(rater), units=columns[2])
+        for value, rater in zip(columns, ("down", "sideways"))
+    ]
+    return _Plan("table", feeds, "a table of counts for two raters")
+
+
+def _plan_counts(roles: _Roles) -> _Plan:
+    table, describing = roles.table, roles.describing(roles.free)
+    columns = roles.told["value"] or [
+        column for column in table.columns if column not in {*describing, *roles.excluded, *chain(*roles.told.values())}
+    ]
+    totals = _margin_names([column.name for column in columns[-1:]])
+    if totals and any(2 * row[-1] != sum(row) for row in zip(*(_counts_in(table, column) for column in columns))):
+        table.fail(f"{_quote(totals[0])} is not the sum of the other columns; name the categories with --value")
+    columns, unit = (
+        [column for column in columns if column.name not in totals and column.name != _RECORD],
+        roles.row_key(describing),
+    )
+    if len({_label_key(column.name) for column in columns}) < max(len(columns), 1) or not all(
+        own.name for own in columns
+    ):
+        table.fail("each column of counts needs the name of its own category")
+    feeds = [roles.feed(table.constant(column.name), unit, None)._replace(copies=column) for column in columns]
+    return _Plan("counts", feeds, _account("one count per category", table, unit=unit, categories=columns))
+
+
+def _plan_turned(roles: _Roles) -> _Plan:
+    """A rater a row: each column is one unit."""
+    table, describing = roles.table, roles.describing(roles.free[:3])
+    describing = [column for column in describing if _role(column.name) != "unit" or roles.is_nearly_distinct(column)]
+    rater = roles.one("rater") or next((own for own in reversed(describing) if not own.repeats()), table.positions)
+    taken = {rater, *describing, *roles.claims("trial")}
+    columns = roles.told["value"] or [column for column in roles.free if column not in taken]
+    feeds = [roles.feed(column, [table.constant(table.handles[column])], rater) for column in columns]
+    account = _account("one row per rater", table, rater=[rater], units=columns, unused=roles.spare(feeds))
+    as_read = [] if roles.flags.layout else ["--layout", "raters-in-rows"]
+    return _Plan("raters-in-rows", feeds, account, as_read, (), (), True, partial(_other_readings, roles))
+
+
+def _long_unit(roles: _Roles) -> list[_Column]:
+    """Of the columns that claim to be the unit, one that never repeats yields to one that does."""
+    claims, table = roles.claims("unit"), roles.table
+    if roles.told["unit"]:
+        return claims
+    claims = [column for column in claims if column.repeats() and len(column.texts) > 1] or claims[:1]
+    if not _part_alike(claims):
+        finest = max(claims, key=lambda column: len(column.texts))
+        key = [finest] if _combinations(*claims) == len(finest.texts) else claims
+        readings = [_Reading(f"If the unit is {table.listing(key)}", table.flag("--unit", key), _LIKELIEST)]
+        readings += [_Reading(f"If it is {table.listing([own])}", table.flag("--unit", [own])) for own in claims[:6]]
+        raise roles.doubt("more than one column could hold the unit", readings)
+    return sorted(claims, key=lambda column: _last_word(column.name) not in _KEY_WORDS)[:1]
+
+
+def _long_values(roles: _Roles, unit: Sequence[_Column], rater: _Column | None) -> list[_Column]:
+    """The columns of values, or none if they are in doubt."""
+    if roles.told["value"]:
+        labelled = [column for column in roles.told["value"] if roles.holds_labels(column) or roles.numbers(column)]
+        return labelled if roles.flags.export else roles.told["value"]
+    if roles.flags.is_gage and len(trials := _trial_slots(roles.free)) > 1:
+        return list(trials)
+    claims = roles.claims("value")
+    if len(claims) != 1:
+        return []
+    others = [own for own in roles.spare([roles.feed(claims[0], unit, rater)]) if roles.holds_labels(own)]
+    if rater and unit and others and not _varies_within(claims[0], unit):  # it may be an answer key
+        return [] if any(_varies_within(own, unit) and _varies_within(own, [rater]) for own in others) else claims
+    return claims
+
+
+def _ask_about_long(roles: _Roles, lacking: str, rater: _Column | None) -> _Doubt:
+    table, claims = roles.table, roles.claims("value")
+    readings = list(_other_readings(roles) if rater is None else _long_readings(roles, [rater]))
+    if lacking == "value":
+        readings[:1] = [reading._replace(rank=_LIKELIEST) for reading in readings[:1]]
+        readings += [
+            _Reading(f"If the value is {table.listing([own])}", table.flag("--value", [own]), _AS_READ)
+            for own in claims[:6]
+        ]
+    if lacking == "rater":
+        readings.append(_Reading("If each row is another rater's", ["--no-rater"], _AS_READ))
+    if rater is not None:
+        readings += _other_readings(roles)
+    return roles.doubt(f"it is not clear which column holds the {lacking}; say so with --{lacking}", readings)
+
+
+def _plan_long(roles: _Roles) -> _Plan:
+    """Rule 2: headers name the roles by their last word."""
+    table, flags = roles.table, roles.flags
+    rater, unit = None if flags.no_rater else roles.one("rater"), _long_unit(roles)
+    is_row_id = unit and not roles.told["unit"] and not unit[0].repeats()
+    if not unit or (is_row_id and rater and any(_long_readings(roles, [rater]))):
+        raise _ask_about_long(roles, "unit", rater)
+    values = _long_values(roles, unit, rater)
+    if not values and not (flags.export and roles.told["value"]):
+        raise _ask_about_long(roles, "value", rater)
+    feeds = [roles.feed(column, unit, rater or ("all" if flags.is_gage else None), column.name) for column in values]
+    if flags.is_gage and len(values) > 1:
+        feeds = [feed._replace(question="", trial=table.constant(str(n))) for n, feed in enumerate(feeds, 1)]
+    feeds = roles.with_standard(feeds) if feeds else []
+    spare = roles.spare(feeds)
+    if rater is None and spare and not flags.no_rater:
+        raise _ask_about_long(roles, "rater", None)
+    describing = [column for column in spare if not _varies_within(column, unit)]
+    unused = [column for column in spare if column not in describing]
+    _ask_about_standard(
+        roles,
+        [column for column in describing if roles.draws_on(column, values)],
+        ["--value", *table.flag("", values)[1:]],
+    )
+    if flags.export:
+        return _Plan("long", feeds, f"an export of {flags.export}", (), (), describing)
+    named = {role: roles.claims(role) for role in ("by", "trial", "standard")}
+    account = _account("one rating a row", table, unit=unit, rater=_known([rater]), value=values, **named, unused=spare)
+    fuller = [
+        _Reading(f"If {table.listing([own])} is part of the unit", table.flag("--unit", [*unit, own]))
+        for own in unused[:6]
+    ]
+    return _Plan(
+        "long",
+        feeds,
+        account,
+        table.flag("--value", values),
+        unused,
+        describing,
+        False,
+        lambda: [*fuller, *_other_readings(roles)],
+    )
+
+
+def _ask_about_standard(roles: _Roles, columns: Sequence[_Column], as_read: Sequence[str]) -> None:
+    """In a gage study without a standard, these columns could be it."""
+    if roles.flags.is_gage and columns and not roles.claims("standard") and not roles.flags.names_ratings():
+        table = roles.table
+        readings = [
+            _Reading(f"If {table.listing([own])} is the standard", table.flag("--standard", [own]), _LIKELIEST)
+            for own in columns[:6]
+        ]
+        raise roles.doubt(
+            f"{table.listing(columns)} could be the standard",
+            [*readings, _Reading("If there is none", as_read, _AS_READ)],
         )
 
-    def _without_total(self, names: list[str], rows: list[_Any]) -> tuple[list[str], list[_Any]]:
-        if (
-            len(names) < 2
-            or _header_word(names[-1]) not in ("", *_TOTAL_WORDS)
-            or _normalise(names[-1]) in ("-", "+", "?")
+
+def _plan_wide(roles: _Roles, parts: Mapping[_Column, Mapping[str, str]], are_names_free: bool = False) -> _Plan:
+    """From each column of ratings, with its `rater` and any `question` or `trial`. A judge's column is a rater too."""
+    table = roles.table
+    parts = {**{column: {"rater": column.name} for column in roles.judges}, **parts}
+    columns = [column for column in table.columns if column in parts]
+    describing = roles.describing([column for column in roles.free if column not in parts] + columns)
+    unit, feeds = roles.row_key([column for column in describing if column not in parts]), []
+    for column in columns:
+        own = parts[column]
+        feed = roles.feed(column, unit, own["rater"].strip() or table.handles[column], own.get("question", "").strip())
+        feeds.append(feed._replace(trial=table.constant(own["trial"])) if "trial" in own else feed)
+    feeds = roles.with_standard(feeds) if feeds else []
+    spare, is_grid = roles.spare(feeds), len({feed.question for feed in feeds}) > 1
+    named = {role: roles.claims(role) for role in ("by", "trial", "standard", "count")}
+    shape = "one column per " + (
+        "question and rater"
+        if is_grid
+        else "trial"
+        if "trial" in str(parts.values()) and roles.flags.is_gage
+        else "rater"
+    )
+    account = _account(shape, table, unit=unit, **named, unused=spare)
+    as_read = ["--layout", "wide"] if is_grid else table.flag("--raters", columns)
+    unused = [column for column in spare if column not in describing]
+    others = partial(_other_readings, roles)
+    return _Plan(
+        "wide", feeds, account, as_read, unused, [own for own in spare if own in describing], are_names_free, others
+    )
+
+
+def _as_raters(roles: _Roles, columns: Sequence[_Column]) -> dict[_Column, dict[str, str]]:
+    """Each column is a rater; or in a gage study, if the headers say so, a trial."""
+    slots = _trial_slots(columns) if roles.flags.is_gage and not roles.claims("trial") else {}
+    if len(slots) == len(columns):
+        return {column: {"rater": name, "trial": trial} for column, (name, trial) in slots.items()}
+    return {column: {"rater": column.name} for column in columns}
+
+
+def _plan_told_wide(roles: _Roles) -> _Plan:
+    flags = roles.flags
+    if flags.columns:
+        shared = roles.shared_labels(roles.free)
+        columns = [own for own in roles.free if _last_word(own.name) != "id" and not roles.is_text(own, shared)]
+        parts = _pattern_splits([own for own in columns if own not in roles.claims("standard")], flags.columns)
+        sizes = Counter(_label_key(own.get("question", "")) for own in parts.values())
+        parts = {column: own for column, own in parts.items() if sizes[_label_key(own.get("question", ""))] > 1}
+        if not parts:
+            raise _UsageError(
+                f"--columns fits no two columns of {roles.table.title}: {roles.table.listing(roles.free, 30)}"
+            )
+        return _plan_wide(roles, parts)
+    if not flags.per_question:
+        return _plan_wide(roles, _as_raters(roles, roles.raters))
+    columns, size = roles.raters or roles.candidates(), flags.per_question
+    if len(columns) % size:
+        roles.table.fail(f"{len(columns)} columns cannot be parted into sets of {size}; name them with --raters")
+    sets = [columns[start : start + size] for start in range(0, len(columns), size)]
+    names = [
+        " ".join(word for word in _words(own[0].name) if all(word in _words(column.name) for column in own))
+        for own in sets
+    ]
+    if flags.opening.no_header or not all(names) or len(set(names)) < len(names):
+        names = [str(number) for number in range(1, len(sets) + 1)]
+    return _plan_wide(
+        roles,
+        {c: {"question": name, "rater": f"rater {n}"} for name, own in zip(names, sets) for n, c in enumerate(own, 1)},
+    )
+
+
+def _series_reading(roles: _Roles, series: _Series) -> _Reading:
+    questions = list(dict.fromkeys(split.question for split in series.values()))
+    if len(questions) == 1:
+        return _Reading(f"If the raters are {roles.table.listing(series)}", roles.table.flag("--raters", series))
+    raters = _listing(dict.fromkeys(split.rater for split in series.values()), 4)
+    pattern = next(split.pattern for split in series.values() if split.question)
+    return _Reading(f"If the questions are {_listing(questions, 4)} and the raters {raters}", ["--columns", pattern])
+
+
+def _the_series(roles: _Roles, columns: Sequence[_Column]) -> _Series | None:
+    """Rule 3: the one series or grid whose headers tell who the raters are."""
+    found = _find_series(columns)
+    telling = found.get("person") or [
+        own for way in found if way != "unit" and not way.endswith("word") for own in found[way]
+    ]
+    rivals = list(
+        {frozenset((column, split.question) for column, split in own.items()): own for own in telling}.values()
+    )
+    rivals = list(
+        {
+            frozenset(map(frozenset, _grouped([s.question for s in own.values()], own).values())): own for own in rivals
+        }.values()
+    )
+    if len(rivals) == 1:
+        return rivals[0]
+    table, as_read = (
+        roles.table,
+        _Reading("If every column is a rater", roles.table.flag("--raters", columns), _AS_READ),
+    )
+    if rivals:
+        readings = [*(_series_reading(roles, own) for own in rivals[:8]), *_other_readings(roles), as_read]
+        raise roles.doubt("more than one series of headers could be the raters", readings)
+    if "unit" in found and roles.flags.layout is None:
+        cause = f"the columns ({table.listing(found['unit'][0], 3)}) are headed like units, not raters"
+        raise roles.doubt(cause, [*_other_readings(roles), as_read])
+    if grids := [own for way in ("first word", "last word") for own in found.get(way, ())]:
+        readings = [*(_series_reading(roles, own) for own in grids), *_other_readings(roles), as_read]
+        raise roles.doubt("the headers have two parts, and neither tells which is the rater", readings)
+    return None
+
+
+def _ask_about_strangers(
+    roles: _Roles, raters: Sequence[_Column], odd: Sequence[_Column], cause: str, first: Iterable[_Reading] = ()
+) -> None:
+    """Ask whether the `odd` columns are raters too. The likeliest reading leaves out only them."""
+    if not odd:
+        return
+    table = roles.table
+    everyone = [column for column in table.columns if column in raters or column in odd]
+    _ask_about_standard(roles, [own for own in odd if roles.draws_on(own, raters)], table.flag("--raters", everyone))
+    readings = [
+        *first,
+        _Reading(f"To leave out {table.listing(odd)}", table.flag("--exclude", [*roles.excluded, *odd]), _LIKELIEST),
+        *_other_readings(roles),
+        _Reading(
+            f"If {table.listing(odd)} {'are raters' if odd[1:] else 'is a rater'} too",
+            table.flag("--raters", everyone),
+            _AS_READ,
+        ),
+    ]
+    raise roles.doubt(f"{table.listing(odd)} {cause}", readings)
+
+
+def _plan_series(roles: _Roles, parts: Mapping[_Column, Mapping[str, str]], stems: Collection[str]) -> _Plan:
+    """Ask if another column draws on the raters' labels. One headed by the bare stem is likely a member."""
+    raters, table = list(parts), roles.table
+    odd = [column for column in roles.candidates() if column not in parts and len(roles.labels(column)) > 1]
+    questions = _grouped([own.get("question") for own in parts.values()], raters).values()
+    odd = [column for column in odd if any(roles.draws_on(column, own) for own in questions)]
+    members = [column for column in odd if _label_key(column.name) in stems and len(questions) == 1]
+    first = [
+        _Reading(
+            f"If {table.listing(members)} is one of the raters", table.flag("--raters", members + raters), _LIKELIEST
+        )
+    ]
+    _ask_about_strangers(
+        roles, raters, odd, "may be a rater, or an answer key: it draws on the raters' labels", first * bool(members)
+    )
+    return _plan_wide(roles, parts)
+
+
+def _plan_free_names(roles: _Roles, columns: Sequence[_Column]) -> _Plan:
+    """Rule 4: the columns that do not describe the unit must share their labels, and none may be named as a key."""
+    if len(columns) + len(roles.judges) < 2 and not roles.flags.is_gage and (readings := list(_other_readings(roles))):
+        raise roles.doubt("no two columns look like raters", readings)
+    keys = [column for column in columns if _is_answer_key(column.name)]
+    rest = [column for column in columns if column not in keys]
+    if len(rest) > (not roles.flags.is_gage):  # beside one rater, a key is what that rater is held against
+        _ask_about_strangers(roles, rest, keys, "is named like an answer key or a summary")
+    family, *others = roles.families(columns) or [[]]
+    _ask_about_strangers(
+        roles, family, list(chain(*others)), f"does not share the labels of {roles.table.listing(family, 3)}"
+    )
+    plan = _plan_wide(roles, _as_raters(roles, columns), are_names_free=True)
+    if roles.flags.is_gage and plan.feeds and plan.feeds[0].unit[0].repeats():
+        _ask_about_standard(
+            roles, [own for own in columns if not _varies_within(own, plan.feeds[0].unit)], plan.as_read
+        )
+    return plan
+
+
+def _check_header_is_one(roles: _Roles, columns: Sequence[_Column]) -> None:
+    if roles.flags.opening.no_header or roles.flags.layout or any(_role(own.name) for own in roles.table.columns):
+        return
+    typed, names = set(chain(*(column.texts for column in columns))), [column.name for column in columns]
+    are_numbers = all(_rough_number(name) is not None for name in names) and all(map(roles.numbers, columns))
+    if names and (are_numbers or 2 * len(typed.intersection(names)) >= len(set(names))):
+        readings = [
+            _Reading("If it is", ["--no-header"], _LIKELIEST),
+            _Reading("If it names the raters", ["--layout", "wide"], _AS_READ),
+        ]
+        raise roles.doubt("the first row looks like ratings, not a header", readings)
+
+
+def _is_long(roles: _Roles) -> bool:
+    """Whether a column names the rater. One headed `grader` beside rater1 and rater2 may instead be a rater itself."""
+    people = roles.claims("rater")
+    if not people or (roles.claims("value") and any(column.repeats() for column in roles.claims("unit"))):
+        return bool(people)
+    others = [column for column in [*roles.candidates(), *roles.judges] if column is not people[0]]
+    return not (others and roles.draws_on(people[0], others) and not any(c.repeats() for c in roles.claims("unit")))
+
+
+def _plan_by_evidence(roles: _Roles) -> _Plan:
+    table, flags = roles.table, roles.flags
+    if flags.layout is None:
+        if not flags.column_flags() and not flags.opening.no_header and _is_crossed(table):
+            return _plan_crossed(roles)
+        if _is_long(roles):
+            is_turned = roles.claims("rater") == table.columns[:1] and not (
+                roles.claims("unit") or roles.claims("value")
+            )
+            is_once = _combinations(table.columns[0], *roles.claims("trial")) == len(table.lines)
+            columns = [column for column in roles.candidates() if column is not table.columns[0]]
+            return (
+                _plan_turned(roles)
+                if is_turned and is_once and len(roles.families(columns)) == 1
+                else _plan_long(roles)
+            )
+    columns = roles.candidates()
+    _check_header_is_one(roles, columns)
+    if flags.is_gage and not roles.claims("trial") and (slots := _trial_slots(columns)):
+        return _plan_series(roles, _as_raters(roles, list(slots)), ())
+    if not flags.opening.no_header and (series := _the_series(roles, columns)):
+        is_grid = len({_label_key(split.question) for split in series.values()}) > 1
+        parts = {
+            c: {"question": s.question or "rating", "rater": s.rater} if is_grid else {"rater": c.name}
+            for c, s in series.items()
+        }
+        return _plan_series(roles, parts, {_label_key(re.sub(r"[\W_]*\d+$", "", column.name)) for column in series})
+    if flags.layout is None and roles.claims("value") and any(column.repeats() for column in roles.claims("unit")):
+        return _plan_long(roles)
+    return _plan_free_names(roles, columns)
+
+
+def _plan_table(roles: _Roles) -> _Plan:
+    flags = roles.flags
+    told = {"table": _plan_crossed, "counts": _plan_counts, "raters-in-rows": _plan_turned, "long": _plan_long}
+    if flags.layout in told:
+        return told[flags.layout](roles)
+    if roles.raters or flags.columns or flags.per_question:
+        return _plan_told_wide(roles)
+    if roles.told["rater"] or flags.no_rater or (roles.told["value"] and flags.layout is None):
+        return _plan_long(roles)
+    return _plan_by_evidence(roles)
+
+
+# ---- Several tables
+
+
+def _sole_rater(roles: _Roles) -> str | None:
+    """The one rater that a table names, or "" if it names none. None if it names several."""
+    flags = roles.flags
+    if flags.layout or flags.columns or flags.per_question or flags.no_rater or len(roles.raters) > 1:
+        return None
+    if rater := roles.one("rater") if roles.told["rater"] or _is_long(roles) else None:
+        names = set(filter(None, rater.texts))
+        return None if len(names) > 1 else min(names, default="")
+    ways = _find_series(roles.candidates())
+    return None if ways.keys() & {"person", "name after", "names after", "name before"} else ""
+
+
+def _by_header(roles: _Roles) -> dict[str, _Column]:
+    """A table's columns by a name that other raters' tables would share: less the table's own name or rater."""
+    own, columns = set(_words(roles.table.name)), {}
+    for column in [*roles.free, *roles.told["value"], *roles.judges, *roles.raters]:
+        split, words = _header_splits(column.name).get("person"), _words(column.name)
+        bare = _words(split.question) if split else [word for word in words if word not in own or _role(word)]
+        columns[" ".join(bare) if " ".join(bare) not in columns and (bare or split) else column.name] = column
+    return columns
+
+
+def _equal_columns(tables: Sequence[Mapping[str, _Column]], keys: Sequence[Sequence[_Name]]) -> set[str]:
+    """The headers whose cells are equal wherever the tables' rows have one key."""
+    equal = set()
+    for name in set(tables[0]).intersection(*tables):
+        seen: dict[_Name, str] = {}
+        rows = chain.from_iterable(
+            zip(own, _pick(table[name].keys, table[name].codes)) for table, own in zip(tables, keys)
+        )
+        if all(seen.setdefault(key, text) == text for key, text in rows):
+            equal.add(name)
+    return equal
+
+
+def _row_keys(key: Sequence[_Column]) -> Sequence[_Name]:
+    columns = [_pick(column.keys, column.codes) for column in key]
+    return columns[0] if len(columns) == 1 else list(zip(*columns))
+
+
+def _row_numbers(table: _Table) -> _Column:
+    return _Column("row", [f"row {number}" for number in range(1, len(table.lines) + 1)], range(len(table.lines)))
+
+
+def _joins(tables: Sequence[_Roles], headers: Sequence[Mapping[str, _Column]]) -> Iterator[list[list[_Column]]]:
+    """Each key that could join the tables: a column that is distinct in each and mostly shared, or else the row."""
+    for name in (name for name in headers[0] if all(name in own and not own[name].repeats() for own in headers)):
+        times = Counter(chain(*(own[name].keys for own in headers)))
+        shared = [sum(times[key] > 1 for key in own[name].keys) / len(own[name].keys) for own in headers]
+        if max(shared) > 0.5 and min(shared) > 0 and "" not in times:
+            yield [[own[name]] for own in headers]
+    if len({len(roles.table.lines) for roles in tables}) == 1:
+        yield [[_row_numbers(roles.table)] for roles in tables]
+
+
+def _best_join(tables: Sequence[_Roles], headers: Sequence[Mapping[str, _Column]]) -> list[list[_Column]]:
+    """Of the joins that fit, the one under which most columns are equal. A row number is the last choice."""
+    if all(roles.told["unit"] and not roles.flags.export for roles in tables):
+        return [[_row_numbers(r.table)] if r.told["unit"] == [r.table.positions] else r.told["unit"] for r in tables]
+
+    def merit(join: list[list[_Column]]) -> tuple[int, bool]:
+        equal = _equal_columns(headers, list(map(_row_keys, join)))
+        return len(equal), join[0][0].name != "row" and not tables[0].is_row_number(join[0][0])
+
+    if joins := list(_joins(tables, headers)):
+        return max(joins, key=merit)
+    if tables[0].flags.is_gage and all(roles.claims("unit") for roles in tables):
+        return [roles.claims("unit")[:1] for roles in tables]
+    table = tables[0].table
+    common = [column for name, column in headers[0].items() if all(name in own for own in headers)]
+    common.sort(key=lambda column: -len(column.texts))
+    readings = [
+        _Reading(f"If {table.listing([own])} names the unit", table.flag("--unit", [own]))
+        for own in common[:3]
+        if not tables[0].holds_labels(own)
+    ]
+    cause = "the tables differ in length, and no column is a distinct key that they share; name one with --unit"
+    raise tables[0].doubt(
+        cause, [*readings, _Reading("If each table is a batch, with a column per rater", ["--layout", "wide"])]
+    )
+
+
+def _own_questions(
+    tables: Sequence[_Roles], headers: Sequence[Mapping[str, _Column]], equal: Collection[str]
+) -> list[dict[str, _Column]]:
+    """For each rater's table, its questions: the columns that repeat their labels and are not equal in every table."""
+    if any(roles.told["value"] for roles in tables):
+        return [{name: c for name, c in own.items() if c in roles.told["value"]} for roles, own in zip(tables, headers)]
+    found = []
+    for roles, own in zip(tables, headers):
+        candidates = (
+            set(roles.candidates())
+            .union(roles.judges, roles.raters)
+            .difference(roles.claims("rater")[:1] if _is_long(roles) else ())
+        )
+        is_fixed = {
+            name: name in equal and _role(column.name) != "value" and not roles.flags.is_gage
+            for name, column in own.items()
+        }
+        found.append({name: column for name, column in own.items() if column in candidates and not is_fixed[name]})
+    times = Counter(chain(*found))
+    if max(times.values(), default=0) < 2 and all(len(own) == 1 for own in found):
+        return [{"": column} for own in found for column in own.values()]
+    return [{name: column for name, column in own.items() if times[name] > 1} for own in found]
+
+
+def _plan_table_each(tables: Sequence[_Roles], names: Sequence[str]) -> _Plan:
+    """A table for each rater."""
+    headers = [_by_header(roles) | {column.name: column for column in roles.told["unit"]} for roles in tables]
+    keys = _best_join(tables, headers)
+    headers = [{name: c for name, c in own.items() if c not in key} for own, key in zip(headers, keys)]
+    equal = _equal_columns(headers, list(map(_row_keys, keys)))
+    questions, feeds, titles = _own_questions(tables, headers, equal), [], dict[str, str]()
+    for roles, name, key, own in zip(tables, names, keys, questions):
+        found = [
+            roles.feed(column, key, name, titles.setdefault(header, column.name)) for header, column in own.items()
+        ]
+        feeds += roles.with_standard(found) if found else []
+    first, table = tables[0], tables[0].table
+    batches = _Reading("If each table is a batch, with a column per rater", ["--layout", "wide"])
+    if not feeds:
+        readings = [
+            _Reading(f"If {table.listing([own])} holds the ratings", table.flag("--value", [own]))
+            for own in first.candidates()[:6]
+        ]
+        raise first.doubt(
+            "the tables share no column of labels on which they differ; name it with --value", [*readings, batches]
+        )
+    describing = [column for name, column in headers[0].items() if name in equal and name not in questions[0]]
+    unused = [column for column in first.spare(feeds) if column not in describing]
+    account = _account("a table per rater", table, joined_on=keys[0], describing=describing, unused=unused)
+    as_read = ["--value", _join_list(dict.fromkeys(feed.value.name for feed in feeds if not feed.is_standard))]
+    others = [
+        _Reading(f"If {table.listing(key[0])} names the unit", table.flag("--unit", key[0]))
+        for key in _joins(tables, headers)
+        if key[0][0] in table.handles
+    ]
+    return _Plan(
+        "tables",
+        feeds,
+        account.replace("joined_on:", "joined on"),
+        as_read,
+        unused,
+        describing,
+        True,
+        lambda: [*others, batches],
+    )
+
+
+def _feeds_beside(roles: _Roles, name: str, pooled: _Plan) -> list[_Feed]:
+    """One rater's table, such as a judge's, beside tables that name their raters. It takes their unit and questions."""
+    model, table = pooled.feeds[0], roles.table
+    unit = roles.told["unit"] or table.find(model.table.flag("", model.unit)[1]) or roles.claims("unit")[:1]
+    if not unit or (unit == [table.positions] and list(table.lines) != list(model.table.lines)):
+        raise roles.doubt(
+            f"no column is known to hold the unit, as {model.table.listing(model.unit)} does in {model.table.title}", []
+        )
+    columns = roles.told["value"] or [column for column in [*roles.candidates(), *roles.judges] if column not in unit]
+    questions = {_label_key(feed.question): feed.question for feed in pooled.feeds}
+    if len(questions) > 1:
+        return [
+            roles.feed(own, unit, name, questions[_label_key(own.name)])
+            for own in columns
+            if _label_key(own.name) in questions
+        ]
+    drawing = [column for column in columns if roles.draws_on(column, [feed.value for feed in pooled.feeds])]
+    values = [column for column in columns if _role(column.name) == "value"] or drawing or columns
+    if len(values) != 1:
+        readings = [_Reading(f"If it is {table.listing([own])}", table.flag("--value", [own])) for own in values[:6]]
+        raise roles.doubt("it is not clear which column holds the value; say so with --value", readings)
+    return [roles.feed(values[0], unit, values[0].name if values[0] in roles.judges else name, model.question)]
+
+
+def _pooled(plans: Sequence[_Plan]) -> _Plan:
+    """Tables that name their raters. If each has one question, it is the same; a unit known by its line is its own."""
+    is_single = all(len({feed.question for feed in plan.feeds}) == 1 for plan in plans)
+    feeds = []
+    for feed in chain(*(plan.feeds for plan in plans)):
+        is_by_line = len(plans) > 1 and feed.unit[0].name in (_LINE, _RECORD)
+        unit = [feed.table.constant(feed.table.name), *feed.unit] if is_by_line else feed.unit
+        feeds.append(feed._replace(unit=unit, question=plans[0].feeds[0].question if is_single else feed.question))
+    return plans[0]._replace(feeds=feeds)
+
+
+def _plan_tables(tables: Sequence[_Roles]) -> _Plan:
+    """Tables that name their raters are pooled. One that names none, or only the one that all name, is a rater."""
+    if len(tables) == 1:
+        return _plan_table(tables[0])
+    names = list(map(_sole_rater, tables))
+    singles = {
+        roles: name if name and len(set(names)) > 1 else roles.table.name
+        for roles, name in zip(tables, names)
+        if name is not None
+    }
+    if len(singles) == len(tables):
+        return _plan_table_each(tables, list(singles.values()))
+    pooled = _pooled([_plan_table(roles) for roles, name in zip(tables, names) if name is None or name])
+    beside = [
+        _feeds_beside(roles, singles[roles], pooled)
+        for roles, name in zip(tables, names)
+        if name == "" and pooled.feeds
+    ]
+    return pooled._replace(feeds=[*pooled.feeds, *chain(*beside)])
+
+
+# ---- Exports
+
+_STUDIO, _ANSWER = "annotations.*.", "annotations.*.result.*."
+_PRODIGY = _Flags(unit="_input_hash", rater="_annotator_id|_session_id", export="Prodigy")
+_EXPORTS = [  # the paths that tell an export, and the flags that read it; {q} stands for each question
+    (
+        ["HITId", "WorkerId", "AssignmentStatus"],
+        _Flags(unit="HITId", rater="WorkerId", value="Answer*", where=["AssignmentStatus!=Rejected"], export="MTurk"),
+    ),
+    (
+        [_ANSWER + "from_name"],
+        _Flags(
+            unit="id",
+            rater="|".join(_STUDIO + path for path in ("completed_by.email", "completed_by.id", "completed_by")),
+            question=_ANSWER + "from_name",
+            value="|".join(f"{_ANSWER}value.{kind}" for kind in ("choices", "rating", "number", "taxonomy")),
+            where=[_STUDIO + "was_cancelled!=true"],
+            export="Label Studio",
+        ),
+    ),
+    (["_input_hash", "answer", "accept"], _PRODIGY._replace(value="accept|options.accept", where=["answer=accept"])),
+    (["_input_hash", "answer", "label"], _PRODIGY._replace(value="answer", question="label", where=["answer!=ignore"])),
+    (["_input_hash", "answer"], _PRODIGY._replace(value="answer", where=["answer!=ignore"])),
+    (
+        ["{q}.responses.users.*"],
+        _Flags(
+            unit="id",
+            rater="{q}.responses.users.*",
+            value="{q}.responses.*",
+            where=["{q}.responses.status.*=submitted"],
+            export="Argilla",
+        ),
+    ),
+    (
+        ["responses.{q}.*.user_id"],
+        _Flags(
+            unit="id",
+            rater="responses.{q}.*.user_id",
+            value="responses.{q}.*.value",
+            export="Argilla, in which drafts count too",
+        ),
+    ),
+]
+
+
+def _export_flags(paths: Collection[str], told: _Flags) -> dict[str, _Flags]:
+    """For each question of an export, the flags that read it, under those that the user gave."""
+    for signature, usual in _EXPORTS:
+        before, has_question, after = signature[0].partition("{q}")
+        fitting = (path for path in paths if path.startswith(before) and path.endswith(after))
+        questions = [path[len(before) : -len(after)] for path in fitting] if has_question else [""]
+        if questions and (has_question or all(path in paths for path in signature)) and not (told.rater and told.value):
+            found = {}
+            for question in questions:
+                own: dict[str, Any] = {
+                    role: text.replace("{q}", question) for role, text in usual.column_flags().items()
+                }
+                own |= told.column_flags()
+                where = [*(condition.replace("{q}", question) for condition in usual.where), *told.where]
+                found[question] = told._replace(**own, where=where, export=usual.export)
+            return found
+    return {"": told}
+
+
+def _kept_rows(table: _Table, flags: _Flags) -> _Table:
+    for (name, is_wanted), values in _conditions(flags.where).items():
+        columns = table.find(name)
+        if not columns and not flags.export:
+            raise _UsageError(
+                f"--where: {table.title} has no column {_quote(name)}: {table.listing(table.columns, 30)}"
+            )
+        for column in columns[:1]:
+            kept = [(_label_key(text) in values) == is_wanted for text in column.texts]
+            if not any(kept) and not flags.export:
+                raise _UsageError(
+                    f"no row of {table.title} matches --where; {name} is {_listing(sorted(column.texts))}"
+                )
+            table = table.only(_pick(kept, column.codes))
+    return table
+
+
+def _named_paths(flags: _Flags) -> tuple[str, ...]:
+    texts = [*flags.column_flags().values(), flags.raters or ""]
+    return (*chain(*map(_split_list, texts)), *(name for name, _ in _conditions(flags.where)))
+
+
+def _first_paths(source: _Source, name: str, flags: _Flags) -> Collection[str]:
+    """The headers of a table, or the paths into the first records of JSON."""
+    if not source.is_archive() and _is_json(source, source.head()):
+        records = chain.from_iterable(records for _, records in _json_records(source))
+        return dict.fromkeys(chain(*map(_leaf_paths, islice(records, 200))))
+    tables, _ = _tables(source, name, flags.opening, _named_paths(flags))
+    return [column.name for column in tables[0].columns if column.name != "_input_hash"]
+
+
+def _question_tables(sources: Sequence[_Source], flags: _Flags) -> tuple[dict[str, list[_Roles]], list[_Note]]:
+    """Every table, with its flags. Where an export or --question parts the rows by question, a table for each."""
+    stems = [re.sub(r"(\.\w+)?(\.gz)?$", "", source.name, count=1) for source in sources]
+    names = _short_names(stems if len(set(stems)) == len(stems) else [source.name for source in sources])
+    found, notes = defaultdict(list), []
+    for source, name in zip(sources, names):
+        for question, own in _export_flags(_first_paths(source, name, flags), flags).items():
+            tables, remarks = _tables(source, name, own.opening, _named_paths(flags if own.export == "MTurk" else own))
+            notes += remarks
+            for table in tables:
+                if not table.lines:
+                    raise _TooLittleData(f"{table.title} has no rows below its header")
+                for part, rows in _parted_by_question(_kept_rows(table, own), own).items():
+                    found[question or part].append(_Roles(rows, own))
+    return found, notes
+
+
+def _parted_by_question(table: _Table, flags: _Flags) -> dict[str, _Table]:
+    column = next(iter(table.find(flags.question or "")), None)
+    if column is None:
+        return {"": table} if table.lines else {}
+    _check_range("the number of questions", len(column.texts), 0, 1000)
+    return {text: table.only([own == code for own in column.codes]) for code, text in enumerate(column.texts)}
+
+
+def _plan(questions: Mapping[str, Sequence[_Roles]]) -> _Plan:
+    plans = {}
+    for question, tables in sorted(questions.items(), key=lambda pair: _natural(pair[0])):
+        for role, text in tables[0].flags.column_flags().items():
+            lacking = [roles for roles in tables if not roles.told[role]]
+            if lacking and (len(lacking) == len(tables) or role in ("by", "count")):
+                table = lacking[0].table
+                raise _UsageError(
+                    f"--{role}: {table.title} has no column {_quote(text)}. Its columns are: {table.listing(table.columns, 30)}"
+                )
+        plans[question] = _plan_tables(tables)
+    feeds = []
+    for question, plan in plans.items():
+        is_single = len({feed.question for feed in plan.feeds}) == 1
+        feeds += [
+            feed._replace(question=_id_name((question, "" if question and is_single else feed.question)))
+            for feed in plan.feeds
+        ]
+    if not feeds:
+        raise _TooLittleData("no column holds ratings; name one with --value or --raters")
+    return next(iter(plans.values()))._replace(feeds=feeds)
+
+
+# ==================================================================================================
+# 15. Gathering
+# ==================================================================================================
+# Every plan goes through one gatherer, a question at a time.
+
+
+class _Second(NamedTuple):
+    """A second honest reading of the values."""
+
+    words: str
+    flags: Sequence[str]
+    ratings: _Ratings
+
+
+class _Group(NamedTuple):
+    """The input of one result. `metric` is the one that was asked for, or else the one that fits."""
+
+    name: str | None
+    question: str
+    by: tuple[str, ...]
+    metric: str
+    ratings: _Ratings
+    seconds: Sequence[_Second] = ()
+
+
+class _Study(NamedTuple):
+    """Everything that was read."""
+
+    plan: _Plan
+    groups: Sequence[_Group]
+    raters: Sequence[_Name]
+    units: int
+    paired_units: int
+    missing: int
+    notes: Sequence[_Note]
+
+    def best_kappa(self) -> float:
+        """Fleiss's kappa under the distance in use, for the question on which the raters agree best."""
+        distances = (_METRICS[group.metric](group.ratings.scale) for group in self.groups)
+        kappas = (_FleissFit(group.ratings.tallies, own).kappa for group, own in zip(self.groups, distances))
+        return max(_known(kappas), default=1.0)
+
+
+def _asked_metrics(text: str | None) -> dict[str, str]:
+    """From --metric: the metric of each question that it names, and under "" that of the rest."""
+    pairs = (item.rpartition("=") for item in _split_list(text or ""))
+    return {_label_key(name): _choose("--metric", metric, dict(zip(_METRICS, _METRICS))) for name, _, metric in pairs}
+
+
+def _named_raters(flag: str, text: str | None, names: Sequence[str], columns: Collection[str] = ()) -> list[str]:
+    """The raters that a flag lists. An item may instead name one of the `columns`, which the plan has dealt with."""
+    found = []
+    for wanted in [text] if text and text in names else _split_list(text or ""):
+        own = _pick(names, _matching(names, wanted))
+        if not own and not _matching(list(columns), wanted):
+            raise _UsageError(f"{flag}: there is no rater {_quote(wanted)}. The raters are: {_listing(names, 40)}")
+        found += own
+    return list(dict.fromkeys(found))
+
+
+def _chosen_feeds(plan: _Plan, flags: _Flags) -> list[_Feed]:
+    """The feeds with only the raters who count. Ask about one who is named like an answer key."""
+    names = sorted({name for feed in plan.feeds if feed.rater and not feed.is_standard for name in feed.rater.texts})
+    columns = {
+        name
+        for table in {feed.table for feed in plan.feeds}
+        for pair in table.handles.items()
+        for name in (pair[0].name, pair[1])
+    }
+    told, judges = flags.raters or flags.humans, _named_raters("--judge", flags.judge, names)
+    kept = set(_named_raters("--raters", told, names, columns) or names)
+    if plan.layout == "wide" and told and all(feed.table.find(told) for feed in plan.feeds):
+        kept = set(names)  # the plan took just those columns
+    kept = kept.union(judges).difference(_named_raters("--exclude", flags.exclude, names, columns))
+    keys = [name for name in sorted(kept) if _is_answer_key(name) and name not in judges] if len(kept) < 1000 else []
+    if keys and plan.layout != "wide" and not told and len(kept) - len(judges) - len(keys) > (not flags.is_gage):
+        readings = [
+            _Reading(
+                f"To leave out {_listing(keys)}",
+                ["--exclude", _join_list([*_split_list(flags.exclude or ""), *keys])],
+                _LIKELIEST,
+            ),
+            _Reading("If that is a rater like the others", ["--raters", "*"], _AS_READ),
+        ]
+        raise _Doubt(
+            f"{plan.feeds[0].table.title}: the rater {_listing(map(_quote, keys))} is named like an answer key or a summary",
+            readings,
+        )
+    if len(kept) == len(names):
+        return list(plan.feeds)
+    wanted = set(map(_label_key, kept))
+    feeds = [
+        feed.only(_pick([_label_key(name) in wanted for name in feed.rater.texts], feed.rater.codes))
+        if feed.rater and not feed.is_standard
+        else feed
+        for feed in plan.feeds
+    ]
+    return [feed for feed in feeds if feed.table.lines]
+
+
+def _check_rows(feeds: Sequence[_Feed], plan: _Plan, flags: _Flags) -> None:
+    """Refuse a row that lacks a used cell, has no unit or rater, or is named as a total."""
+    are_named = flags.names_ratings() and (flags.unit or flags.raters)
+    for table, own in _grouped([feed.table for feed in feeds], feeds).items():
+        for column in dict.fromkeys(chain(*(feed.used() for feed in own))):
+            if _LACKING in column.texts:
+                way = "Keep a separator for each empty cell"
+                table.fail(
+                    f"the row ends before the column {table.listing([column])}. {way}", column.first_row([_LACKING])
+                )
+        keys = {
+            "unit": own[0].unit,
+            "rater": _known([own[0].rater]),
+            "group": own[0].by,
+            "trial": _known([own[0].trial]),
+        }
+        for role, column in ((role, column) for role in keys for column in keys[role] if column in table.columns):
+            if role in ("unit", "rater") and not are_named:
+                _ask_about_totals(column, own, plan)
+            _ask_about_blanks(table, column, role, plan.layout, flags.spelling)
+
+
+def _ask_about_blanks(table: _Table, column: _Column, role: str, layout: str, spelling: _Spelling) -> None:
+    """Under a missing id, unrelated ratings would pair."""
+    words = _MISSING if layout == "long" and role == "unit" and spelling.missing is None else ()
+    row = column.first_row({"", *words}.intersection(column.texts))
+    if row is not None:
+        readings = [
+            _Reading(
+                "To leave out those rows", ["--where", f"{table.handles[column]}!={column.cells()[row]}"], _LIKELIEST
+            )
+        ]
+        if layout == "wide" and role == "unit":
+            readings.append(_Reading("If each row is a unit of its own", ["--unit", _LINE], _AS_READ))
+        raise _Doubt(f"{table.place(row)}: the {role} is empty or missing; fill it in on every row", readings)
+
+
+def _ask_about_totals(column: _Column, feeds: Sequence[_Feed], plan: _Plan) -> None:
+    """A row of totals holds numbers, so a word that is rated, and happens to be `mean`, raises no doubt."""
+    table = feeds[0].table
+    for name in _summary_names(column.texts):
+        row = column.first_row([name]) or 0
+        cells = [own.texts[own.codes[row]] for own in (feed.copies or feed.value for feed in feeds)]
+        if any(char.isdigit() for cell in cells for char in cell):
+            told = [
+                *table.flag("--unit", feeds[0].unit),
+                *(plan.as_read or table.flag("--value", [f.copies or f.value for f in feeds])),
+            ]
+            readings = [
+                _Reading("To leave that row out", ["--where", f"{table.handles[column]}!={name}"], _LIKELIEST),
+                _Reading("If it is a row like the others", told, _AS_READ),
+            ]
+            raise _Doubt(f"{table.place(row)}: {_quote(name)} looks like a row of totals or a summary", readings)
+
+
+def _as_label_sets(feeds: Sequence[_Feed]) -> list[_Feed]:
+    """For --duplicates set: each rater's several rows on a unit become one, which lists their labels."""
+    gathered = []
+    for feed in feeds:
+        keys = _row_keys(_known([*feed.by, *feed.unit, feed.rater]))
+        members, kept = _grouped(keys, feed.value.cells()), [turn == 1 for turn in _turns(keys)]
+        gathered.append(feed.only(kept)._replace(value=_column_of(feed.value.name, map(_as_text, members.values()))))
+    return gathered
+
+
+def _number_units(feeds: Sequence[_Feed]) -> tuple[list[Any], list[Sequence[int]]]:
+    """The key of each unit, in first-seen order; and for each feed, the unit of each row. A group leads its key."""
+    keys = list(dict.fromkeys((*feed.by, *feed.unit) for feed in feeds))
+    if len(keys) == len(keys[0]) == 1 and keys[0][0].keys is keys[0][0].texts:  # the column has numbered them already
+        return list(keys[0][0].texts), [keys[0][0].codes] * len(feeds)
+    numbering = _numbering()
+    codes = {key: _pick(numbering, _row_keys(key)) for key in keys}
+    return list(numbering), [codes[(*feed.by, *feed.unit)] for feed in feeds]
+
+
+class _Gatherer:
+    """The feeds of one question, with their units and raters numbered."""
+
+    def __init__(self, feeds: Sequence[_Feed], flags: _Flags, layout: str = "wide") -> None:
+        self.feeds, self.flags, self.layout = feeds, flags, layout
+        self.keys, self.units = _number_units(feeds)
+        people = [feed.rater for feed in feeds if feed.rater and not feed.is_standard]
+        keys = {name: flags.spelling.key(name) for column in people for name in column.texts}
+        shown, self.rater_merges = _merged_spellings(keys, lambda: _summed(column.uses for column in people))
+        codes = dict(zip(sorted(shown), count()))
+        self.names = _pick(shown, codes)
+        self._rater_of = {name: codes[key] for name, key in keys.items()}
+        self.raters: Sequence[_Name] = self.names
+        self._slots: list[list[int]] = []
+        if flags.is_gage:
+            self.raters, self._slots = self._number_slots()
+
+    def _people(self, feed: _Feed) -> Iterable[int]:
+        if feed.rater is None or feed.is_standard:
+            return repeat(0)
+        return map(_pick(self._rater_of, feed.rater.texts).__getitem__, feed.rater.codes)
+
+    def _number_slots(self) -> tuple[list[_Slot], list[list[int]]]:
+        """In a gage study each trial is a rater. Without a column of trials, repeats are numbered as they appear."""
+        rows = [list(zip(units, self._people(feed))) for feed, units in zip(self.feeds, self.units)]
+        turns = map(
+            str, _turns(chain(*(own for own, feed in zip(rows, self.feeds) if not (feed.trial or feed.is_standard))))
+        )
+        numbering, codes = _numbering(), []
+        for feed, own in zip(self.feeds, rows):
+            trials = _pick([_label_key(text) for text in feed.trial.texts], feed.trial.codes) if feed.trial else turns
+            slots = [(-1, "")] * len(own) if feed.is_standard else zip(map(itemgetter(1), own), trials)
+            codes.append(_pick(numbering, slots))
+        ordered = sorted(numbering, key=lambda slot: (slot[0], _natural(slot[1])))
+        moves = _pick(dict(zip(ordered, count())), numbering)
+        names = [_Slot(self.names[who], trial) if who >= 0 else _STANDARD for who, trial in ordered]
+        return names, [_pick(moves, own) for own in codes]
+
+    def _rows(self) -> Iterator[tuple[_Feed, Iterable[tuple[int, int, int]]]]:
+        """Each feed, with the unit, the rater and the index of the text in each of its rows."""
+        for index, (feed, units) in enumerate(zip(self.feeds, self.units)):
+            yield feed, zip(units, self._slots[index] if self._slots else self._people(feed), feed.value.codes)
+
+    def uses(self) -> Mapping[str, int]:
+        return _summed(feed.value.uses for feed in self.feeds)
+
+    def located(self, fault: _BadText) -> _Doubt:
+        """The fault, at the first row that has it."""
+        found = ((feed, row) for feed in self.feeds if (row := feed.value.first_row(fault.texts)) is not None)
+        feed, row = min(found, key=lambda pair: pair[1], default=(self.feeds[0], None))
+        text = min(fault.texts) if row is None else feed.value.texts[feed.value.codes[row]]
+        return fault.at(feed.table.place(row), text)
+
+    def values(self, spelling: _Spelling, is_numeric: bool) -> _Values:
+        first = self.feeds[0]
+        texts = (
+            first.value.texts
+            if len(self.feeds) == 1
+            else list(dict.fromkeys(chain(*(f.value.texts for f in self.feeds))))
+        )
+        values = _read_values(texts, spelling._replace(separator=first.table.separator), is_numeric, self.uses)
+        return (
+            values._replace(scale=values.scale._replace(is_declared=True))
+            if self.layout in ("table", "counts")
+            else values
+        )
+
+    def sizes(self) -> list[int]:
+        """How many units each key stands for; nothing if each is one."""
+        sizes: dict[int, int] = {}
+        for feed, units in zip(self.feeds, self.units):
+            sizes.update(zip(units, _counts_in(feed.table, feed.units)) if feed.units else ())
+        return [sizes.get(unit, 1) for unit in range(len(self.keys))] if sizes else []
+
+    def _cells(self, values: _Values) -> list[list[int]]:
+        """Each unit's cells, in the order of the rows. This one loop serves every layout and order."""
+        width = len(self.raters) or 1
+        cells: list[list[int]] = [[] for _ in self.keys]
+        for feed, rows in self._rows():
+            starts = [None if value is None else value * width for value in map(values.of_text.get, feed.value.texts)]
+            for unit, rater, text in dict.fromkeys(rows) if feed.is_standard else rows:
+                if (start := starts[text]) is not None:
+                    cells[unit].append(start + rater)
+        return cells
+
+    def _counted(self, values: _Values) -> _Ratings:
+        rows = [[0] * len(values.scale.labels) for _ in self.keys]
+        for feed, units in zip(self.feeds, self.units):
+            if len(set(units)) < len(units):
+                feed.table.fail("this unit already has a row of counts", _turns(units).index(2))
+            value = values.of_text.get(feed.value.texts[0])
+            for unit, copies in (
+                zip(units, _counts_in(feed.table, feed.copies or feed.value)) if value is not None else ()
+            ):
+                rows[unit][value or 0] += copies
+        return _merge_counts(map(tuple, rows), self.sizes(), self.keys, values.scale)
+
+    def ratings(self, values: _Values) -> _Ratings:
+        if self.layout == "counts":
+            return self._counted(values)
+        cells, sizes, width = self._cells(values), self.sizes(), len(self.raters)
+        if 0 in sizes:
+            cells = [own if size else [] for own, size in zip(cells, sizes)]
+        ratings = _merge_units(cells, sizes, self.keys, values.scale, self.raters)
+        if not width or sum([len({cell % width for cell in kind}) for kind in ratings.kinds]) == sum(
+            map(len, ratings.kinds)
         ):
-            return names, rows
-        if not _is_total(rows):
-            if _header_word(names[-1]) in ("", "all"):
-                return names, rows
-            self.source.fail(f"the counts under {_quote(names[-1])} are not the sums of the others")
-        self.notes.append(_note("totals-dropped"))
-        return names[:-1], rows[:-1]
+            return ratings
+        if self.flags.duplicates not in ("first", "last"):
+            raise self._ask_about_duplicate(values)
+        step = -1 if self.flags.duplicates == "first" else 1
+        kept = [list({cell % width: cell for cell in own[::step]}.values()) for own in cells]
+        return _merge_units(kept, sizes, self.keys, values.scale, self.raters)
 
-    def _decisions(self, cells: _Cells, pairs: Iterable[int]) -> tuple[dict[int, _Decision], dict[float, str]]:
-        """What each pair of tag and text in a gage study says, and the label of each value."""
-        _, trials, standards = zip(*cells.tags)
-        values, labels, _ = self._values([*cells.texts, *standards], cells)
-        codes, names = self._raters(cells)
-        if self.plan.layout == "long" and not any(standards):
-            for name in (name for name in names if _is_one_of(name, _TRUTH_WORDS)):
-                self.source.fail(f"{_quote(name)} is among the appraisers; give the standard a column, or rename it")
-        size = len(cells.texts)
-        given, truths = values[:size], values[size:]
-        tags = list(zip(_pick(names, codes), (_label_key(trial) or None for trial in trials), truths))
-        decisions = {pair: (*tags[pair // size], given[pair % size]) for pair in pairs}
-        if len({trial is None for _, trial, _, value in decisions.values() if value is not None}) > 1:
-            lines = [n for n, _, (_, trial, _), text in cells.walk() if text.strip() and not _label_key(trial)]
-            self.source.fail("the trial is empty; fill it in on every row", lines[0])
-        known, used = set(truths) - {None}, set(given) - {None}
-        if len(known) > 1 and len(used) > 1 and known.isdisjoint(used):
-            self.source.fail(f"the standard ({_listing(sorted(set(standards)))}) and the ratings share no label")
-        if not known and isinstance(cells.feeds[0].tags[-1], int):
-            self.source.fail("the column of the standard is empty; fill it in, or remove it")
-        return decisions, labels
+    def _ask_about_duplicate(self, values: _Values) -> AgreementError:
+        seen: dict[tuple[int, int], tuple[_Feed, int, int]] = {}
+        for feed, rows in self._rows():
+            for row, (unit, rater, text) in enumerate(rows):
+                value = values.of_text.get(feed.value.texts[text])
+                if value is None or seen.setdefault((unit, rater), (feed, row, value)) == (feed, row, value):
+                    continue
+                (earlier, first, was), who, name = (
+                    seen[unit, rater],
+                    self.raters[rater],
+                    _quote(_id_name(self.keys[unit])),
+                )
+                before = (
+                    f"line {feed.table.lines[first]}" if earlier.table is feed.table else earlier.table.place(first)
+                )
+                if feed.is_standard and was != value:
+                    return AgreementError(
+                        f"{feed.table.place(row)}: part {name} has more than one standard; see {before}"
+                    )
+                if not feed.is_standard:
+                    cause = f"{_quote(_id_name(who))} rated {name} twice: here and on {before}"
+                    return _Doubt(f"{feed.table.place(row)}: {cause}", self._duplicate_readings(feed))
+        return AgreementError("a rater rated a unit twice")
 
-    def studies(self) -> Iterator[tuple[str | None, _Study]]:
-        """The gage study of each group."""
-        if self.plan.layout in ("table", "counts"):
-            self.source.fail("a gage study needs decisions, not counts; if these are decisions, pass --layout wide")
-        cells = _Cells(self.plan, self.plan.feeds[None], self.options)
-        pairs = _paired(cells.flat.raters, cells.flat.values, (len(cells.tags), len(cells.texts)))
-        decisions, labels = self._decisions(cells, _present(pairs))
-        for group, parts in self._groups(None, cells.keys, _Flat(cells.flat.sizes, pairs)):
-            try:
-                study = _study(parts.flat.rows(), decisions, labels, parts.names)
-            except _PartError as error:
-                lines = sorted({line for line, key, _, _ in cells.walk() if key == parts.keys[error.index]})
-                self.source.fail(f"{error}; mend it on line {_listing(lines)}")
-            self.missing += len(parts.flat.values) - study.decisions()
-            yield group, study
+    def _duplicate_readings(self, feed: _Feed) -> Iterator[_Reading]:
+        """First the further key column that would mend it."""
+        table, key = feed.table, _known([*feed.by, *feed.unit, feed.rater, feed.trial])
+        used = set(chain(*(own.used() for own in self.feeds)))
+        spare = [column for column in table.columns if column not in used and column.repeats()][:30]
+        sizes = {column: _combinations(column, *key) for column in spare}
+        for column in [own for own in spare if sizes[own] == max(sizes.values()) > _combinations(*key)][:4]:
+            name, is_whole = table.listing([column]), sizes[column] == len(table.lines)
+            readings = [
+                _Reading(
+                    f"If {name} is part of the unit",
+                    table.flag("--unit", [*(c for c in feed.unit if c in table.handles), column]),
+                ),
+                _Reading(f"For a result for each {name}", table.flag("--by", [*feed.by, column])),
+            ]
+            is_question = _last_word(column.name) in (
+                "question",
+                "dimension",
+                "criterion",
+                "aspect",
+                "metric",
+                "variable",
+            )
+            rank = _LIKELIEST if is_whole else _BY_AGREEMENT
+            yield from (own._replace(rank=rank) for own in (readings[::-1] if is_question else readings))
+        if self.layout == "wide":
+            yield _Reading("If each row is a unit of its own", ["--unit", _LINE], _LIKELIEST)
+        if len({own.rater.texts[0] for own in self.feeds if own.rater}) < len(self.feeds) and self.layout == "wide":
+            yield _Reading("If each question has 2 adjacent columns", ["--per-question", "2"])
+        if not self.flags.is_gage:
+            yield _Reading("If a rater's rows make a set of labels", ["--duplicates", "set"], _LAST_RESORT)
+            yield from (
+                _Reading(f"To keep the {which} rating", ["--duplicates", which], _LAST_RESORT)
+                for which in ("first", "last")
+            )
+
+
+def _ask_about_codes(gatherer: _Gatherer, values: _Values, ratings: _Ratings, metric: str) -> None:
+    """Under a numeric distance, ask about a value set apart; under the nominal, about a rater who shares no label."""
+    spelling, points = gatherer.flags.spelling, values.scale.points
+    if _METRICS[metric].is_ordered and not values.scale.is_declared:
+        apart = set(_set_apart(points))
+        odd = [text for text, value in values.of_text.items() if points[value] in apart] if apart else []
+        spelling.ask_if_missing(odd, gatherer.uses() if odd else (), "lies apart from the rest of the scale")
+    if metric == "ratio" and points and points[0] < 0:
+        negative = (text for text, value in values.of_text.items() if points[value] < 0)
+        _refuse(negative, "is negative, which the ratio metric refuses; use --metric interval")
+    if metric == "nominal" and len(ratings.raters) > 1 and not (spelling.exact or values.scale.is_declared):
+        cells = [divmod(cell, len(ratings.raters)) for cell in set().union(*ratings.kinds)]
+        users = Counter(value for value, _ in cells)
+        lonely = set(range(len(ratings.raters))) - {rater for value, rater in cells if users[value] > 1}
+        for rater, given in ratings.by_rater().items() if lonely else ():
+            if rater in lonely and sum(_pick(ratings.counts, given)) >= 10 and ratings.raters[rater] != _STANDARD:
+                name, labels = (
+                    _id_name(ratings.raters[rater]),
+                    _listing(_pick(values.scale.labels, sorted(set(given.values()))), 5),
+                )
+                excluded = _join_list([*_split_list(gatherer.flags.exclude or ""), name])
+                readings = [
+                    _Reading(f"To leave out {_clip(name)}", ["--exclude", excluded], _LIKELIEST),
+                    _Reading("If the labels really differ", ["--exact"], _AS_READ),
+                ]
+                raise _Doubt(
+                    f"{gatherer.feeds[0].table.title}: {_quote(name)} shares no label ({labels}) with any other rater; spell them alike",
+                    readings,
+                )
+
+
+def _ask_about_slips(gatherer: _Gatherer, values: _Values) -> None:
+    """In a gage study, a standard that is never a decision, or a decision that is never a standard."""
+    flags = gatherer.flags
+    sides = [
+        {values.of_text.get(text) for feed in gatherer.feeds if feed.is_standard == side for text in feed.value.texts}
+        - {None}
+        for side in (True, False)
+    ]
+    if any(feed.is_standard for feed in gatherer.feeds) and not sides[0]:
+        gatherer.feeds[0].table.fail("the column of the standard is empty; fill it in, or remove it")
+    if len(sides[0]) > 1 and len(sides[1]) > 1 and sides[0].isdisjoint(sides[1]):
+        gatherer.feeds[0].table.fail("the standard and the decisions share no label; spell them alike")
+    if sides[0] and (lone := sides[0] ^ sides[1]) and not (flags.good or flags.spelling.order):
+        uses, labels = gatherer.uses(), values.scale.labels
+        odd = min(
+            (text for text, value in values.of_text.items() if value in lone), key=lambda text: (uses[text], text)
+        )
+        readings = [
+            _Reading(f"If it is no slip, and {label} passes", ["--good", _join_list([label])], _AS_READ)
+            for label in labels
+            if _fold(str(label)) in _PASS_WORDS
+        ]
+        readings = readings or [_Reading("If it is no slip", ["--order", _join_list(labels)], _AS_READ)] * bool(
+            values.scale.points
+        )
+        cause = (
+            "is a standard but never a decision"
+            if values.of_text[odd] in sides[0]
+            else "is a decision but never a standard"
+        )
+        raise _BadText([odd], f"{cause}. Mend it; or if it is no slip, name the passing values with --good", readings)
+
+
+def _second_readings(gatherer: _Gatherer, spelling: _Spelling, values: _Values) -> Iterator[_Second]:
+    """Under the nominal distance: N/A may be a real code, and 99 among 1 to 5 may be none."""
+    texts = set(chain(*(feed.value.texts for feed in gatherer.feeds)))
+    typed = sorted(text for text in texts if text.upper() == "N/A" or (text.upper() == "NA" and "" in texts))
+    usual = sorted(texts.difference(spelling.given(texts), [""]))
+    apart = set(_set_apart(values.scale.points))
+    codes = [text for text, value in values.of_text.items() if values.scale.points[value] in apart] if apart else []
+    for odd, missing, meaning in (
+        (typed, [t for t in usual if t not in typed], "is a label"),
+        (codes, usual + codes, "means missing"),
+    ):
+        if odd and spelling.missing is None and not spelling.order:
+            with suppress(_BadText):
+                ratings = gatherer.ratings(gatherer.values(spelling._replace(missing=missing), False))
+                yield _Second(f"If {_listing(map(_quote, odd))} {meaning}", ["--missing", _join_list(missing)], ratings)
+
+
+def _split_groups(gatherer: _Gatherer, whole: _Group) -> Iterator[_Group]:
+    """A group for each value of the --by columns."""
+    depth, sizes = len(gatherer.feeds[0].by), gatherer.sizes() or [1] * len(gatherer.keys)
+    if not depth:
+        yield whole
+        return
+    names = [key[depth:] if len(key) > depth + 1 else key[depth] for key in gatherer.keys]
+    members = _grouped([key[:depth] for key in gatherer.keys], count())
+    for by in sorted(members, key=_natural):
+        first, *others = (
+            ratings._replace(units=names).part(members[by], _pick(sizes, members[by]))
+            for ratings in (whole.ratings, *(second.ratings for second in whole.seconds))
+        )
+        seconds = [second._replace(ratings=ratings) for second, ratings in zip(whole.seconds, others)]
+        yield _Group(_id_name((whole.name, *by)), whole.question, by, whole.metric, first, seconds)
+
+
+def _read_question(gatherer: _Gatherer, name: str | None, asked: str | None) -> tuple[_Group, list[_Note]]:
+    flags, spelling = gatherer.flags, gatherer.flags.spelling
+    is_weighted = flags.weights in _WEIGHTS and flags.weights is not None
+    if name is not None and spelling.order:  # among several questions, an order is for those that use its labels
+        used = {spelling.key(text) for feed in gatherer.feeds for text in feed.value.texts}
+        spelling = spelling._replace(order=()) if used.isdisjoint(map(spelling.key, spelling.order)) else spelling
+    try:
+        values = gatherer.values(spelling, is_weighted or (asked is not None and _METRICS[asked].is_ordered))
+        ratings = gatherer.ratings(values)
+        metric = asked or ("interval" if is_weighted else _fitting_metric(ratings))
+        if flags.is_gage:
+            _ask_about_slips(gatherer, values)
+        _ask_about_codes(gatherer, values, ratings, "interval" if is_weighted and metric == "nominal" else metric)
+    except _BadText as fault:
+        raise gatherer.located(fault) from None
+    is_nominal = metric == "nominal" and not is_weighted and not flags.is_gage
+    seconds = list(_second_readings(gatherer, spelling, values)) if is_nominal else []
+    merges = {"raters": gatherer.rater_merges, "labels": values.merges}
+    notes = [_info("merged", f"Merged {what}: read {', '.join(own[:50])}.") for what, own in merges.items() if own]
+    return _Group(name, gatherer.feeds[0].question, (), metric, ratings, seconds), notes
+
+
+def _rater_blocks(group: _Group) -> list[list[int]]:
+    """Join the sets of raters that agree best, until the mean kappa across is under a quarter of the best pair's."""
+    ratings, distance = group.ratings, _METRICS[group.metric](group.ratings.scale)
+    given, kappas = ratings.by_rater(), {}
+    for a, b in combinations(given, 2):
+        fit = _CohenFit(_cross_tab(given[a], given[b], ratings.counts), distance)
+        kappas[a, b] = kappas[b, a] = fit.kappa if fit.units >= _PAIR_UNITS else None
+
+    def across(pair: tuple[list[int], list[int]]) -> float:
+        known = _known(kappas[a, b] for a in pair[0] for b in pair[1])
+        return _mean(known) if known else floor  # raters who never meet show nothing
+
+    floor, blocks = max([0, *_known(kappas.values())]) / 4, [[rater] for rater in given]
+    while len(blocks) > 1 and (across(best := max(combinations(blocks, 2), key=across)) >= floor or not floor):
+        blocks = [sorted(best[0] + best[1]), *(block for block in blocks if block not in best)]
+    return blocks
+
+
+def _backstop(study: _Study, flags: _Flags) -> None:
+    """Rule 5: a misread usually gives agreement at chance, or raters in blocks, or rows that are all unlike."""
+    plan, table, first = study.plan, study.plan.feeds[0].table, study.groups[0]
+    as_read = _Reading("If the file is as read", plan.as_read, _AS_READ)
+
+    def ask(cause: str, readings: Iterable[_Reading] = ()) -> NoReturn:
+        raise _Doubt(f"{table.title} was read as {plan.account}, but {cause}", [*readings, *plan.others(), as_read])
+
+    is_suspect = plan.are_names_free or plan.unused or (plan.layout == "wide" and len(study.raters) > len(table.lines))
+    if is_suspect and not flags.layout and study.best_kappa() <= AT_CHANCE:
+        ask("then the raters agree no more than by chance, which usually means a misread")
+    if plan.layout != "wide" or len(study.groups) > 1:
+        return
+    if plan.are_names_free and study.units >= 20 and 2 < len(first.ratings.raters) <= 30 and not flags.is_gage:
+        judges = set(_named_raters("--judge", flags.judge, [str(name) for name in first.ratings.raters]))
+        blocks = [
+            [name for name in _pick(first.ratings.raters, block) if name not in judges]
+            for block in _rater_blocks(first)
+        ]
+        if len(blocks := list(filter(None, blocks))) > 1:
+            readings = [
+                _Reading(f"If the raters are {_listing(own)}", ["--raters", _join_list(own)])
+                for own in blocks
+                if own[1:]
+            ]
+            if len(readings) == 1 and len(blocks) == 2:
+                readings[0] = readings[0]._replace(rank=_LIKELIEST)
+            ask(
+                f"the columns fall into blocks that hardly agree: {'; '.join(_listing(own, 5) for own in blocks[:5])}",
+                readings,
+            )
+    evidence = _Evidence(table, flags.spelling)
+    if first.metric == "nominal" and len(first.ratings.kinds) == len(table.lines) and not flags.count:
+        unused = [
+            c
+            for c in [*plan.unused, *plan.describing, *plan.feeds[0].unit]
+            if _role(c.name) != "unit" and c in table.columns
+        ]
+        if counts := [own for own in unused if evidence.is_whole(own) and not evidence.is_row_number(own)]:
+            readings = [
+                _Reading(
+                    f"If {table.listing([own])} counts the units like its row", table.flag("--count", [own]), _LIKELIEST
+                )
+                for own in counts[:3]
+            ]
+            ask("no two rows are alike, as in a table of frequencies", readings)
+
+
+def _gather(plan: _Plan, flags: _Flags, notes: Iterable[_Note] = ()) -> _Study:
+    feeds = _chosen_feeds(plan, flags)
+    if not feeds:
+        raise _TooLittleData("no rater is left")
+    _check_rows(feeds, plan, flags)
+    feeds = _as_label_sets(feeds) if flags.duplicates == "set" else feeds
+    questions = _grouped(["" if flags.is_gage else _label_key(feed.question) for feed in feeds], feeds)
+    metrics = _asked_metrics(flags.metric)
+    for unknown in metrics.keys() - questions.keys() - {""}:
+        raise _UsageError(f"--metric: there is no question {_quote(unknown)} among {_listing(questions)}")
+    groups, notes, raters, missing = list[_Group](), list(notes), dict[_Name, None](), 0
+    units, paired = list[Sequence[_Name]](), list[list[_Name]]()
+    for key, own in questions.items():
+        gatherer = _Gatherer(own, flags, plan.layout)
+        name = own[0].question if len(questions) > 1 else None
+        whole, remarks = _read_question(gatherer, name, metrics.get(key) or metrics.get(""))
+        groups += _split_groups(gatherer, whole)
+        notes += [note._replace(group=name) for note in remarks]
+        raters |= dict.fromkeys(gatherer.names)
+        ratings, names = whole.ratings, [key[len(own[0].by) :] for key in gatherer.keys] if own[0].by else gatherer.keys
+        are_paired = _pick([size > 1 for size in _pick(ratings.tallies.sizes, ratings.tally_of)], ratings.kind_of)
+        units.append(names)
+        paired.append(list(compress(names, are_paired)))
+        if not (own[0].units or own[0].copies):
+            rated = sum(map(mul, ratings.tallies.sizes, ratings.tallies.counts))
+            missing += (
+                sum(len(feed.value.codes) for feed in own if not feed.is_standard)
+                - rated
+                + (len(names) if own[-1].is_standard else 0)
+            )
+    if len(groups) == 1 or feeds[0].units:
+        counts = [
+            max(sum(tallies.counts) for tallies in side)
+            for side in ([g.ratings.tallies for g in groups], [g.ratings.tallies.pairable() for g in groups])
+        ]
+    else:
+        counts = [len(set(chain(*side))) for side in (units, paired)]
+    study = _Study(plan._replace(feeds=feeds), groups, list(raters), counts[0], counts[1], max(missing, 0), notes)
+    if plan.as_read and not flags.names_ratings():
+        _backstop(study, flags)
+    return study
+
+
+def _read_study(sources: Sequence[_Source], flags: _Flags) -> _Study:
+    _check_distinct(sources)
+    questions, notes = _question_tables(sources, flags)
+    return _gather(_plan(questions), flags, notes)
 
 
 # ==================================================================================================
-# 12. Reading runs
+# 16. Reading runs
 # ==================================================================================================
-# Every run file becomes one stream of `_Items`, which `repeat` and `sample` both read. A harness's
-# log goes through an adapter listed in `_HARNESSES`.
+# A path is a *log*. An adapter, listed in `_HARNESSES`, turns it into finished *launches*, or into a
+# stream of replies. No other code knows a harness's name.
 
-_ABSENT: Any = object()  # a field that a record lacks, as against one that is null
 _USUAL_FIELDS = {
     "id": "id task_id doc_id instance_id question_id item_id sample_id example_id problem_id qid uid idx index",
-    "score": "correct is_correct passed pass resolved score acc accuracy exact_match success",
+    "score": "correct is_correct passed pass resolved score reward acc accuracy exact_match success",
     "reply": "reply completion response output generation model_output predicted_text",
     "extracted": "extracted extracted_answer parsed parsed_answer pred prediction predicted",
     "target": "target gold expected reference ground_truth",
-    "prompt": "question",
+    "label": "task subject category",
+    "trial": "trial epoch",
+    "system": "model system",
+    "wording": "question",
 }
 _FIELD_FLAGS = {
     "id": "--id-field",
@@ -5246,133 +6528,345 @@ _FIELD_FLAGS = {
     "reply": "--reply-field",
     "extracted": "--extracted-field",
     "label": "--label-field",
+    "trial": "--trial-field",
+    "system": "--system-field",
+    "cluster": "--cluster",
 }
 _SCORE_WORDS = {
     **dict.fromkeys(["true", "t", "yes", "y", "correct", "right", "pass", "passed"], 1.0),
     **dict.fromkeys(["false", "f", "no", "n", "incorrect", "wrong", "fail", "failed"], 0.0),
 }
-_INSPECT_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _LEFT_OUT = ("id missing", "score missing", "unscored", "score not understood", "duplicate id")
+
+# The rows of one run: a column for each of `line`, `id` and `score`, and any of `label`, `stratum`, `cluster`,
+# and the fingerprints `question` (which must be equal under one id), `wording` (should be) and `prompt`.
+_Rows = dict[str, list[Any]]
 
 
 class _Request(NamedTuple):
-    """What a command wants from a run. `fields` has the paths that flags gave, by role."""
+    """What the flags say about reading runs. `fields` has the paths that they gave, by role."""
 
     fields: Mapping[str, Sequence[str]]
-    where: Mapping[str, Collection[str]]
+    where: Sequence[str] = ()
     encoding: str = "utf-8-sig"
-    replies: bool = False  # wanted by `sample`
-    needs_score: bool = True
+    opening: _Opening = _Opening()
+    reduces: bool = True  # whether a harness's reducer makes one run of its epochs
 
-    def chosen_score(self) -> str | None:
-        return next(iter(self.fields.get("score", ())), None)
-
-    def roles(self) -> dict[str, bool]:
-        """The roles to read, and whether each is required."""
-        if self.replies:
-            return {
-                "id": False,
-                "reply": True,
-                "extracted": True,
-                "score": self.needs_score,
-                "target": False,
-                "label": False,
-            }
-        return {"id": True, "score": True, "label": False, "prompt": False}
+    def wants(self, *names: str) -> bool:
+        """Whether a score that goes by any of these names was chosen, or none was."""
+        return "score" not in self.fields or not set(self.fields["score"][0].split("|")).isdisjoint(names)
 
 
-class _Item(NamedTuple):
-    """One score of one item, as an adapter finds it in a harness's record."""
+class _Launch(NamedTuple):
+    """One system's runs on one score, and what its log knows of them."""
 
-    run: Any  # the epoch, trial or timestamp
-    name: str  # of the score
-    id: Any
-    score: Any
-    label: Any = None
-    reply: Any = None
-    extracted: Any = None
-    target: Any = None
-    question: Any = None  # hashes that all differ when the item is another question
-    prompt: Any = None  # a hash of the text that the model saw
-    parser: str = ""  # the filter or scorer that read the reply
-
-
-class _Items(NamedTuple):
-    """Items of one run and one score, as a column for each role."""
-
-    source: _Source
-    run: Any
-    name: str | None
-    lines: Sequence[int]
-    columns: dict[str, Sequence[Any]]
+    log: _Log
+    score: str
+    runs: Mapping[str, _Rows]  # by the name of the repeat, oldest first
+    account: str  # how it was read
+    system: str = ""
+    sources: Sequence[_Source] = ()  # if not all of the log's
+    lower_is_better: bool = False
+    weights: Mapping[_Name, float] = {}  # of each stratum; none if all items weigh alike
+    headline: float | None = None  # the score that the harness recorded
+    is_whole: bool = True
+    remark: str = ""
 
 
-def _dig(value: Any, path: str) -> Any:
-    """Follow a dotted path. A key may itself hold dots, and a number indexes a list."""
-    if isinstance(value, dict) and path in value:
-        return value[path]
-    if isinstance(value, list) and re.fullmatch(r"-?\d{1,9}", path):
-        return value[int(path)] if -len(value) <= int(path) < len(value) else _ABSENT
-    head, _, tail = path.partition(".")
-    while tail and isinstance(value, (dict, list)):
-        inner = value.get(head, _ABSENT) if isinstance(value, dict) else _dig(value, head.replace(".", "x"))
-        if inner is not _ABSENT and (found := _dig(inner, tail)) is not _ABSENT:
-            return found
-        step, _, tail = tail.partition(".")
-        head += "." + step
-    return _ABSENT
+class _Said(NamedTuple):
+    """Some replies, by column. A column that the log lacks is empty."""
 
-
-def _given(value: Any) -> Any:
-    return None if value is _ABSENT else value
+    labels: Sequence[object]
+    ids: Sequence[str]
+    replies: Sequence[object]
+    extracted: Sequence[object]
+    targets: Sequence[object] = ()
+    scores: Sequence[object] = ()
 
 
 def _field(records: Sequence[_Record], path: str) -> list[Any]:
     try:
         return list(map(itemgetter(path), records))
     except KeyError:
-        return [_dig(record, path) for record in records]
+        return [_dig(record, path, _ABSENT) for record in records]
 
 
-def _field_paths(record: _Record, depth: int = 3) -> Iterator[str]:
-    for key, value in record.items():
-        if isinstance(value, dict) and value and depth:
-            yield from (f"{key}.{path}" for path in _field_paths(value, depth - 1))
-        else:
-            yield key
+def _field_texts(values: list[Any]) -> Sequence[str]:
+    return _id_texts([None if value is _ABSENT else value for value in values] if _ABSENT in values else values)
 
 
-def _id_text(value: Any) -> str | None:
-    """2, 2.0, "2" and "2.0" are one id."""
-    if value is _ABSENT or (isinstance(value, float) and not math.isfinite(value)):
-        return None
-    text = _normalise(_as_text(int(value) if isinstance(value, float) and value.is_integer() else value))
-    return (text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text) or None
+def _ids(columns: Sequence[list[Any]]) -> list[Any]:
+    """An id per record: a text, or a tuple of texts. It is empty when any part is missing."""
+    parts = list(map(_field_texts, columns))
+    return list(parts[0]) if len(parts) == 1 else [key if all(key) else "" for key in zip(*parts)]
 
 
-def _id_texts(values: Sequence[Any]) -> list[Any]:
-    with suppress(TypeError):
-        joined = ",".join(values) + ","
-        if _is_tidy(joined) and ".0," not in joined and all(values):
-            return list(values)
-    return list(map(str if set(map(type, values)) == {int} else _id_text, values))
+def _fingerprint(value: object) -> int | None:
+    """A number that stands for a text within this process, so that the text need not be kept."""
+    return None if value is None or value is _ABSENT else hash(_as_text(value))
 
 
-def _ids(columns: Sequence[Sequence[Any]]) -> list[Any]:
-    """An id per record: a text, a tuple of texts, or None when any part is missing."""
-    parts = list(map(_id_texts, columns))
-    return parts[0] if len(parts) == 1 else [None if None in key else key for key in zip(*parts)]
+def _as_mapping(value: object) -> _Record:
+    return value if isinstance(value, dict) else {}
 
 
-def _fingerprint(*values: Any) -> tuple[int, ...]:
-    """Numbers that stand for texts within this process, so that the texts need not be kept."""
-    return tuple([hash(_as_text(value)) for value in values if value is not None and value is not _ABSENT])
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
 
 
-# ---- Adapters. Each takes a file's records, and yields an item for each score of each.
+def _as_figure(value: object) -> float | None:
+    return float(value) if isinstance(value, (int, float)) and abs(value) <= MAX_MAGNITUDE else None
 
-_Found = Iterator[tuple[int, _Record, _Item]]
-_Lines = Iterator[tuple[int, _Record]]
+
+def _json_beside(source: _Source, name: str) -> Any:
+    path = os.path.join(os.path.dirname(source.path), name)
+    return _read_json(_Source(path)) if os.path.isfile(path) else None
+
+
+def _grid_records(source: _Source, request: _Request) -> Iterator[_Records]:
+    known = {*" ".join(_USUAL_FIELDS.values()).split(), *map(_fold, chain(*request.fields.values()))}
+    for grid in _grids(source, lambda row: len(known.intersection(_fold(cell[:50]) for cell in row)), request.opening):
+        for name in (name for name, times in Counter(map(_fold, grid.header)).items() if name in known and times > 1):
+            source.fail(f"several columns are named {_quote(name)}; rename all but one")
+        is_series = len(grid.header) == 2 and not grid.header[0]  # pandas leaves the index unnamed
+        keys = ["index", grid.header[1]] if is_series else grid.header
+        for batch in grid.batches:
+            for name, cells in zip(keys, batch.columns):
+                if _LACKING in cells and _fold(name) in known:
+                    source.fail(f"the row ends before the column {_quote(name)}", batch.lines[cells.index(_LACKING)])
+            yield batch.lines, [dict(zip(keys, row)) for row in zip(*batch.columns)]
+
+
+def _is_inspect_archive(source: _Source) -> bool:
+    if not source.is_archive():
+        return False
+    with source.stored() as stream:
+        return "xl/workbook.xml" not in _Archive(source, stream).members
+
+
+class _Log:
+    """One path on the command line. It gives the records that --where keeps, and notices a field that none has."""
+
+    def __init__(self, path: str, name: str, files: Sequence[str], request: _Request) -> None:
+        self.path, self.name, self.request = path, name, request
+        self.sources = [_source(file, request.encoding) for file in files]
+        self._conditions = _conditions(request.where)
+        told = (paths for role, paths in request.fields.items() if role != "score")  # an adapter looks for the score
+        self._unseen = set(chain((path for path, _ in self._conditions), *told))
+        self._paths: dict[str, None] = {}  # of the first records
+        self._values: dict[str, set[str]] = defaultdict(set)  # some that the fields of --where take
+
+    def raw(self, source: _Source, heading: _Record | None = None) -> Iterator[_Records]:
+        if not source.is_archive() and _is_json(source, source.head()):
+            return _json_records(source, heading)
+        return _grid_records(source, self.request)
+
+    def kept(self, batches: Iterable[_Records]) -> Iterator[_Records]:
+        for lines, records in batches:
+            self._paths = self._paths or dict.fromkeys(chain(*map(_flattened, records[:20])))
+            self._unseen -= {path for path in self._unseen if _field(records, path).count(_ABSENT) < len(records)}
+            for (path, is_wanted), values in self._conditions.items():
+                texts = _field_texts(_field(records, path))
+                self._values[path].update(texts[: 20 - len(self._values[path])])
+                is_kept = _pick({text: (_label_key(text) in values) == is_wanted for text in set(texts)}, texts)
+                lines, records = list(compress(lines, is_kept)), list(compress(records, is_kept))
+            if records:
+                yield lines, records
+
+    def each(self, batches: Iterable[_Records]) -> Iterator[tuple[int, _Record]]:
+        return chain.from_iterable(zip(*batch) for batch in self.kept(batches))
+
+    def told(self, record: _Record, role: str, usual: object = None) -> Any:
+        """A harness's record under a flag's field, if one was given."""
+        paths = self.request.fields.get(role)
+        if paths and role == "id":
+            return _ids([[_dig(record, path)] for path in paths])[0]
+        return _dig(record, paths[0]) if paths else usual
+
+    def add(self, rows: _Rows, line: int, record: _Record, **found: object) -> None:
+        """Append one item of a harness's log."""
+        for role in self.request.fields.keys() & {"id", "label", "cluster"}:
+            found[role] = self.told(record, role)
+        for role, value in {"line": line, **found}.items():
+            rows.setdefault(role, []).append(value)
+
+    def refuse(self, cause: str) -> NoReturn:
+        raise _UsageError(f"{cause}. Its fields are: {_listing(self._paths, 40)}")
+
+    def check(self, found_any: bool) -> None:
+        if self._unseen and self._paths:
+            self.refuse(f"no row of {self.path} has the field {_quote(min(self._unseen))}")
+        if not found_any and self._values:
+            values = "; ".join(f"{path} is {_listing(sorted(own))}" for path, own in self._values.items())
+            raise _UsageError(f"no row of {self.path} matches --where. Among its rows, {values}")
+        if not self._paths:
+            raise _TooLittleData(
+                f"{self.path} holds no rows. Give a file with a record for each item, or a harness's folder"
+            )
+        if not found_any:
+            score = self.request.fields.get("score")
+            self.refuse(f"no row of {self.path} has a score {_quote(score[0]) if score else 'of a known metric'}")
+
+
+class _Heard(NamedTuple):
+    """One reply in a harness's log."""
+
+    record: _Record
+    id: _Name
+    reply: object
+    extracted: object = None
+    parser: str = ""  # the filter or scorer that read it
+    repeat: str = ""
+    target: object = None
+    score: object = None
+
+
+def _said(log: _Log, found: Iterable[_Heard]) -> Iterator[_Said]:
+    """The replies in batches, under any fields that flags named."""
+    rows = (
+        (
+            _id_name((heard.parser, _as_text(log.told(heard.record, "label")))),
+            _id_name(log.told(heard.record, "id", heard.id)) + heard.repeat,
+            log.told(heard.record, "reply", heard.reply),
+            log.told(heard.record, "extracted", heard.extracted),
+            heard.target,
+            heard.score,
+        )
+        for heard in found
+    )
+    while batch := list(islice(rows, 64)):
+        yield _Said(*zip(*batch))
+
+
+# ---- A file of the user's own
+
+
+def _usual_fields(log: _Log, keys: Iterable[str], roles: Iterable[str]) -> dict[str, list[str]]:
+    """For each role, the fields that a flag named, or else all that have a usual name, likeliest first."""
+    told = log.request.fields
+    present = {_fold(key): key for key in sorted(keys, reverse=True) if key not in chain(*told.values())}
+    return {
+        role: list(told.get(role) or [present[name] for name in _USUAL_FIELDS.get(role, "").split() if name in present])
+        for role in roles
+    }
+
+
+def _own_columns(log: _Log, roles: Sequence[str]) -> tuple[list[int], dict[str, list[Any]]]:
+    """The line of each row, and every field that could have one of these roles, wherever it first appears."""
+    lines: list[int] = []
+    columns: dict[str, list[Any]] = {}
+    keys: set[str] = set()
+    for numbers, records in log.kept(log.raw(log.sources[0])):
+        if not keys.issuperset(own := set().union(*records)):
+            keys |= own
+            for path in chain(*_usual_fields(log, keys, roles).values()):
+                columns.setdefault(path, [_ABSENT] * len(lines))
+        for path, column in columns.items():
+            column += (
+                map(_fingerprint, _field(records, path))
+                if path == "question" and "id" not in log.request.fields
+                else _field(records, path)
+            )
+        lines += numbers
+    return lines, columns
+
+
+def _choose_score_field(log: _Log, paths: Sequence[str], columns: Mapping[str, list[Any]]) -> str:
+    if not paths or columns[paths[0]].count(_ABSENT) == len(columns[paths[0]]):
+        log.refuse(
+            f"{log.path} has no score field {_quote(paths[0]) if paths else 'with a usual name'}; name it with --correct-field"
+        )
+    if _fold(paths[0]) != "correct" and any(columns[path] != columns[paths[0]] for path in paths[1:]):
+        readings = [
+            _Reading(f"If the score is {_quote(path)}", ["--correct-field", path], _LIKELIEST) for path in paths
+        ]
+        raise _Doubt(f"{log.path}: {' and '.join(map(_quote, paths))} differ, and could each be the score", readings)
+    return paths[0]
+
+
+def _choose_id_fields(
+    log: _Log, paths: Sequence[str], columns: Mapping[str, list[Any]]
+) -> tuple[Sequence[str], str | None]:
+    """The fields of the id; and another usual one, which must name the same items."""
+    if not paths:
+        log.refuse(f"{log.path} has no id field with a usual name; name it with --id-field")
+    rival = next((path for path in paths[1:] if _fold(path).endswith("_id")), None)
+    if "id" in log.request.fields or rival is None:
+        return paths if "id" in log.request.fields else paths[:1], None
+    first, second = _ids([columns[paths[0]]]), _ids([columns[rival]])
+    if not len(set(first)) == len(set(second)) == len(set(zip(first, second))):
+        readings = [
+            _Reading(f"If {_quote(paths[0])} names the item", ["--id-field", paths[0]], _LIKELIEST),
+            _Reading(
+                f"If {_quote(rival)} does, and its rows are samples",
+                ["--id-field", rival, "--average-duplicates"],
+                _LIKELIEST,
+            ),
+        ]
+        raise _Doubt(f"{log.path}: {_quote(paths[0])} and {_quote(rival)} could each name the item", readings)
+    return paths[:1], rival
+
+
+def _own_launches(log: _Log) -> Iterator[_Launch]:
+    """A file may hold several systems and trials. Their usual fields count only if they tell repeated ids apart."""
+    roles = "id", "score", "label", "cluster", "trial", "system", "wording"
+    lines, columns = _own_columns(log, roles)
+    log.check(bool(lines))
+    fields = _usual_fields(log, columns, roles)
+    score = _choose_score_field(log, fields["score"], columns)
+    ids, rival = _choose_id_fields(log, fields["id"], columns)
+    rows: _Rows = {"line": lines, "id": _ids(_pick(columns, ids)), "score": columns[score]}
+    rows |= {role: columns[fields[role][0]] for role in ("label", "cluster") if fields[role]}
+    if rival or fields["wording"]:
+        rows["wording"] = list(_field_texts(columns[rival])) if rival else columns[fields["wording"][0]]
+    parts: dict[str, Sequence[str]] = {}
+    for role in (role for role in ("system", "trial") if fields[role]):
+        own, before = _field_texts(columns[fields[role][0]]), len(set(zip(rows["id"], *parts.values())))
+        if role in log.request.fields or (
+            before < len(lines) and before < len(set(zip(rows["id"], own, *parts.values())))
+        ):
+            parts[role] = own
+    named = {"id": ids, "score": [score], **{role: fields[role][:1] for role in ("label", "cluster", *parts)}}
+    account = ", ".join(f"{role} from {' + '.join(map(_quote, paths))}" for role, paths in named.items() if paths)
+    if not parts:
+        yield _Launch(log, score, {"": rows}, account)
+        return
+    members = _grouped(zip(*(parts.get(role) or repeat("") for role in ("system", "trial"))), count())
+    for system, keys in _grouped(map(itemgetter(0), members), members).items():
+        runs = {
+            key[1] and f"trial {key[1]}": {role: _pick(own, members[key]) for role, own in rows.items()}
+            for key in sorted(keys, key=_natural)
+        }
+        yield _Launch(log, score, runs, account, system)
+
+
+def _own_replies(log: _Log) -> Iterator[_Said]:
+    """In one pass, unless the fields of the reply and the answer first appear late."""
+    roles, keys, fields = ("id", "reply", "extracted", "target", "score", "label"), set[str](), dict[str, list[str]]()
+    batches = log.kept(log.raw(log.sources[0]))
+    for index, batch in enumerate(batches):
+        fields = _usual_fields(log, keys := keys.union(*batch[1]), roles)
+        if fields["reply"] and fields["extracted"]:
+            batches = log.kept(log.raw(log.sources[0])) if index else chain([batch], batches)
+            break
+    for role in (role for role in ("reply", "extracted") if fields and not fields[role]):
+        log.refuse(f"{log.path} has no {role} field with a usual name; name it with {_FIELD_FLAGS[role]}")
+    for lines, records in batches:
+        keys_ = (
+            _ids([_field(records, path) for path in log.request.fields.get("id") or fields["id"][:1]])
+            if fields["id"]
+            else [""] * len(lines)
+        )
+        is_plain = all(keys_) and isinstance(keys_[0], str)
+        ids = keys_ if is_plain else [_id_name(key) or f"line {line}" for key, line in zip(keys_, lines)]
+        labels, *rest = (
+            _field(records, fields[role][0]) if fields[role] else ()
+            for role in ("label", "reply", "extracted", "target", "score")
+        )
+        yield _Said(labels, ids, *rest)
+
+
+# ---- lm-evaluation-harness
 
 
 def _lm_eval_name(path: str) -> tuple[str, str] | None:
@@ -5382,213 +6876,570 @@ def _lm_eval_name(path: str) -> tuple[str, str] | None:
     return (match[1], match[2]) if match else None
 
 
-def _lm_eval_rounds(paths: Sequence[str]) -> dict[str, str | None]:
-    """The run of each file, if the tasks were launched apart and equally often: the k-th of each is run k."""
+def _lm_eval_rounds(paths: Sequence[str]) -> dict[str, list[str]]:
+    """The files of each run. If tasks were launched apart and equally often, the k-th of each is run k."""
     names = {path: _lm_eval_name(path) or ("", "") for path in paths}
     ordered = sorted(paths, key=names.__getitem__)
     tasks = list(_grouped((names[path][0] for path in ordered), ordered).values())
-    shares_stamps = len({stamp for _, stamp in names.values()}) < len(names)
-    if len(set(map(len, tasks))) > 1 or (shares_stamps and len(tasks) < len(names)):
-        return {}
-    return {path: names[run[0]][1] if len(tasks[0]) > 1 else None for run in zip(*tasks) for path in run}
+    stamps = _grouped((names[path][1] for path in ordered), ordered)
+    if len(set(map(len, tasks))) > 1 or (len(stamps) < len(names) and len(tasks) < len(names)):
+        return dict(sorted(stamps.items()))
+    return {names[run[0]][1]: list(run) for run in zip(*tasks)}
 
 
-def _is_lm_eval(record: _Record) -> bool:
+def _is_lm_eval(record: _Record, _heading: _Record) -> bool:
     return "doc_id" in record and any(
         isinstance(record.get(key), list) for key in ("resps", "filtered_resps", "metrics")
     )
 
 
-class _NoReplies(AgreementError):
-    """A file of log-likelihoods."""
+def _lm_eval_results(source: _Source) -> _Record:
+    """What the harness wrote beside the samples: results_TIME.json, or NAME_TIME.json."""
+    _, stamp = _lm_eval_name(source.path) or ("", "")
+    names = sorted(os.listdir(os.path.dirname(source.path) or ".")) if stamp else []
+    name = next((name for name in names if name.endswith(f"_{stamp}.json") and not _lm_eval_name(name)), None)
+    return _as_mapping(_json_beside(source, name)) if name else {}
 
 
-def _lm_eval_reply(source: _Source, record: _Record) -> tuple[Any, Any]:
-    """A task may sample several replies to an item. Its filter then read them all, and so must a person."""
+def _lm_eval_records(log: _Log, source: _Source, results: _Record) -> Iterator[tuple[int, _Record]]:
+    """Each record with its `task` and `filter`. Older logs name no filter, and repeat each id once for each."""
+    task, _ = _lm_eval_name(source.path) or ("", "")
+    recorded = _as_mapping(_as_mapping(results.get("results")).get(task))
+    filters, turns = list(dict.fromkeys(key.partition(",")[2] for key in recorded if "," in key)), Counter[str]()
+
+    def completed(record: _Record) -> _Record:
+        record.setdefault("task", task)
+        if "filter" not in record:
+            turns[key := _as_text(record.get("doc_id"))] += 1
+            record["filter"] = (
+                filters[turns[key] - 1] if turns[key] <= len(filters) else f"filter {turns[key]}" * (turns[key] > 1)
+            )
+        return record
+
+    return log.each((lines, list(map(completed, records))) for lines, records in log.raw(source))
+
+
+def _lm_eval_scores(record: _Record, request: _Request) -> Iterator[tuple[str, object]]:
+    """Each chosen score of a record, named as the harness does: `exact_match,strict-match`."""
+    told = [name.partition(",")[0] for name in request.fields.get("score", [""])[0].split("|")]
+    usual = _as_list(record.get("metrics")) or [name for name in ("acc", "acc_norm", "exact_match") if name in record]
+    for metric in map(_as_text, told if told[0] else usual):
+        name, value = ",".join(filter(None, [metric, _as_text(record["filter"])])), _dig(record, metric, _ABSENT)
+        if request.wants(metric, name) and not (told[0] and value is _ABSENT):
+            yield name, value
+
+
+def _lm_eval_headline(
+    score: str, sizes: Mapping[str, int], results: Mapping[str, _Record]
+) -> tuple[float | None, dict[_Name, float]]:
+    """The recorded score over these tasks, and their weights. Only a group's figure shows whether it weighs its tasks alike."""
+
+    def figure(name: str, own: _Record) -> float | None:
+        return _as_figure(_as_mapping(_as_mapping(own.get("results")).get(name)).get(score))
+
+    def leaves(name: str, own: _Record, depth: int = 10) -> set[str]:
+        children = _as_list(_as_mapping(own.get("group_subtasks")).get(name)) if depth else []
+        return set().union(*(leaves(_as_text(child), own, depth - 1) for child in children)) or {name}
+
+    figures = {task: own for task in sizes if (own := figure(task, results[task])) is not None}
+    if len(figures) < len(sizes):
+        return None, {}
+    weights: dict[_Name, float] = dict(sizes.items())
+    groups = {name: own for own in results.values() for name in _as_mapping(own.get("group_subtasks"))}
+    members = {
+        name: {task for task in leaves(name, own) if figure(task, own) is not None} for name, own in groups.items()
+    }
+    ungrouped = set(sizes)
+    for name in sorted(groups, key=lambda name: -len(members[name])):
+        tasks, whole = members[name], figure(name, groups[name])
+        if whole is not None and tasks and tasks <= ungrouped:
+            ungrouped -= tasks
+            size = sum(_pick(sizes, tasks))
+            by_size, alike = _dot(_pick(sizes, tasks), _pick(figures, tasks)) / size, _mean(_pick(figures, tasks))
+            if abs(whole - alike) < 1e-9 < abs(whole - by_size):
+                weights |= dict.fromkeys(tasks, size / len(tasks))
+            figures |= dict.fromkeys(tasks, whole)
+    return _dot(_pick(weights, figures), figures.values()) / sum(sizes.values()), {} if weights == sizes else weights
+
+
+def _lm_eval_launches(log: _Log) -> Iterator[_Launch]:
+    sources = {source.path: source for source in log.sources}
+    results = {path: _lm_eval_results(source) for path, source in sources.items()}
+    for model, paths in _grouped((_as_text(own.get("model_name")) for own in results.values()), sources).items():
+        rounds = _lm_eval_rounds(paths)
+        for stamp, files in rounds.items():
+            scores: dict[str, _Rows] = defaultdict(dict)
+            of_task = {}
+            for path in files:
+                for line, record in _lm_eval_records(log, sources[path], results[path]):
+                    task, (doc,) = _as_text(record["task"]), _id_texts([record.get("doc_id")])
+                    marks = {
+                        "question": _fingerprint(record.get("doc_hash")),
+                        "prompt": _fingerprint(record.get("prompt_hash")),
+                    }
+                    of_task[task] = results[path]
+                    for name, value in _lm_eval_scores(record, log.request):
+                        log.add(
+                            scores[name],
+                            line,
+                            record,
+                            id=doc and (task, doc),
+                            score=value,
+                            label=task,
+                            stratum=task,
+                            **marks,
+                        )
+            for name, rows in scores.items():
+                sizes, metric = Counter(rows["stratum"]), name.partition(",")[0]
+                headline, weights = _lm_eval_headline(name, sizes, of_task)
+                directions = {
+                    _as_mapping(_as_mapping(of_task[task].get("higher_is_better")).get(task)).get(metric) is False
+                    for task in sizes
+                }
+                if len(directions) > 1:
+                    raise AgreementError(
+                        f"{log.path}: {_quote(name)} is better high in some tasks and low in others; pick tasks with --where task=NAME"
+                    )
+                runs = {stamp if len(rounds) > 1 else "": rows}
+                yield _Launch(
+                    log,
+                    name,
+                    runs,
+                    "lm-evaluation-harness log",
+                    model,
+                    _pick(sources, files),
+                    directions.pop(),
+                    weights,
+                    headline,
+                )
+
+
+def _is_likelihood(replies: Sequence[object]) -> bool:
+    """A log-likelihood and whether the choice was greedy, as numbers or as text."""
+    pair = r"\W{0,3}-?[\d.]+(e-?\d+)?\W+(True|False)\W{0,3}|-\d+\.\d{6,}(e-?\d+)?"
+    return isinstance(replies[0], (list, float)) or bool(
+        re.fullmatch(pair, ", ".join(map(_as_text, replies[:2]))[:100])
+    )
+
+
+def _lm_eval_reply(record: _Record) -> _Heard | None:
+    """None for log-likelihoods. A filter may have read several replies, and so must a person."""
     replies, extracted = _dig(record, "resps.0"), _dig(record, "filtered_resps.0")
-    replies = replies if isinstance(replies, list) and replies else [replies]
-    if isinstance(replies[0], (list, float)):
-        raise _NoReplies(f"{source.name} holds log-likelihoods and no reply, so there is nothing to read")
+    replies = _as_list(replies) or [replies]
+    if _is_likelihood(replies):
+        return None
     if isinstance(extracted, list) and extracted and extracted.count(extracted[0]) == len(extracted):
         extracted = extracted[0]
-    numbered = (f"[Reply {number} of {len(replies)}]\n{reply}" for number, reply in enumerate(replies, 1))
-    return "\n\n".join(numbered) if len(replies) > 1 else replies[0], extracted
+    numbered = (f"[Reply {number} of {len(replies)}]\n{_as_text(reply)}" for number, reply in enumerate(replies, 1))
+    key, reply = (
+        (_as_text(record["task"]), _as_text(record.get("doc_id"))),
+        "\n\n".join(numbered) if replies[1:] else replies[0],
+    )
+    return _Heard(record, key, reply, extracted, _as_text(record["filter"]), target=record.get("target"))
 
 
-def _lm_eval_items(source: _Source, records: _Lines, request: _Request) -> _Found:
-    task, stamp = _lm_eval_name(source.path) or ("", "")
-    metric, _, wanted_filter = (request.chosen_score() or "").partition(",")
-    for line, record in records:
-        parser, doc_id = _as_text(record.get("filter")), _id_text(record.get("doc_id"))
-        if wanted_filter and wanted_filter != parser:
-            continue
-        names = record.get("metrics")
-        if metric or not isinstance(names, list):
-            candidates = [metric] if metric else ["acc", "acc_norm", "exact_match"]
-            names = [name for name in candidates if _dig(record, name) is not _ABSENT]
-        reply, extracted = _lm_eval_reply(source, record) if request.replies else (None, None)
-        question, prompt = _fingerprint(record.get("doc_hash")), _fingerprint(record.get("prompt_hash"))
-        facts = task, reply, extracted, record.get("target"), question, prompt, parser
-        for name in map(_as_text, names[:1] or [""] if request.replies else names):
-            full_name = f"{name},{parser}" if parser else name
-            yield line, record, _Item(stamp, full_name, doc_id and (task, doc_id), _dig(record, name), *facts)
+def _lm_eval_replies(log: _Log) -> Iterator[_Said]:
+    """Each filter is a label. Tasks that hold log-likelihoods are passed over."""
+
+    def found() -> Iterator[_Heard]:
+        have_replies = set()
+        for source in log.sources:
+            for _, record in _lm_eval_records(log, source, _lm_eval_results(source)):
+                heard, scores = _lm_eval_reply(record), [value for _, value in _lm_eval_scores(record, log.request)]
+                have_replies.add(heard is not None)
+                if heard and (scores or "score" not in log.request.fields):
+                    yield heard._replace(score=next(iter(scores), None))
+        if have_replies == {False}:
+            raise AgreementError(f"{log.path} holds log-likelihoods and no reply, so there is nothing to read")
+
+    return _said(log, found())
 
 
-def _is_inspect(record: _Record) -> bool:
+# ---- Inspect
+
+_INSPECT_GRADES = {"c": 1.0, "p": 0.5, "yes": 1.0, "true": 1.0}
+
+
+def _is_inspect(record: _Record, heading: _Record) -> bool:
     scores = record.get("scores")
-    has_scores = isinstance(scores, dict) and all(_dig(score, "value") is not _ABSENT for score in scores.values())
+    has_scores = isinstance(scores, dict) and all("value" in _as_mapping(score) for score in scores.values())
     has_own_score = not record.keys().isdisjoint(_USUAL_FIELDS["score"].split())
     is_unscored = not scores and {"input", "target"} <= record.keys() and not has_own_score
     return {"id", "epoch"} <= record.keys() and (has_scores or is_unscored)
 
 
-def _message_text(content: Any) -> Any:
+def _inspect_archive(source: _Source, heading: _Record, needs_samples: bool) -> Iterator[_Records]:
+    with source.stored() as stream:
+        archive = _Archive(source, stream)
+
+        def parsed(name: str) -> Any:
+            return _parse_json(source, b"".join(archive.pieces(name, MAX_MEMBER_BYTES)), None, f"{name}: ")
+
+        names = [name for name in archive.members if name.startswith("samples/") and name.endswith(".json")]
+        if "summaries.json" in archive.members and not (needs_samples and names):
+            names = ["summaries.json"]
+        if not names:
+            source.fail("this archive is neither an Inspect log with samples nor an .xlsx workbook")
+        heading.update(
+            _as_mapping(parsed("header.json")) if "header.json" in archive.members else {"status": "started"}
+        )
+        heading.update({"reductions": parsed("reductions.json")} if "reductions.json" in archive.members else {})
+        for value in map(parsed, names):
+            records = value if isinstance(value, list) else [value]
+            yield _objects(source, [0] * len(records), records)
+
+
+def _inspect_samples(log: _Log, heading: _Record, needs_samples: bool) -> Iterator[tuple[int, _Record]]:
+    source = log.sources[0]
+    is_whole = needs_samples or bool(log.request.where or log.request.fields.keys() - {"score"})
+    return log.each(_inspect_archive(source, heading, is_whole) if source.is_archive() else log.raw(source, heading))
+
+
+def _message_text(content: object, depth: int = MAX_NESTING) -> str:
     """The text of a message, of a list of messages, or of a list of their parts."""
-    if isinstance(content, list):
-        return "\n".join(filter(None, (_as_text(_message_text(part)) for part in content[:1000])))
-    return _message_text(content.get("content", content.get("text"))) if isinstance(content, dict) else _given(content)
+    if isinstance(content, list) and depth:
+        return "\n".join(filter(None, (_message_text(part, depth - 1) for part in content)))
+    if isinstance(content, dict) and depth:
+        return _message_text(content.get("content", content.get("text")), depth - 1)
+    return _as_text(content) if depth else ""
 
 
-def _inspect_scores(record: _Record) -> Iterator[tuple[str, str, Any, Any]]:
-    """Each score's name, scorer, value and answer. A scorer may give several, as a mapping."""
-    scores = record.get("scores")
-    for scorer, score in scores.items() if isinstance(scores, dict) else ():
-        value = _given(_dig(score, "value"))
-        parts = {f"{scorer}.{key}": v for key, v in value.items()} if isinstance(value, dict) else {scorer: value}
-        for name, part in parts.items():
-            grade = _INSPECT_GRADES.get(part, part) if isinstance(part, str) else part
-            yield name, scorer, grade, _dig(score, "answer")
+def _inspect_values(scorer: str, value: object, request: _Request) -> dict[str, object]:
+    """The chosen scores in a scorer's value, which may be a mapping. Inspect counts a word that it does not know as 0."""
+    found = {}
+    for key, part in value.items() if isinstance(value, dict) else [("", value)]:
+        name = f"{scorer}.{key}" if key else scorer
+        if request.wants(name, scorer, f"scores.{scorer}.value", f"scores.{scorer}.value.{key}"):
+            found[name] = (
+                _INSPECT_GRADES.get(part.lower(), _plain_number(part) or 0.0) if isinstance(part, str) else part
+            )
+    return found
 
 
-def _inspect_sample(record: _Record, with_reply: bool) -> _Item:
-    """A sample before any scorer: it has no name, score or extracted answer."""
-    reply = None
-    if with_reply:
-        reply = _given(_dig(record, "output.completion")) or _message_text(_dig(record, "output.choices.0.message"))
-        if isinstance(reply, str) and reply.startswith("attachment://"):
-            reply = _given(_dig(record, f"attachments.{reply.removeprefix('attachment://')}")) or reply
-    asked, expected = (_as_text(_message_text(record.get(key)))[:1000] for key in ("input", "target"))
-    hashes = _fingerprint(asked, expected), _fingerprint(asked)  # the wording or the target alone may differ by design
-    target = record.get("target") if with_reply else None
-    return _Item(record.get("epoch"), "", _id_text(record.get("id")), None, None, reply, None, target, *hashes)
+def _inspect_reduced(heading: _Record, name: str, reducer: str, rows: Iterable[_Rows], request: _Request) -> _Rows:
+    """One run of the values that a reducer made of each item's epochs."""
+    values: dict[str, object] = {}
+    for entry in map(_as_mapping, _as_list(heading.get("reductions"))):
+        for sample in map(_as_mapping, _as_list(entry.get("samples"))) if entry.get("reducer") == reducer else ():
+            scores = _inspect_values(_as_text(entry.get("scorer")), sample.get("value"), request)
+            values |= {_id_texts([sample.get("sample_id")])[0]: scores[name]} if name in scores else {}
+    items = {row["sample"]: row for own in rows for row in (dict(zip(own, cells)) for cells in zip(*own.values()))}
+    return {
+        role: [values.get(key) if role == "score" else row[role] for key, row in items.items()]
+        for role in next(iter(items.values()))
+    }
 
 
-def _inspect_items(source: _Source, records: _Lines, request: _Request) -> _Found:
-    chosen = re.sub(r"^scores\.|\.value(?=\.|$)", "", request.chosen_score() or "")
-    scorers: dict[str, str] = {}  # of each score's name
-    roster = []  # a sample that failed is unscored under every scorer, and those are known only at the end
-    for line, record in records:
-        sample, own = _inspect_sample(record, request.replies), []
-        for name, scorer, value, answer in _inspect_scores(record):
-            scorers[name] = scorer
-            if chosen in ("", name, scorer) and not (request.replies and scorer in own):
-                own += [name, scorer]
-                yield line, record, sample._replace(name=name, score=value, extracted=answer, parser=scorer)
-        if request.replies and not own and "extracted" in request.fields:
-            scorers[""] = ""
-            yield line, record, sample
-        elif not request.replies or (sample.reply and not own):
-            roster.append((line, {path: _dig(record, path) for path in chain(*request.fields.values())}, sample, own))
-    wanted = [name for name in scorers if chosen in ("", name) or name.startswith(chosen + ".")]
-    if not scorers:
-        source.fail("this Inspect log has no scores; score it with `inspect score`")
-    if not wanted:
-        raise _UsageError(f"--correct-field: {source.name} has no scorer {_quote(chosen)}. It has: {_listing(scorers)}")
-    if request.replies:  # a reply is listed once for each scorer
-        wanted = [names[0] for names in _grouped(_pick(scorers, wanted), wanted).values()]
-    for line, fields, sample, own in roster:
-        yield from ((line, fields, sample._replace(name=n, parser=scorers[n])) for n in wanted if n not in own)
+def _inspect_launch(log: _Log, heading: _Record, name: str, runs: dict[str, _Rows], recorded: _Record) -> _Launch:
+    """`recorded` is the log's own entry for this score and one reducer."""
+    metrics, reducer = _as_mapping(recorded.get("metrics")), _as_text(recorded.get("reducer"))
+    headline = next((_as_mapping(metrics[key]) for key in ("accuracy", "mean", "all") if key in metrics), {})
+    if reducer not in ("", "mean") and log.request.reduces:
+        runs = {"": _inspect_reduced(heading, name, reducer, runs.values(), log.request)}
+    elif reducer not in ("", "mean"):
+        headline = {}
+    weights: dict[_Name, float] = {}
+    if key := _as_text(_dig(headline, "params.group_key")):
+        groups = {
+            epoch: [_as_text(_dig(metadata, key)) for metadata in rows["metadata"]] for epoch, rows in runs.items()
+        }
+        runs = {epoch: {"label": groups[epoch], **rows, "stratum": groups[epoch]} for epoch, rows in runs.items()}
+        weights = dict.fromkeys(chain(*groups.values()), 1) if _dig(headline, "params.all") == "groups" else {}
+    is_whole = heading.get("status", "success") == "success" and not heading.get("invalidated")
+    account, model = (
+        "Inspect log" + (f", epochs reduced by {reducer}" if "" in runs and reducer else ""),
+        _as_text(_dig(heading, "eval.model")),
+    )
+    return _Launch(log, name, runs, account, model, (), False, weights, _as_figure(headline.get("value")), is_whole)
 
 
-def _is_helm(record: _Record) -> bool:
+def _inspect_launches(log: _Log) -> Iterator[_Launch]:
+    """A sample that failed is unscored under every scorer, and those are known only at the end."""
+    heading: _Record = {}
+    epochs: dict[str, _Rows] = defaultdict(dict)
+    scorers: dict[str, None] = {}
+    for line, record in _inspect_samples(log, heading, needs_samples=False):
+        scores: dict[str, object] = {}
+        for scorer, score in _as_mapping(record.get("scores")).items():
+            scores |= _inspect_values(scorer, _as_mapping(score).get("value"), log.request)
+            scorers[scorer] = None
+        asked, (key, epoch) = (
+            (_fingerprint(_message_text(record.get(part))) for part in ("input", "target")),
+            _id_texts([record.get("id"), record.get("epoch")]),
+        )
+        marks = tuple(asked)
+        log.add(
+            epochs[epoch],
+            line,
+            record,
+            id=key,
+            sample=key,
+            score=scores,
+            wording=marks,
+            prompt=marks[0],
+            metadata=record.get("metadata"),
+        )
+    names = dict.fromkeys(name for rows in epochs.values() for scores in rows["score"] for name in scores)
+    if epochs and not names:
+        way = f"no such scorer; it has: {_listing(scorers)}" if scorers else "no scores; score it with `inspect score`"
+        raise (_UsageError if scorers else AgreementError)(f"{log.path}: this Inspect log has {way}")
+    entries = list(map(_as_mapping, _as_list(_dig(heading, "results.scores"))))
+    for name in names:
+        runs = {
+            f"epoch {epoch}": epochs[epoch] | {"score": [own.get(name) for own in epochs[epoch]["score"]]}
+            for epoch in sorted(epochs, key=_natural)
+        }
+        own = [entry for entry in entries if name in (entry.get("name"), f"{entry.get('scorer')}.{entry.get('name')}")]
+        reducers = {_as_text(entry.get("reducer")): entry for entry in reversed(own)} or {"": {}}
+        for reducer in list(reversed(reducers))[: None if log.request.reduces else 1]:
+            launch = _inspect_launch(log, heading, name, runs, reducers[reducer])
+            yield launch._replace(score=f"{name},{reducer}") if len(reducers) > 1 and log.request.reduces else launch
+
+
+def _inspect_replies(log: _Log) -> Iterator[_Said]:
+    """A reply is listed once for each scorer. One that no scorer read gave each of them nothing."""
+
+    def found() -> Iterator[_Heard]:
+        scorers: dict[str, None] = {}
+        unread = []
+        for _, record in _inspect_samples(log, {}, needs_samples=True):
+            reply = _as_text(_dig(record, "output.completion")) or _message_text(
+                _dig(record, "output.choices.0.message")
+            )
+            if reply.startswith("attachment://"):
+                reply = _as_text(_dig(record, f"attachments.{reply.removeprefix('attachment://')}", reply))
+            key, epoch = _id_texts([record.get("id"), record.get("epoch")])
+            heard = _Heard(record, key, reply, repeat=f" (epoch {epoch})" * (epoch != "1"), target=record.get("target"))
+            for name, score in _as_mapping(record.get("scores")).items():
+                for value in islice(_inspect_values(name, _dig(score, "value"), log.request).values(), 1):
+                    scorers[name] = None
+                    yield heard._replace(parser=name, extracted=_dig(score, "answer"), score=value)
+            if reply and not record.get("scores"):
+                unread.append(heard)
+        if unread and not scorers and "extracted" not in log.request.fields:
+            raise AgreementError(f"{log.path}: this Inspect log has no scores; score it with `inspect score`")
+        yield from (heard._replace(parser=name) for heard in unread for name in scorers or [""])
+
+    return _said(log, found())
+
+
+# ---- HELM
+
+_HELM_STATS, _HELM_REPLIES = "per_instance_stats.json", "display_predictions.json"
+
+
+def _is_helm(record: _Record, _heading: _Record) -> bool:
     return {"instance_id", "train_trial_index"} <= record.keys() and ("stats" in record or "predicted_text" in record)
 
 
-def _helm_stats(record: _Record) -> dict[str, Any]:
-    stats = record.get("stats")
-    if isinstance(stats, list):
-        return {_as_text(_given(_dig(stat, "name.name"))): _given(_dig(stat, "mean")) for stat in stats}
-    return stats if isinstance(stats, dict) else {}
+def _helm_stats(stats: object) -> Iterator[tuple[str, str, object]]:
+    """The name, split and mean of each statistic that is not of perturbed copies."""
+    for stat in map(_as_mapping, _as_list(stats)):
+        about = _as_mapping(stat.get("name"))
+        if not about.get("perturbation") and not about.get("sub_split"):
+            yield _as_text(about.get("name")), _as_text(about.get("split")), stat.get("mean")
 
 
-def _helm_key(record: _Record) -> tuple[Any, Any]:
-    """The trial and the id of a record."""
-    instance, change = _id_text(record.get("instance_id")), record.get("perturbation")
-    return _id_text(record.get("train_trial_index")), instance and (instance, _as_text(change))
+def _helm_launches(log: _Log) -> Iterator[_Launch]:
+    """Each split is a result of its own. Every scenario numbers its instances alike, so the scenario is the question."""
+    source, choices = log.sources[0], dict[str, None]()
+    spec = _json_beside(source, "run_spec.json")
+    splits: dict[tuple[str, str], dict[str, _Rows]] = defaultdict(lambda: defaultdict(dict))
+    scenario = _fingerprint(_dig(spec, "scenario_spec"))
+    for line, record in log.each(log.raw(source)):
+        key, trial = _id_texts([record.get("instance_id"), record.get("train_trial_index")])
+        for name, split, mean in _helm_stats(None if record.get("perturbation") else record.get("stats")):
+            choices[name] = None
+            if log.request.wants(name) if "score" in log.request.fields else name == "exact_match":
+                log.add(splits[name, split][f"trial {trial}"], line, record, id=key, score=mean, question=scenario)
+    if choices and not splits:
+        raise _UsageError(f"{source.name} lacks that statistic. Pick one with --correct-field: {_listing(choices, 80)}")
+    if os.path.basename(source.path) == _HELM_REPLIES:
+        source.fail(f"HELM keeps scores in {_HELM_STATS}; give the run's folder")
+    recorded = {(name, split): mean for name, split, mean in _helm_stats(_json_beside(source, "stats.json"))}
+    for (name, split), runs in splits.items():
+        score, model = f"{name},{split}" if len(splits) > 1 else name, _as_text(_dig(spec, "adapter_spec.model"))
+        yield _Launch(log, score, dict(runs), "HELM run", model, headline=_as_figure(recorded.get((name, split))))
 
 
-def _helm_method(source: _Source) -> Any:
-    """Only multiple choice maps a reply to an answer; otherwise the whole reply is scored."""
-    path = os.path.join(os.path.dirname(source.path), "run_spec.json")
-    return _dig(_read_json(_Source(path)), "adapter_spec.method") if os.path.isfile(path) else None
+def _helm_replies(log: _Log) -> Iterator[_Said]:
+    """Only multiple choice maps a reply to an answer; otherwise the whole reply is scored. Scores are in another file."""
+    source, scores = log.sources[0], dict[tuple[str, ...], object]()
+    is_free_text = _dig(_json_beside(source, "run_spec.json"), "adapter_spec.method") == "generation"
+    stats, wanted = (
+        os.path.join(os.path.dirname(source.path), _HELM_STATS),
+        log.request.fields.get("score", ["exact_match"])[0],
+    )
+    for _, records in _json_records(_Source(stats)) if os.path.isfile(stats) else ():
+        for record in (record for record in records if not record.get("perturbation")):
+            key = tuple(_id_texts([record.get("instance_id"), record.get("train_trial_index")]))
+            scores.update((key, mean) for name, _, mean in _helm_stats(record.get("stats")) if name == wanted)
+
+    def found() -> Iterator[_Heard]:
+        for _, record in log.each(log.raw(source)):
+            if "predicted_text" not in record:
+                source.fail(f"this file holds no replies; give the run's folder or its {_HELM_REPLIES}")
+            (name, trial), reply = (
+                _id_texts([record.get("instance_id"), record.get("train_trial_index")]),
+                record["predicted_text"],
+            )
+            change, extracted = (
+                _as_text(record.get("perturbation")),
+                record.get("mapped_output", reply if is_free_text else None),
+            )
+            score = None if change else scores.get((name, trial))
+            yield _Heard(
+                record, (name, change), reply, extracted, "", f" (trial {trial})" * (trial != "0"), None, score
+            )
+
+    return _said(log, found())
 
 
-def _helm_items(source: _Source, records: _Lines, request: _Request) -> _Found:
-    """An instance may have a record for each family of metrics, so its score is in one of them."""
-    name = request.chosen_score() or "exact_match"
-    choices: dict[str, None] = {}
-    lacking: dict[tuple[Any, Any], tuple[int, _Record]] = {}
-    scored, is_free_text = set(), request.replies and _helm_method(source) == "generation"
-    for line, record in records:
-        stats, key = _helm_stats(record), _helm_key(record)
-        choices.update(dict.fromkeys(stats))
-        if request.replies and "predicted_text" not in record:
-            source.fail("this file holds no replies; give the run's folder or its display_predictions.json")
-        if name in stats or request.replies:
-            scored.add(key if not request.replies else None)
-            reply, split = record.get("predicted_text"), _given(_dig(record, "stats.0.name.split"))
-            extracted = record.get("mapped_output", reply if is_free_text else None)
-            yield line, record, _Item(key[0], name, key[1], stats.get(name), split, reply, extracted)
-        else:
-            lacking[key] = line, {**record, "stats": None}
-    if name not in choices and request.needs_score:
-        if os.path.basename(source.path).startswith("display_"):
-            source.fail("HELM keeps scores in per_instance_stats.json; give the run's folder")
-        raise _UsageError(
-            f"{source.name} has no stat {_quote(name)}. Pick one with --correct-field: {_listing(choices, 80)}"
+# ---- promptfoo, SWE-bench and EvalPlus: each is one JSON object
+
+
+def _document(log: _Log) -> _Record:
+    heading: _Record = {}
+    list(log.raw(log.sources[0], heading))
+    return heading
+
+
+def _listed(log: _Log, records: list[Any]) -> Iterator[_Record]:
+    return (record for _, record in log.each([_objects(log.sources[0], [0] * len(records), records)]))
+
+
+def _promptfoo_tests(log: _Log) -> Iterator[tuple[str, str, int, _Record]]:
+    """Each row's system, test and repeat. A test is known by its variables and assertions, and comes again if repeated."""
+    results, turns = _as_mapping(_document(log).get("results")), Counter[tuple[str, str]]()
+    records = sorted(
+        _listed(log, _as_list(results.get("results"))), key=lambda record: _as_figure(record.get("testIdx")) or 0
+    )
+    providers = {
+        _as_text(own.get("promptIdx")): _as_text(_dig(own, "provider.label") or _dig(own, "provider.id"))
+        for own in records
+    }
+    for record in records:
+        index, facts = _as_text(record.get("promptIdx")), _as_mapping(record.get("testCase"))
+        system = providers[index] + (f", prompt {index}" if [*providers.values()].count(providers[index]) > 1 else "")
+        test = " ".join(
+            _as_text(part) for part in (record.get("vars") or facts.get("description"), facts.get("assert")) if part
         )
-    for key, (line, record) in lacking.items():
-        if key not in scored:
-            yield line, record, _Item(key[0], name, key[1], _ABSENT)
+        turns[system, test] += 1
+        yield system, test, turns[system, test], record
 
 
-def _helm_predictions(source: _Source, records: _Lines, request: _Request) -> _Found:
-    """HELM keeps replies apart from scores; join them when the scores are needed."""
-    stats_path = os.path.join(os.path.dirname(source.path), "per_instance_stats.json")
-    if not (request.replies and request.needs_score and os.path.isfile(stats_path)):
-        yield from _helm_items(source, records, request)
-        return
-    stats = _Source(stats_path, request.encoding)
-    found = _helm_items(stats, _each_record(_records(stats, request)), request._replace(replies=False))
-    scores = {(item.run, item.id): item.score for _, _, item in found}
-    for line, record, item in _helm_items(source, records, request._replace(needs_score=False)):
-        yield line, record, item._replace(score=scores.get((item.run, item.id)))
+def _promptfoo_launches(log: _Log) -> Iterator[_Launch]:
+    systems: dict[str, dict[str, _Rows]] = defaultdict(lambda: defaultdict(dict))
+    path = log.request.fields.get("score", ["success"])[0]
+    for system, test, turn, record in _promptfoo_tests(log):
+        score = None if record.get("failureReason") == 2 else _dig(record, path, _ABSENT)  # 2 is an error
+        log.add(systems[system][f"repeat {turn}"], 0, record, id=test, score=score)
+    return (_Launch(log, path, dict(runs), "promptfoo results", system) for system, runs in systems.items())
+
+
+def _promptfoo_replies(log: _Log) -> Iterator[_Said]:
+    """Assertions read the whole reply, so there is no parse."""
+
+    def found() -> Iterator[_Heard]:
+        for system, test, turn, record in _promptfoo_tests(log):
+            reply = _dig(record, "response.output")
+            yield _Heard(
+                record, test, reply, reply, system, f" (repeat {turn})" * (turn > 1), None, record.get("success")
+            )
+
+    return _said(log, found())
+
+
+def _swe_bench_launches(log: _Log) -> Iterator[_Launch]:
+    """Empty patches and errors are wrong. A prediction that was submitted but lies outside the data set was never run."""
+    report, rows = _document(log), dict[str, list[Any]]()
+    lists = {key: list(map(_as_text, _as_list(value))) for key, value in report.items() if key.endswith("_ids")}
+    outcomes = [lists.get(f"{kind}_ids") for kind in ("resolved", "unresolved", "empty_patch", "error")]
+    ran, resolved = set(chain(*_known(outcomes))), set(lists["resolved_ids"])
+    keys = [key for key in lists["submitted_ids"] if key in ran or None in outcomes]
+    for record in _listed(
+        log, [{"id": key, "repo": key.rpartition("-")[0], "resolved": key in resolved} for key in keys]
+    ):
+        log.add(rows, 0, record, id=record["id"], score=record["resolved"])
+    absent = len(lists.get("incomplete_ids", ()))
+    remark = (
+        f"Counting the {absent:,} instances that were not submitted, {len(resolved) / (absent + len(keys)):.1%} are resolved."
+        if absent
+        else ""
+    )
+    yield from [_Launch(log, "resolved", {"": rows}, "SWE-bench report", remark=remark)] if rows else []
+
+
+def _evalplus_launches(log: _Log) -> Iterator[_Launch]:
+    """A sample passes `plus` only if it passes `base` too. Under --base-only it has no `plus_status`."""
+    document = _document(log)
+    samples = [
+        {**_as_mapping(own), "task_id": task} for task, listed in document["eval"].items() for own in _as_list(listed)
+    ]
+    scores: dict[str, dict[str, _Rows]] = defaultdict(lambda: defaultdict(dict))
+    turns: Counter[str] = Counter()
+    for record in _listed(log, samples):
+        turns[record["task_id"]] += 1
+        statuses = [record.get("base_status"), record.get("plus_status")]
+        for name, needed in ("base", statuses[:1]), ("plus", statuses):
+            if None not in needed and log.request.wants(name):
+                rows = scores[name][f"sample {turns[record['task_id']]}"]
+                log.add(rows, 0, record, id=record["task_id"], score=needed.count("pass") == len(needed))
+    for name, runs in scores.items():
+        yield _Launch(
+            log, name, dict(runs), "EvalPlus results", headline=_as_figure(_dig(document, f"pass_at_k.{name}.pass@1"))
+        )
+
+
+def _no_replies(log: _Log) -> Iterator[_Said]:
+    raise AgreementError(f"{log.path} holds the outcomes of tests and no parsed replies, so there is nothing to read")
+
+
+# ---- From a path to launches
 
 
 class _Harness(NamedTuple):
-    name: str
-    fits: Callable[[_Record], bool]  # told by a file's first record
-    items: Callable[[_Source, _Lines, _Request], _Found]
-    run_word: str = ""  # what it calls a repeat
-    first_run: str = ""
+    fits: Callable[[_Record, _Record], bool]  # told by the first record, or by the rest of a document that has none
+    launches: Callable[[_Log], Iterable[_Launch]]
+    replies: Callable[[_Log], Iterable[_Said]]
+    remark: str = ""  # for the reader of a sheet
+    labels_parsers: bool = False  # whether even a single parser names its label
 
 
-_LM_EVAL = _Harness("lm-evaluation-harness", _is_lm_eval, _lm_eval_items)
+_INSPECT = _Harness(_is_inspect, _inspect_launches, _inspect_replies)
 _HARNESSES = (
-    _LM_EVAL,
-    _Harness("Inspect", _is_inspect, _inspect_items, "epoch ", "1"),
-    _Harness("HELM", _is_helm, _helm_predictions, "trial ", "0"),
+    _Harness(_is_lm_eval, _lm_eval_launches, _lm_eval_replies, labels_parsers=True),
+    _INSPECT,
+    _Harness(
+        _is_helm,
+        _helm_launches,
+        _helm_replies,
+        "HELM turns the letter in a reply into the text of that option, so a letter beside an option's text is usual.",
+    ),
+    _Harness(
+        lambda _, rest: "promptIdx" in _as_mapping(_dig(rest, "results.results.0")),
+        _promptfoo_launches,
+        _promptfoo_replies,
+    ),
+    _Harness(lambda _, rest: {"resolved_ids", "submitted_ids"} <= rest.keys(), _swe_bench_launches, _no_replies),
+    _Harness(lambda _, rest: "hash" in rest and isinstance(rest.get("eval"), dict), _evalplus_launches, _no_replies),
+    _Harness(lambda _record, _rest: True, _own_launches, _own_replies),
 )
 
 
-# ---- From a path to items
+def _harness_of(log: _Log) -> _Harness:
+    if _is_inspect_archive(log.sources[0]):
+        return _INSPECT
+    heading: _Record = {}
+    _, records = next(log.raw(log.sources[0], heading), (0, [{}]))
+    return next(harness for harness in _HARNESSES if harness.fits(records[0], heading))
 
 
 def _run_files(path: str, replies: bool) -> list[str]:
     """The files that a path stands for: itself, or the logs in a harness's folder."""
     if not os.path.isdir(path):
         return [path]
-    helm = "display_predictions.json" if replies else "per_instance_stats.json"
+    helm = _HELM_REPLIES if replies else _HELM_STATS
     folders = {}
     for folder, inner, names in os.walk(path):
         logs = [os.path.join(folder, n) for n in sorted(names) if n == helm or _lm_eval_name(n)]
@@ -5604,478 +7455,247 @@ def _run_files(path: str, replies: bool) -> list[str]:
     return folders.popitem()[1]
 
 
-def _archive_records(source: _Source, summaries_suffice: bool) -> Iterator[_Records]:
-    """The samples in an Inspect .eval archive."""
-    import zipfile
-
-    with source.stored() as stream:
-        try:
-            archive = zipfile.ZipFile(stream)
-        except (zipfile.BadZipFile, ValueError, NotImplementedError, OSError) as error:
-            source.fail(f"the archive is broken or cut off ({error})")
-        members = {member.filename: member for member in archive.infolist()}  # the last of a name counts
-        names = [name for name in members if name.startswith("samples/") and name.endswith(".json")]
-        if "summaries.json" in members and (summaries_suffice or not names):
-            names = ["summaries.json"]
-        if not names:
-            source.fail("this archive holds no Inspect samples. If it is a workbook (.xlsx), save it as CSV")
-        source.heading["status"] = "started"  # until the header, which is written last, says otherwise
-        for name in ["header.json"] * ("header.json" in members) + names:
-            if members[name].file_size > MAX_MEMBER_BYTES:
-                source.fail(f"{name} unpacks to more than the limit of {MAX_MEMBER_BYTES:,} bytes")
-            try:
-                with archive.open(members[name]) as member:
-                    data = member.read(members[name].file_size + 1)
-            except Exception as error:  # each compression method has errors of its own
-                if members[name].compress_type == 93 and isinstance(error, (NotImplementedError, RuntimeError)):
-                    raise _UsageError(
-                        f"{source.name} is compressed with Zstandard, which this Python cannot read. Run under "
-                        "Python 3.14 or later, or convert it with `inspect log convert --to json --output-dir DIR LOG`"
-                    ) from None
-                source.fail(f"{name} cannot be unpacked ({error})")
-            value = _parse_json(source, data, None, f"{name}: ")
-            records = value if isinstance(value, list) else [value]
-            if name == "header.json":
-                source.heading = _objects(source, [0], [value])[1][0]
-            else:
-                yield _objects(source, [0] * len(records), records)
+def _open_logs(sides: Sequence[Sequence[str]], request: _Request, joins_files: bool = True) -> list[list[_Log]]:
+    """For each side, a log for each path. The lm-eval files of one folder, as a shell's * gives them, are one log."""
+    groups = []
+    for side, paths in enumerate(sides):
+        keys = [
+            os.path.dirname(path) if joins_files and _lm_eval_name(path) else index for index, path in enumerate(paths)
+        ]
+        for key, own in _grouped(keys, paths).items():
+            groups.append((side, str(key) or "." if own[1:] else own[0], own if own[1:] else _run_files(own[0], False)))
+    _check_range("the number of runs", len(groups), 1, MAX_RUNS)
+    names = _short_names([path for _, path, _ in groups])
+    logs = [_Log(path, name, files, request) for (_, path, files), name in zip(groups, names)]
+    _check_distinct(source for log in logs for source in log.sources)
+    return [[log for log, group in zip(logs, groups) if group[0] == side] for side in range(len(sides))]
 
 
-def _known_fields(request: _Request, row: Sequence[str]) -> int:
-    known = {*" ".join(_USUAL_FIELDS.values()).split(), *map(_fold, chain(*request.fields.values()))}
-    return len(known & {_fold(cell) for cell in row if len(cell) < 100})
+def _launches(log: _Log) -> list[_Launch]:
+    launches = list(_harness_of(log).launches(log))
+    log.check(bool(launches))
+    return launches
 
 
-def _records(source: _Source, request: _Request) -> Iterator[_Records]:
-    """The records of a run file in any container, in batches that are never empty."""
-    if source.start().startswith(b"PK\x03\x04"):
-        plain = not (request.replies or request.where or set(request.fields) - {"score"})
-        yield from filter(itemgetter(1), _archive_records(source, plain))
-    elif _is_json(source, head := source.head()):
-        yield from _json_records(source, head)
-    else:
-        table = _Csv(source, head, partial(_known_fields, request))
-        for name in filter(None, table.header):
-            _column_index(table, "", name)
-        is_series = len(table.header) == 2 and not table.header[0]  # pandas leaves the index unnamed
-        keys = ["index", table.header[1]] if is_series else table.header
-        for batch in table.batches():
-            yield batch.lines, list(map(dict, map(zip, repeat(keys), zip(*batch.columns))))
-
-
-def _rival_field(role: str, usual: Sequence[str], records: Sequence[_Record]) -> str | None:
-    """Of the fields with a usual name, one after the first that could be meant instead."""
-    if role == "id":  # a row number, or a copy of the id, is no rival
-        others = (name for name in usual[1:] if _fold(name).endswith("_id"))
-        return next((name for name in others if _field(records, name) != _field(records, usual[0])), None)
-    return usual[1] if usual[1:] and role in ("score", "extracted") else None
-
-
-def _each_record(batches: Iterable[_Records]) -> _Lines:
-    return chain.from_iterable(zip(*batch) for batch in batches)
-
-
-class _Log:
-    """One path on the command line, read as a stream of items."""
-
-    def __init__(self, path: str, request: _Request, files: Sequence[str] = ()) -> None:
-        self.path, self.request, self.notes = path, request, list[_Note]()
-        self.sources = [_Source(file, request.encoding) for file in files or _run_files(path, request.replies)]
-        self._rounds = _lm_eval_rounds([source.path for source in self.sources])
-        self.harness: _Harness | None = None
-        self.fields = dict(request.fields)
-        self.passed_over = 0  # rows that --where left out
-        told = (paths for role, paths in self.fields.items() if role != "score")  # an adapter looks for the score
-        self._unseen = set(chain(request.where, *told))  # fields that no row has had yet
-        self._first: list[_Record] = []
-        self._values: dict[str, set[str]] = defaultdict(set)  # some that the fields of --where take
-
-    def account(self) -> str:
-        """How the log was read, in words."""
-        if self.harness:
-            return f"{self.harness.name} log"
-        return ", ".join(
-            f"{role} from {' + '.join(map(_quote, paths))}" for role, paths in self.fields.items() if role != "prompt"
-        )
-
-    def _file_items(self, source: _Source) -> Iterator[_Items]:
-        batches = _records(source, self.request)
-        first = next(batches, None)
-        if first is None:
-            way = "give the folder that it is in" if "results" in source.heading else "a run has a record for each item"
-            raise _TooLittleData(f"{source.name} holds no rows; {way}")
-        self._first = self._first or first[1][:20]
-        self.harness = next((harness for harness in _HARNESSES if harness.fits(first[1][0])), None)
-        yield from (self._adapted if self.harness else self._plain)(source, chain([first], batches))
-        if source.heading.get("status", "success") != "success":
-            self.notes.append(_note("unfinished", source.name, _quote(source.heading["status"])))
-        reducers = _given(_dig(source.heading, "eval.config.epochs_reducer"))
-        if reducers not in (None, [], ["mean"]):
-            self.notes.append(_note("other-reducer", source.name, _clip(_as_text(reducers))))
-
-    def items(self) -> Iterator[_Items]:
-        found = False
-        for source in self.sources:
-            try:
-                for items in self._file_items(source):
-                    found = True
-                    yield items
-            except _NoReplies:
-                if not found and source is self.sources[-1]:
-                    raise
-                self.notes.append(_note("no-replies", source.name))
-        if self._unseen:
-            self._refuse(f"no row of {self.path} has the field {_quote(min(self._unseen))}")
-        if not found and self.passed_over:
-            values = "; ".join(f"{path} is {_listing(sorted(own))}" for path, own in self._values.items())
-            raise _UsageError(f"no row of {self.path} matches --where. Among its rows, {values}")
-        if not found:
-            score = self.request.chosen_score()
-            self._refuse(f"no row of {self.path} has a score {_quote(score) if score else 'of a known metric'}")
-
-    def _refuse(self, cause: str) -> NoReturn:
-        fields = dict.fromkeys(chain.from_iterable(map(_field_paths, self._first)))
-        raise _UsageError(f"{cause}. Its fields are: {_listing(fields, 40)}")
-
-    def _column(self, records: Sequence[_Record], path: str) -> list[Any]:
-        column = _field(records, path)
-        if path in self._unseen and column.count(_ABSENT) < len(column):
-            self._unseen.remove(path)
-        return column
-
-    def _kept(self, records: Sequence[_Record]) -> list[bool]:
-        kept = [True] * len(records)
-        for path, wanted in self.request.where.items():
-            texts = _id_texts(self._column(records, path))
-            if len(self._values[path]) < 20:
-                self._values[path].update(filter(None, texts))
-            kept = [keep and (text or "") in wanted for keep, text in zip(kept, texts)]
-        self.passed_over += kept.count(False)
-        return kept
-
-    def _columns(self, records: Sequence[_Record], roles: Iterable[str]) -> dict[str, Sequence[Any]]:
-        found = {role: [self._column(records, path) for path in self.fields[role]] for role in roles}
-        return {role: _ids(columns) if role == "id" else columns[0] for role, columns in found.items()}
-
-    def _find_fields(self, source: _Source, batches: Iterator[_Records]) -> Iterator[_Records]:
-        """Look for usual names until every required role has a field; start again if that took long."""
-        roles, taken = self.request.roles(), set(chain(*self.fields.values()))
-        for index, batch in enumerate(batches):
-            keys = {_fold(key): key for key in dict.fromkeys(chain.from_iterable(batch[1])) if key not in taken}
-            for role in roles:
-                usual = [keys[name] for name in _USUAL_FIELDS.get(role, "").split() if name in keys]
-                if usual and role not in self.fields:
-                    self.fields[role] = usual[:1]
-                    if roles[role] and (other := _rival_field(role, usual, batch[1])):
-                        self.notes.append(_note("other-field", source.name, _quote(other), _FIELD_FLAGS[role]))
-            if all(role in self.fields for role in roles if roles[role]):
-                return _records(source, self.request) if index else chain([batch], batches)
-        role = next(role for role in roles if roles[role] and role not in self.fields)
-        return self._refuse(f"{source.name} has no {role} field with a usual name; name it with {_FIELD_FLAGS[role]}")
-
-    def _check_score_field(self, source: _Source, records: Sequence[_Record]) -> None:
-        """The first rows may have failed, and so lack the field that holds the score in the rest."""
-        if "score" not in self.fields or "score" in self.request.fields:
-            return
-        (chosen,) = self.fields["score"]
-        better = set(takewhile(_fold(chosen).__ne__, _USUAL_FIELDS["score"].split())) - set(
-            chain(*self.fields.values())
-        )
-        if better and (found := better.intersection(chain(*records[::16]))):
-            source.fail(f"{_quote(chosen)} and {_quote(min(found))} could each be the score; pick with --correct-field")
-
-    def _plain(self, source: _Source, batches: Iterator[_Records]) -> Iterator[_Items]:
-        self._unseen.update(self.request.fields.get("score", ()))
-        for lines, records in self._find_fields(source, batches):
-            self._check_score_field(source, records)
-            if self.request.where:
-                for path in list(self._unseen):
-                    self._column(records, path)
-                kept = self._kept(records)
-                lines, records = list(compress(lines, kept)), list(compress(records, kept))
-            if records:
-                columns = self._columns(records, self.fields)
-                if "prompt" in columns:
-                    columns["prompt"] = list(map(_fingerprint, columns["prompt"]))
-                yield _Items(source, None, None, lines, columns)
-
-    def _selected(self, source: _Source, batches: Iterator[_Records]) -> _Lines:
-        task = (_lm_eval_name(source.path) or [None])[0]
-        for lines, records in batches:
-            for record in records if task else ():
-                record.setdefault("task", task)
-            for path in list(self._unseen):
-                self._column(records, path)
-            yield from compress(zip(lines, records), self._kept(records))
-
-    def _adapted(self, source: _Source, batches: Iterator[_Records]) -> Iterator[_Items]:
-        selected = self._selected(source, batches)
-        first = next(selected, None)
-        if first is None or self.harness is None:
-            return
-        found = self.harness.items(source, chain([first], selected), self.request)
-        while batch := list(islice(found, 64)):
-            for (run, name), rows in _grouped(((_id_text(i.run), i.name) for _, _, i in batch), batch).items():
-                lines, records, items = zip(*rows)
-                columns: dict[str, Sequence[Any]] = dict(zip(_Item._fields, zip(*items)))
-                columns.update(self._columns(records, set(self.fields) - {"score"}))
-                run = self._rounds.get(source.path, run) if self.harness == _LM_EVAL else run
-                yield _Items(source, run, name, lines, columns)
-
-
-# ---- From items to scored runs
+# ---- From raw scores to runs
 
 
 class _Scoring(NamedTuple):
+    spelling: _Spelling = _Spelling()
     threshold: float | None = None
     unscored_wrong: bool = False
     average_duplicates: bool = False
+    lower_is_better: bool = False
 
 
-def _score(raw: Any, threshold: float | None) -> float | str:
-    """A score, which may be out of range, or the reason there is none."""
-    if raw is _ABSENT:
-        return "score missing"
-    if isinstance(raw, bool):
-        return float(raw)
-    if isinstance(raw, str):
-        word = _fold(raw)
-        if word in _SCORE_WORDS:
-            return _SCORE_WORDS[word]
-        raw = _plain_number(word)
-        if raw is None and word not in ("", "nan", "null", "none", "na", "n/a"):
-            return "score not understood"
-    if raw is None or (isinstance(raw, float) and not math.isfinite(raw)):
-        return "unscored"
-    if not isinstance(raw, (int, float)):
-        return "score not understood"
-    if threshold is not None:
-        return float(raw >= threshold)
-    return 1.0 if 1 < raw < 1 + 1e-9 else float(max(min(raw, 1e300), -1e300))  # a sum may round to just past 1
+class _ScoredRun(NamedTuple):
+    """The score of each distinct id, and an account of every row."""
+
+    name: str
+    launch: _Launch
+    ids: Sequence[_Name]
+    scores: _Run
+    extras: Mapping[str, Sequence[Any]]  # labels and fingerprints, beside the ids
+    rows: int
+    left_out: Mapping[str, list[str]]  # under each reason, the rows
 
 
-class _Run:
-    """The usable scores of one run, and an account of every other row."""
-
-    def __init__(self, log: _Log, scoring: _Scoring) -> None:
-        self.log, self.scoring, self.name = log, scoring, log.path
-        self.rows = self.usable = self.counted_wrong = 0
-        self.ids: list[Any] = []
-        self.scores: Any = []  # a list while rows are added, then `_Scores`
-        self.extras: dict[str, list[Any]] = defaultdict(list)  # labels and hashes, beside the ids
-        self.left_out = dict.fromkeys(_LEFT_OUT, 0)
-        self.examples: dict[str, list[str]] = {reason: [] for reason in _LEFT_OUT}
-        self.out_of_range: str | None = None
-        self.sources: dict[_Source, None] = {}
-        self._known: dict[Any, float] = {} if scoring.threshold is not None else {0: 0, 1: 1}
-        self._labels: dict[Any, Any] = {}
-
-    def _leave_out(self, reason: str, example: str) -> None:
-        self.left_out[reason] += 1
-        if len(self.examples[reason]) < 5:
-            self.examples[reason].append(example)
-
-    def _row_score(self, source: _Source, line: int, key: Any, raw: Any) -> float | None:
-        score = "id missing" if key is None else _score(raw, self.scoring.threshold)
-        if score == "unscored" and self.scoring.unscored_wrong:
-            self.counted_wrong += 1
-            return 0
-        if isinstance(score, str):
-            place = f"line {line}" if key is None else _id_name(key)
-            self._leave_out(score, f"{place}: {_clip(_as_text(raw))}" if "understood" in score else place)
-            return None
-        if not 0 <= score <= 1:
-            place = f"line {line}" if line else f"item {_id_name(key)}"
-            self.out_of_range = self.out_of_range or f"{source.name}, {place}: the score {score:g} is outside 0 to 1"
-            return None
-        score = int(score) if score in (0, 1) else score  # so that a run of these alone can be bytes
-        if len(self._known) < 1000 and (isinstance(raw, str) or self.scoring.threshold is None or raw not in (0, 1)):
-            self._known[raw] = score
-        return score
-
-    def add(self, items: _Items) -> None:
-        ids, raws = items.columns["id"], items.columns["score"]
-        self.sources[items.source] = None
-        self.rows += len(ids)
-        scores: list[Any] | None = None
-        if all(ids):
-            with suppress(KeyError, TypeError):
-                scores = _pick(self._known, raws)
-        self.scores += scores or map(self._row_score, repeat(items.source), items.lines, ids, raws)
-        self.ids += ids
-        for role in items.columns.keys() & {"label", "question", "prompt"}:
-            column = items.columns[role]
-            if role == "label":
-                labels = _id_texts(column)
-                column = list(map(self._labels.setdefault, labels, labels))
-            self.extras[role] += column
-
-    def pack(self, last_ids: list[list[Any]]) -> None:
-        """Take less room, now that every row is in. Runs with the same ids share one list."""
-        with suppress(TypeError):
-            self.scores = bytes(self.scores)
-        self.ids = last_ids[0] if self.ids in last_ids else self.ids
-        last_ids[:] = [self.ids]
-
-    def finish(self, checked_ids: list[list[Any]]) -> None:
-        """Settle repeated and missing ids. Runs with the same ids are checked once."""
-        if self.ids in checked_ids:
-            self.ids = checked_ids[0]
-        elif len(distinct := set(self.ids)) < len(self.ids) or None in distinct:
-            rows = _grouped(self.ids, count())
-            rows.pop(None, None)
-            scores = [self._one_score(key, _scored(_pick(self.scores, own)), len(own)) for key, own in rows.items()]
-            firsts = [own[0] for own in rows.values()]
-            self.extras = {role: _pick(column, firsts) for role, column in self.extras.items()}
-            self.ids, self.scores = list(rows), scores
-        checked_ids[:] = [self.ids]
-        self.usable = self.rows - sum(self.left_out.values())
-
-    def _one_score(self, key: Any, scores: list[float], rows: int) -> float | None:
-        if rows == 1 or self.scoring.average_duplicates:
-            return _mean_score(scores)
-        for _ in scores:
-            self._leave_out("duplicate id", _id_name(key))
-        return None
+def _hashable(raws: Sequence[Any], scoring: _Scoring) -> Sequence[Any]:
+    """Python takes True for 1, but a threshold must not."""
+    if set(map(type, raws)).isdisjoint([list, dict, *[bool] * (scoring.threshold is not None)]):
+        return raws
+    return [_as_text(raw) if isinstance(raw, (list, dict, bool)) else raw for raw in raws]
 
 
-def _natural(text: Any) -> list[Any]:
-    """A sort key under which 10 follows 9."""
-    return [(len(part), part) if part.isdigit() else (0, part) for part in re.split(r"(\d+)", text or "")]
+def _score_table(raws: Collection[Any], scoring: _Scoring) -> dict[Any, float | str]:
+    """For each distinct raw value, its score or the reason that there is none."""
+    spelling = scoring.spelling
+    table: dict[Any, float | str] = dict.fromkeys(raws, "unscored")
+    given = spelling.given([raw for raw in raws if isinstance(raw, str)])
+    words = {text: _SCORE_WORDS[_fold(text)] for text in given if text[-1] > "9" and _fold(text) in _SCORE_WORDS}
+    texts = [text for text in given if text not in words and text.lower() != "none"]
+    codes = set(_known(map(_plain_number, spelling.missing or ())))
+    found = {raw: raw for raw in raws if isinstance(raw, (int, float))} | dict(zip(texts, spelling.numbers(texts)))
+    numbers = {
+        raw: float(n) for raw, n in found.items() if n is not None and abs(n) <= MAX_MAGNITUDE and n not in codes
+    }
+    table.update({raw: "score not understood" for raw, number in found.items() if number is None})
+    table.update({_ABSENT: "score missing"} if _ABSENT in table else {})
+    if not all(0 <= number <= 1 for number in numbers.values()):
+        apart = set(_set_apart(set(numbers.values())))
+        spelling.ask_if_missing(
+            [_as_text(raw) for raw in numbers if numbers[raw] in apart], (), "lies apart from the other scores"
+        )
+    if scoring.threshold is not None:
+        numbers = {raw: float(number >= scoring.threshold) for raw, number in numbers.items()}
+    table.update(
+        {raw: 1.0 if 1 < number < 1 + 1e-9 else number for raw, number in numbers.items()}
+    )  # a sum may round past 1
+    table.update(words)
+    scores = [score for score in table.values() if not isinstance(score, str)]
+    if scoring.unscored_wrong and scores:
+        worst = _Yardstick(min(scores), max(scores), 1, False).ends()[scoring.lower_is_better]
+        table.update({raw: worst for raw, score in table.items() if score in ("unscored", "score not understood")})
+    return table
 
 
-class _ScoredLog(NamedTuple):
-    log: _Log
-    runs: dict[str | None, list[_Run]]  # under the name of each score, oldest first
+def _scored_run(
+    name: str, launch: _Launch, rows: _Rows, table: Mapping[Any, float | str], scoring: _Scoring
+) -> _ScoredRun:
+    ids, raws = rows["id"], _hashable(rows["score"], scoring)
+    scores: list[Any] = _pick(table, raws)
+    extras: _Rows = {
+        role: rows[role] for role in ("label", "stratum", "cluster", "question", "wording", "prompt") if role in rows
+    }
+    left_out: dict[str, list[str]] = {reason: [] for reason in _LEFT_OUT}
+    distinct = set(ids)
+    for row, score in enumerate(scores) if "" in distinct or str in set(map(type, scores)) else ():
+        if not ids[row] or isinstance(score, str):
+            place = _id_name(ids[row]) or f"line {rows['line'][row]}"
+            reason = score if ids[row] else "id missing"
+            left_out[reason].append(
+                f"{place}: {_clip(_as_text(raws[row]))}" if reason == "score not understood" else place
+            )
+            scores[row] = None
+    if len(distinct) < len(ids) or "" in distinct:
+        members = {key: own for key, own in _grouped(ids, count()).items() if key}
+        for key, own in members.items() if not scoring.average_duplicates else ():
+            left_out["duplicate id"] += [_id_name(key)] * len(_known(_pick(scores, own))) if own[1:] else []
+        scores = [
+            None if own[1:] and not scoring.average_duplicates else _mean_score(_pick(scores, own))
+            for own in members.values()
+        ]
+        extras = {role: [column[own[0]] for own in members.values()] for role, column in extras.items()}
+        ids = list(members)
+    return _ScoredRun(name, launch, ids, scores, extras, len(rows["id"]), left_out)
 
 
-def _read_runs(log: _Log, name: str, scoring: _Scoring, last_ids: list[list[Any]]) -> _ScoredLog:
-    runs: dict[str | None, dict[Any, _Run]] = defaultdict(dict)
-    for items in log.items():
-        if items.run not in runs[items.name]:
-            if len(runs[items.name]) == MAX_RUNS:
-                raise _UsageError(f"{log.path} holds more than the limit of {MAX_RUNS} runs")
-            runs[items.name][items.run] = _Run(log, scoring)
-        runs[items.name][items.run].add(items)
-    has_repeats = len(set(chain(*runs.values()))) > 1
-    for key, run in chain.from_iterable(own.items() for own in runs.values()):
-        run.name = f"{name} ({log.harness.run_word}{key})" if log.harness and has_repeats else name
-        run.pack(last_ids)
-    return _ScoredLog(log, {score: _pick(own, sorted(own, key=_natural)) for score, own in runs.items()})
-
-
-def _short_names(paths: Sequence[str]) -> list[str]:
-    """The shortest end of each path that tells it from the others."""
-    parts = [os.path.abspath(path).split(os.sep) for path in paths]
-    names = []
-    for own in parts:
-        depth = next((d for d in range(1, len(own)) if sum(p[-d:] == own[-d:] for p in parts) == 1), 0)
-        names.append(os.sep.join(own[-depth:]))
-    return names
-
-
-def _open_logs(paths: Sequence[str], request: _Request) -> list[_Log]:
-    """A log for each path. The lm-eval files of one run, as a shell's * gives them, are one log."""
-    stamps = {path: name[1] for path in paths if (name := _lm_eval_name(path))}
-    for files in _grouped(map(os.path.dirname, stamps), stamps).values():
-        stamps.update({path: run or "" for path, run in _lm_eval_rounds(files).items()})
-    keys = [(os.path.dirname(p) or ".", stamps[p]) if p in stamps else index for index, p in enumerate(paths)]
+def _scored_runs(launches: Sequence[_Launch], scoring: _Scoring) -> list[list[_ScoredRun]]:
+    """The runs of each launch. All are read together, so that a number means the same in each."""
+    columns = [
+        (launch, rows, _hashable(rows["score"], scoring)) for launch in launches for rows in launch.runs.values()
+    ]
+    try:
+        table = _score_table(set().union(*(raws for _, _, raws in columns)), scoring)
+    except _BadText as fault:
+        places = (
+            (launch, line, raw)
+            for launch, rows, raws in columns
+            for line, raw in zip(rows["line"], raws)
+            if raw is not _ABSENT
+        )
+        launch, line, raw = next(place for place in places if _as_text(place[2]) in fault.texts)
+        raise fault.at(launch.log.path + f", line {line}" * bool(line), _as_text(raw)) from None
+    for launch in launches:
+        for key in (
+            key
+            for rows in launch.runs.values()
+            if "id" not in launch.log.request.fields
+            for key in _summary_rows(rows, table, scoring)
+        ):
+            readings = [_Reading("If it is an item", ["--id-field", "id|task_id|index"], _AS_READ)]
+            raise _Doubt(
+                f"{launch.log.path}: {_quote(key)} looks like a row of totals or a summary; remove it", readings
+            )
     return [
-        _Log(os.path.join(*key), request, files) if isinstance(key, tuple) and files[1:] else _Log(files[0], request)
-        for key, files in _grouped(keys, paths).items()
+        [
+            _scored_run(_run_name(launch, repeat_name, launches), launch, rows, table, scoring)
+            for repeat_name, rows in launch.runs.items()
+        ]
+        for launch in launches
     ]
 
 
-def _check_distinct(logs: Sequence[_Log]) -> None:
-    seen = set()
-    for source in chain.from_iterable(log.sources for log in logs):
-        status = os.stat(0 if source.path == "-" else source.path)
-        identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(source.path)
-        if identity in seen:
-            raise _UsageError(f"{source.name} is given twice; a run cannot be compared with itself")
-        seen.add(identity)
+def _summary_rows(rows: _Rows, table: Mapping[Any, float | str], scoring: _Scoring) -> Iterator[str]:
+    """Ids that name a summary. A function called `sum` may be an item, but then it is right or wrong like the rest."""
+    for key in (
+        _summary_names(rows["id"]) if isinstance(rows["id"][0], str) and tuple not in set(map(type, rows["id"])) else ()
+    ):
+        (raw,) = _hashable([rows["score"][rows["id"].index(key)]], scoring)
+        if table[raw] not in (0, 1):
+            yield key
 
 
-def _read_logs(logs: Sequence[_Log], scoring: _Scoring) -> list[_ScoredLog]:
-    """A second process may read half of them. Its ids are checked here, where they are mostly known already."""
-
-    def read(part: slice) -> list[_ScoredLog]:
-        last_ids: list[list[Any]] = []
-        return [_read_runs(log, name, scoring, last_ids) for log, name in zip(logs[part], names[part])]
-
-    def finished(part: list[_ScoredLog]) -> list[_ScoredLog]:
-        for run in (run for log in part for runs in log.runs.values() for run in runs):
-            run.finish(checked_ids)
-        return part
-
-    _check_range("the number of runs", len(logs), 1, MAX_RUNS)
-    _check_distinct(logs)
-    names, half = _short_names([log.path for log in logs]), len(logs) // 2
-    checked_ids: list[list[Any]] = []
-    codec = "pickle" if half and _worth_two_cores([source for log in logs for source in log.sources]) else None
-    first, second = _both(lambda: finished(read(slice(half))), partial(read, slice(half, None)), codec)
-    return first + finished(second)
+def _run_name(launch: _Launch, repeat_name: str, launches: Sequence[_Launch]) -> str:
+    """The shortest name that tells a run from the others in its log."""
+    own = [other for other in launches if other.log is launch.log]
+    system = launch.system if len({other.system for other in own}) > 1 else ""
+    detail = ", ".join(filter(None, [system, repeat_name if len(launch.runs) > 1 or len(own) > 1 else ""]))
+    return f"{launch.log.name} ({detail})" if detail else launch.log.name
 
 
-def _outline(source: _Source) -> tuple[int, bytes]:
-    """The size and the first bytes: enough to tell most files apart without a hash."""
-    with source.stored() as stream:
-        return source.size(), stream.read(_CHUNK)
+def _without_unknown_tasks(runs: Sequence[_ScoredRun]) -> Sequence[_ScoredRun]:
+    """A renamed lm-eval file has lost its task. If no run has two tasks, match by the rest of the id."""
+    if not all(run.ids and isinstance(run.ids[0], tuple) and "id" not in run.launch.log.request.fields for run in runs):
+        return runs
+    keys: list[Sequence[Any]] = [run.ids for run in runs]
+    tasks = [set(map(itemgetter(0), own)) for own in keys]
+    if {""} not in tasks or max(map(len, tasks)) > 1:
+        return runs
+    return [run._replace(ids=[key[1] for key in own]) for run, own in zip(runs, keys)]
 
 
-def _identical_runs(runs: Sequence[_Run]) -> list[tuple[_Run, _Run]]:
-    """The pairs of runs whose files are different files with the same bytes."""
-    outline, digest = lru_cache(None)(_outline), lru_cache(None)(_Source.sha256)
-    return [
-        (a, b)
-        for a, b in combinations(runs, 2)
-        if a.sources.keys() != b.sources.keys()
-        and all(list(map(fact, a.sources)) == list(map(fact, b.sources)) for fact in (outline, digest))
-    ]
+def _item_column(runs: Sequence[_ScoredRun], ids: Sequence[_Name], role: str) -> Sequence[str]:
+    """A text for each id, from the first run that gives it one. Empty if no run has any."""
+    columns = [(run.ids, _field_texts(list(run.extras[role]))) for run in runs if role in run.extras]
+    if columns and columns[0][0] == ids and all(columns[0][1]):
+        return columns[0][1]
+    texts: dict[_Name, str] = {}
+    for keys, own in reversed(columns):
+        texts.update(compress(zip(keys, own), own))
+    return [texts.get(key, "") for key in ids] if texts else ()
 
 
-def _item_labels(runs: Sequence[_Run], ids: Sequence[Any]) -> Sequence[Any]:
-    """The label of each id, from the first run that gives it one. Empty if no run has labels."""
-    runs = [run for run in runs if any(run.extras.get("label", ()))]
-    if not runs or (runs[0].ids == ids and all(runs[0].extras["label"])):
-        return runs[0].extras["label"] if runs else []
-    labels: dict[Any, Any] = {}
-    for run in reversed(runs):
-        labels.update(compress(zip(run.ids, run.extras["label"]), run.extras["label"]))
-    return list(map(labels.get, ids))
-
-
-def _without_unknown_tasks(runs: Sequence[_Run]) -> None:
-    """A renamed lm-eval file has lost its task. If no run has two tasks, match by doc_id alone."""
-    if all(run.log.harness == _LM_EVAL and "id" not in run.log.fields for run in runs):
-        tasks = [set(map(itemgetter(0), run.ids)) for run in runs]
-        if {""} in tasks and all(len(own) == 1 for own in tasks):
-            for run in runs:
-                run.ids = [("", doc_id) for _, doc_id in run.ids]
-
-
-def _first_mismatch(runs: Sequence[_Run], role: str) -> tuple[str, str, str] | None:
-    """An item whose hashes all differ between two runs: the names of the runs, and its id."""
+def _first_mismatch(runs: Sequence[_ScoredRun], role: str) -> tuple[str, str, str] | None:
+    """An item whose fingerprint differs between two runs: the names of the runs, and its id."""
     runs = [run for run in runs if any(run.extras.get(role, ()))]
     if all(run.ids == runs[0].ids and run.extras[role] == runs[0].extras[role] for run in runs):
         return None
-    seen: dict[Any, tuple[Any, _Run]] = {}
+    seen: dict[_Name, tuple[object, str]] = {}
     for run in runs:
-        for key, marks in compress(zip(run.ids, run.extras[role]), run.extras[role]):
-            earlier, other = seen.setdefault(key, (marks, run))
-            if all(map(ne, marks, earlier)):
-                return other.name, run.name, _quote(_id_name(key))
+        for key, mark in compress(zip(run.ids, run.extras[role]), run.extras[role]):
+            earlier, other = seen.setdefault(key, (mark, run.name))
+            if mark != earlier and type(mark) is type(earlier):
+                return other, run.name, _quote(_id_name(key))
     return None
 
 
+def _check_questions(runs: Sequence[_ScoredRun]) -> None:
+    cause = "{} and {} ask different questions under the id {}; compare runs of the same data set"
+    if found := _first_mismatch(runs, "question"):
+        raise AgreementError(cause.format(*found))
+    if "id" not in runs[0].launch.log.request.fields and (found := _first_mismatch(runs, "wording")):
+        ids = _USUAL_FIELDS["id"].split()
+        readings = [
+            _Reading(f"If {_quote(name)} names the same item in both", ["--id-field", name], _AS_READ)
+            for name in ids[:6]
+        ]
+        raise _Doubt(cause.format(*found), readings)
+
+
+def _identical_runs(runs: Sequence[_ScoredRun]) -> list[tuple[_ScoredRun, _ScoredRun]]:
+    """The pairs of runs whose files are different files with the same bytes."""
+    start, digest = cache(_Source.start), cache(_Source.sha256)
+    files = [list(run.launch.sources or run.launch.log.sources) for run in runs]
+    return [
+        (a, b)
+        for (a, left), (b, right) in combinations(zip(runs, files), 2)
+        if left != right
+        and a.scores == b.scores
+        and all(list(map(fact, left)) == list(map(fact, right)) for fact in (start, digest))
+    ]
+
+
 # ==================================================================================================
-# 13. Reading sheets
+# 17. Reading sheets
 # ==================================================================================================
 # A sheet is a sample of replies for a person to read. Each row's key says which sheet and label it
 # belongs to and how many rows there should be, so the tally can be checked from the rows alone.
 
 SHEET_FORMAT = 1
-_SHEET_COLUMNS = ("label", "id", "reply", "extracted", "target", "read", "misparsed", "notes", "key")
+_SHEET_COLUMNS = ("label", "id", "reply", "extracted", "target", "read", "misparsed", "notes", "run", "key")
+_LEAST_PER_LABEL, _LEAST_IN_ALL = 10, 50  # ten replies pass a parser that is 20% wrong in 38% of draws, and fifty in 5%
+_NOTHING = ("", "[invalid]", "[invalidanswer]", "[null]", '[""]', "NaN", "nan", "None", "null")
 _ONE_LABEL = "all"
 _CELL_LIMIT = 32_000  # UTF-16 units; spreadsheets cut a cell at 32,767
 _MISPARSED_MARKS = ("x", "bad", "1", "wrong", "misparsed")
@@ -6093,12 +7713,17 @@ class Reply(NamedTuple):
 
 
 class Draw(NamedTuple):
-    """The replies drawn for one label. `replies` and `unparsed` count the whole run."""
+    """The replies drawn for one label. The counts are of the whole run.
+
+    `unparsed` is None if the log holds no parse. `suspect` counts the replies scored wrong whose last
+    lines hold the target, and is None without targets or scores.
+    """
 
     replies: int
-    unparsed: int
+    unparsed: int | None
     eligible: int
     rows: list[Reply]
+    suspect: int | None = None
 
 
 class Tally(NamedTuple):
@@ -6115,11 +7740,21 @@ class Tally(NamedTuple):
 
 
 def _texts(values: Sequence[Any]) -> Sequence[str]:
-    return values if set(map(type, values)) == {str} else [_as_text(_given(value)) for value in values]
+    return values if set(map(type, values)) == {str} else [_as_text(None if v is _ABSENT else v) for v in values]
 
 
-def _is_unparsed(text: str) -> bool:
-    return text.strip() in ("", "[invalid]", "[invalidanswer]", "[]", "[null]", '[""]', "NaN", "nan")
+def _holds_target(reply: str, target: str) -> bool:
+    """Whether a reply's last lines hold the target, whole. A worked solution's target is what ends it."""
+    ending = re.search(r"####(.*)$|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}(?!.*\\boxed)", target[-500:], re.DOTALL)
+    answer = (ending[ending.lastindex or 0] if ending else target).strip()
+    tail = "\n".join(list(filter(str.strip, reply[-1000:].split("\n")))[-3:])
+    start = tail.find(answer) if answer else -1
+    while start >= 0:
+        before, after = tail[max(start - 2, 0) : start], tail[start + len(answer) :][:2]
+        if not re.search(r"(\w|\d[.,/]|(?<!\w)-)$", before) and not re.match(r"\w|[.,/]\d", after):
+            return True
+        start = tail.find(answer, start + 1)
+    return False
 
 
 class _Sampler:
@@ -6129,106 +7764,84 @@ class _Sampler:
     row have one hash, and are drawn once: ten copies are no more evidence than one.
     """
 
-    def __init__(self, size: int, seed: int, only: str | None = None, threshold: float | None = None) -> None:
-        _check_range("the number of replies per label", size, 1, MAX_DRAWN)
-        self.size, self.seed, self.only, self.threshold = size, seed, only, threshold
-        self.counts: dict[str, Counter[str]] = {name: Counter() for name in ("replies", "unparsed", "eligible")}
+    def __init__(self, size: int | None, seed: int, only: str | None = None, scoring: _Scoring | None = None) -> None:
+        _check_range("the number of replies per label", 1 if size is None else size, 1, MAX_DRAWN)
+        self.size, self.seed, self.only, self.scoring = size, seed, only, scoring or _Scoring()
+        self.counts: dict[str, Counter[str]] = defaultdict(Counter)  # by what is counted, then by label
+        self.has_parse = self.has_targets = False
         self.kept: dict[str, set[tuple[bytes, Reply]]] = defaultdict(set)
         self.bars: dict[str, bytes] = defaultdict(lambda: b"\xff" * 33)  # the hash to beat
 
-    def _is_wrong(self, raw: Any) -> bool:
-        score = _score(raw, self.threshold)
-        if not isinstance(score, str) and not 0 <= score <= 1:
-            raise AgreementError(
-                f"the score {score:g} is outside 0 to 1; pass --threshold X to count it right from X up"
-            )
-        return not isinstance(score, str) and score <= 0.5
+    def _are_wrong(self, raws: Sequence[object]) -> list[bool]:
+        raws = _hashable(raws, self.scoring)
+        table = _score_table(set(raws), self.scoring._replace(spelling=_Spelling(_MISSING, decimal="point")))
+        scores = {raw: score for raw, score in table.items() if not isinstance(score, str)}
+        if self.only in ("wrong", "suspect") and not all(0 <= score <= 1 for score in scores.values()):
+            raise AgreementError("a score is outside 0 to 1; pass --threshold X to count it right from X up")
+        return [0 <= scores.get(raw, 1) <= 0.5 for raw in raws]
 
-    def add(self, labels: Sequence[str], ids: Sequence[str], columns: Mapping[str, Sequence[Any]]) -> None:
+    def _kinds(self, said: _Said, replies: Sequence[str], extracted: Sequence[str]) -> dict[str, Sequence[bool]]:
+        """Which of these replies are unparsed, wrong and suspect."""
+        failures = {text for text in set(extracted) if text.strip() in _NOTHING}
+        kinds: dict[str, Sequence[bool]] = {"unparsed": [text in failures for text in extracted] if failures else []}
+        targets = _texts(said.targets)
+        if said.scores and (self.only == "wrong" or any(targets)):
+            kinds["wrong"] = self._are_wrong(said.scores)
+            kinds["suspect"] = [
+                is_wrong and _holds_target(*pair) for is_wrong, *pair in zip(kinds["wrong"], replies, targets)
+            ]
+            self.has_targets |= any(targets) and any(score is not None for score in said.scores)
+        return kinds
+
+    def add(self, said: _Said) -> None:
         from hashlib import blake2s
 
-        replies, extracted = _texts(columns["reply"]), _texts(columns["extracted"])
-        failures = set(filter(_is_unparsed, set(extracted)))
-        unparsed = list(map(failures.__contains__, extracted)) if failures else []
+        replies, extracted, labels = (
+            _texts(said.replies),
+            _texts(said.extracted),
+            _texts(said.labels or [""] * len(said.ids)),
+        )
+        labels = _pick({text: _normalise(text) or _ONE_LABEL for text in set(labels)}, labels)
+        self.has_parse = self.has_parse or list(map(str.strip, replies)) != list(map(str.strip, extracted))
+        kinds = self._kinds(said, replies, extracted)
         self.counts["replies"].update(labels)
-        self.counts["unparsed"].update(compress(labels, unparsed))
+        for kind, marks in kinds.items():
+            self.counts[kind].update(compress(labels, marks))
         if len(self.counts["replies"]) > MAX_DRAWN:
             raise _UsageError(f"there are more than {MAX_DRAWN:,} labels; pick a --label-field with fewer values")
-        seed, bars = self.seed, self.bars
-        rows: Iterable[tuple[int, str, str, str]] = zip(count(), labels, ids, replies)
-        if self.only:
-            eligible = unparsed if self.only == "unparsed" else list(map(self._is_wrong, columns["score"]))
-            self.counts["eligible"].update(compress(labels, eligible))
-            rows = compress(rows, eligible)
-        for index, label, key, reply in rows:
+        seed, bars, rows = self.seed, self.bars, zip(count(), labels, said.ids, replies)
+        for index, label, key, reply in compress(rows, kinds.get(self.only, ())) if self.only else rows:
             rank = blake2s(f"{seed} {key} {reply[-200:]}".encode("utf-8", "replace")).digest()
             if rank <= bars[label]:
-                target = _as_text(_given(columns["target"][index])) if "target" in columns else ""
-                self._keep(rank, Reply(label, key, reply, extracted[index], target))
+                self._keep(
+                    rank, Reply(label, key, reply, extracted[index], "".join(_texts(said.targets[index : index + 1])))
+                )
 
     def _keep(self, rank: bytes, row: Reply) -> None:
-        kept = self.kept[row.label]
+        kept, size = self.kept[row.label], self.size or _LEAST_IN_ALL
         kept.add((rank, row))
-        if len(kept) >= 2 * self.size:
-            lowest = sorted(kept)[: self.size]
+        if len(kept) >= 2 * size:
+            lowest = sorted(kept)[:size]
             self.kept[row.label], self.bars[row.label] = set(lowest), lowest[-1][0]
 
     def draws(self) -> dict[str, Draw]:
-        found = {}
+        sizes = range(_LEAST_PER_LABEL, _LEAST_IN_ALL)
+        enough = (size for size in sizes if sum(min(len(own), size) for own in self.kept.values()) >= _LEAST_IN_ALL)
+        size, found = self.size or next(enough, _LEAST_IN_ALL), {}
         for label in sorted(self.counts["replies"], key=_natural):
-            replies, unparsed, eligible = (counter[label] for counter in self.counts.values())
             rows = [
                 row._replace(extracted=row.extracted or None, target=row.target or None)
-                for _, row in sorted(self.kept[label])[: self.size]
+                for _, row in sorted(self.kept[label])[:size]
             ]
-            found[label] = Draw(replies, unparsed, eligible if self.only else replies, rows)
+            replies, unparsed, eligible, suspect = (
+                self.counts[kind][label] for kind in ("replies", "unparsed", self.only or "replies", "suspect")
+            )
+            found[label] = Draw(
+                replies, unparsed if self.has_parse else None, eligible, rows, suspect if self.has_targets else None
+            )
         if sum(len(draw.rows) for draw in found.values()) > MAX_DRAWN:
             raise _UsageError(f"a sheet is limited to {MAX_DRAWN:,} rows; lower -n")
         return found
-
-
-def _reply_ids(items: _Items, harness: _Harness | None) -> Sequence[str]:
-    """What a sheet calls each reply: its id or else its line, and its repeat after the first."""
-    ids = items.columns.get("id") or [None] * len(items.lines)
-    if not harness and all(ids) and isinstance(ids[0], str):
-        return ids
-    suffix = f" ({harness.run_word}{items.run})" if harness and items.run not in (None, harness.first_run) else ""
-    return [(_id_name(key) if key else f"line {line}") + suffix for key, line in zip(ids, items.lines)]
-
-
-def _draw_from(log: _Log, sampler: _Sampler) -> dict[str, Draw]:
-    for items in log.items():
-        labels = _label_texts(items.columns["label"]) if "label" in log.fields else [""] * len(items.lines)
-        if log.harness:
-            labels = list(map(_id_name, zip(items.columns["parser"], labels)))
-        named = labels if all(labels) else [label or _ONE_LABEL for label in labels]
-        sampler.add(named, _reply_ids(items, log.harness), items.columns)
-    return sampler.draws()
-
-
-def _label_texts(values: Sequence[Any]) -> Sequence[str]:
-    texts = _texts(values)
-    return _pick({text: _normalise(text) or "(no label)" for text in set(texts)}, texts)
-
-
-def draw_sample(replies: Iterable[Mapping[str, Any]], n: int = 10, *, seed: int = SEED) -> dict[str, Draw]:
-    """Draw `n` replies per label from mappings with `id`, `reply`, `extracted` and maybe `label`.
-
-    >>> draw_sample([{"id": i, "reply": "It is 4.", "extracted": None} for i in range(50)])["all"].unparsed
-    50
-    """
-    if not isinstance(replies, Iterable) or not isinstance(n, int):
-        raise _UsageError("give an iterable of replies, and a whole number for n")
-    sampler, stream = _Sampler(n, seed), iter(replies)
-    while records := list(islice(stream, 1000)):
-        try:
-            ids, texts, extracted = zip(*map(itemgetter("id", "reply", "extracted"), records))
-            labels = _label_texts([record.get("label", _ONE_LABEL) for record in records])
-            columns = {"reply": texts, "extracted": extracted, "target": [r.get("target") for r in records]}
-            sampler.add(labels, list(map(str, ids)), columns)
-        except (KeyError, TypeError, AttributeError) as error:
-            raise AgreementError(f"each reply is a mapping with id, reply and extracted ({error})") from None
-    return sampler.draws()
 
 
 # ---- Writing a sheet
@@ -6236,26 +7849,29 @@ def draw_sample(replies: Iterable[Mapping[str, Any]], n: int = 10, *, seed: int 
 
 @lru_cache(maxsize=1)
 def _typed_text() -> re.Pattern[str]:
-    """Lower-case text that a spreadsheet may take for a number, a date or a truth value."""
+    """Lower-case text that a spreadsheet may take for a number, a date or a truth value. A weekday may lead a date."""
+    month = r"(jan|feb|fév|m[aä]r|a[pvb]r|ma[iy]|ju[nli]|a[ug][go]|sep|o[ck]t|nov|d[eéi][cz])\w*"
+    weekday = r"(mo|tu|we|th|fr|sa|su|di|mi|do|so|lu|ma|me|je|ju|v[ei])\w*[.,\s]+"
     return re.compile(
-        r"\W*\d|(jan|feb|fév|m[aä]r|a[pvb]r|ma[iy]|ju[nli]|a[ug][go]|sep|o[ck]t|nov|d[eéi][cz])\w*\W*\d"
-        r"|(true|false|wahr|falsch|vrai|faux|verdadero|falso|vero|waar|onwaar)$"
+        rf"({weekday})?(\W*\d|{month}\W*\d)|(true|false|wahr|falsch|vrai|faux|verdadero|falso|vero|waar|onwaar)$"
     )
+
+
+def _is_formula(text: str) -> bool:
+    return text[:1] in ("\t", "\n", "\r") or _normalise(text[:200])[:1] in ("=", "+", "-", "@")
 
 
 def _cell(text: str) -> str:
     """Text that a spreadsheet shows as it is: never run, made a number or a date, or cut at its end."""
-    if len(text) < 50 and text.isascii() and text.isidentifier():  # most ids: of all below, only the last test applies
-        return "'" + text if _typed_text().match(text.lower()) else text
     text = _visible(text.replace("\r\n", "\n"), keep="\n\t")
     if len(text) > _CELL_LIMIT // 2 and len(text.encode("utf-16")) > 2 * _CELL_LIMIT:
         gap = f"\n[... {len(text) - 15_000:,} characters left out; sheet.html has them ...]\n"
         text = text[:3000] + gap + text[-12_000:]
     start = _fold(text[:200])
-    is_formula = start[:1] in ("=", "+", "-", "@", "'", "#") or text[:1] in ("\t", "\n")
     is_short_number = text.isascii() and text.isdigit() and len(text) <= 10 and (text == "0" or text[0] != "0")
-    looks_typed = len(start) < 50 and not is_short_number and _typed_text().match(start)
-    return "'" + text if is_formula or looks_typed else text
+    is_wordy = len(start) >= 50 and re.search(r"[^\W\de]", start)
+    looks_typed = not is_wordy and not is_short_number and _typed_text().match(start)
+    return "'" + text if _is_formula(text) or start[:1] in ("'", "#") or looks_typed else text
 
 
 def _csv_text(rows: Iterable[Sequence[object]]) -> str:
@@ -6305,23 +7921,26 @@ class _Sheet(NamedTuple):
     """The drawn rows by key. `labelled` is false when the run was not split by any label."""
 
     name: str
+    run: str
     rows: dict[str, Reply]
     labelled: bool
     only: str | None
+    remark: str
 
     def cells(self) -> list[list[str]]:
         """The table of sheet.csv, with its header."""
         has_target = any(row.target for row in self.rows.values())
         columns = [name for name in _SHEET_COLUMNS if has_target or name != "target"]
-        rows = ({**row._asdict(), "key": key} for key, row in self.rows.items())
+        rows = ({**row._asdict(), "run": self.run, "key": key} for key, row in self.rows.items())
         return [columns, *([_cell(row.get(name) or "") for name in columns] for row in rows)]
 
     def record(self) -> dict[str, Any]:
         rows = [{"key": key, "label": row.label, "id": row.id} for key, row in self.rows.items()]
-        return {"format": SHEET_FORMAT, "sheet": self.name, "labelled": self.labelled, "only": self.only, "rows": rows}
+        facts = {"sheet": self.name, "run": self.run, "labelled": self.labelled, "only": self.only}
+        return {"format": SHEET_FORMAT, **facts, "rows": rows}
 
 
-def _sheet(draws: Mapping[str, Draw], labelled: bool, only: str | None) -> _Sheet:
+def _sheet(draws: Mapping[str, Draw], run: str, labelled: bool, only: str | None, remark: str) -> _Sheet:
     drawn = [draw.rows for draw in draws.values() if draw.rows]
     name = _digest(_as_text(drawn), 10)
     rows = {
@@ -6329,7 +7948,7 @@ def _sheet(draws: Mapping[str, Draw], labelled: bool, only: str | None) -> _Shee
         for label, own in enumerate(drawn, 1)
         for number, row in enumerate(own, 1)
     }
-    return _Sheet(name, rows, labelled, only)
+    return _Sheet(name, run, rows, labelled, only, remark)
 
 
 # ---- The tally
@@ -6352,20 +7971,6 @@ def _tally(rows: int, read: int, misparsed: int, missing: int) -> Tally:
     return Tally(verdict, rows, read, misparsed, missing, _share(misparsed, read), bound, to_read)
 
 
-def tally_marks(rows: int, read: int, misparsed: int, *, missing: int = 0) -> Tally:
-    """The verdict for one label, from its rows, how many were read, and how many misparsed.
-
-    `rows_to_read` more, all parsed correctly, would bound the misparse rate under 10%.
-
-    >>> tally_marks(10, 10, 1).verdict, tally_marks(9, 9, 1).verdict
-    ('readable', 'parser')
-    """
-    _check_counts([rows, read, misparsed, missing])
-    if not (misparsed <= read <= rows and rows + missing):
-        raise AgreementError("a tally needs rows, no more of them read, and no more of those misparsed")
-    return _tally(int(rows), int(read), int(misparsed), int(missing))
-
-
 class _Mark(NamedTuple):
     line: int
     label: str
@@ -6374,6 +7979,7 @@ class _Mark(NamedTuple):
     misparsed: str
     key: str
     prints: tuple[str, str] | None  # None if the sheet has no replies
+    run: str
 
     def fault(self) -> str | None:
         if self.read not in ("", "x"):
@@ -6385,24 +7991,26 @@ class _Mark(NamedTuple):
         return "it has a mark under misparsed but no x under read" if self.misparsed and not self.read else None
 
 
-def _read_marks(source: _Source) -> tuple[list[_Mark], bool]:
+def _read_marks(source: _Source, opening: _Opening) -> tuple[list[_Mark], bool]:
     """The rows of a sheet, and whether it has keys."""
-    table = _Csv(source, source.head(), lambda row: len({_fold(cell[:20]) for cell in row} & set(_SHEET_COLUMNS)))
-    names = [_fold(name) for name in table.header]
+    grids = _grids(source, lambda row: len({_fold(cell[:20]) for cell in row} & set(_SHEET_COLUMNS)), opening)
+    names = [_fold(name) for name in grids[0].header]
     repeated = [name for name, times in Counter(names).items() if name and times > 1]
     if repeated:
         source.fail(f"the column {_quote(repeated[0])} is repeated; remove or rename the copy")
     lacking = [name for name in ("read", "misparsed") + ("label", "id") * ("key" not in names) if name not in names]
     if lacking:
-        source.fail(f"a reading sheet needs the column {_listing(lacking)}. Its columns are: {_listing(table.header)}")
+        source.fail(f"a reading sheet needs the column {_listing(lacking)}. Its columns are: {_listing(names)}")
     marks = []
-    for batch in table.batches():
-        columns = dict(zip(names, batch.columns))
-        cells = (columns.get(name, repeat("")) for name in ("label", "id", "reply", "read", "misparsed", "key"))
-        for line, label, item, reply, read, misparsed, key in zip(batch.lines, *cells):
+    for header, batch in ((grid.header, batch) for grid in grids for batch in grid.batches):
+        columns = dict(zip(map(_fold, header), batch.columns))
+        cells = (columns.get(name, repeat("")) for name in ("label", "id", "reply", "read", "misparsed", "key", "run"))
+        for line, label, item, reply, read, misparsed, key, run in zip(batch.lines, *cells):
+            if _LACKING in (read, misparsed, key):
+                source.fail("the row ends early. Keep a separator for each empty cell", line)
             prints = _row_prints(label, item, reply) if "reply" in columns else None
-            read, misparsed, key = map(_label_key, (read, misparsed, key))
-            marks.append(_Mark(line, _normalise(label), _normalise(item), read, misparsed, key, prints))
+            marked = _label_key(read), _label_key(misparsed), _fold(key)
+            marks.append(_Mark(line, _normalise(label), _normalise(item), *marked, prints, run.strip("'\0 ")))
     if not marks:
         raise _TooLittleData(f"{source.name} has no rows below its header")
     return marks, "key" in names
@@ -6412,7 +8020,7 @@ class _SheetRecord(NamedTuple):
     source: _Source
     sheet: str
     labelled: bool
-    only: Any
+    only: str
     labels: dict[_RowKey, str]
     ids: set[str]
 
@@ -6424,12 +8032,13 @@ def _read_record(path: str) -> _SheetRecord:
     if isinstance(version, int) and version > SHEET_FORMAT:
         source.fail(f"this record has format {version}, from a later release; upgrade agreement")
     rows = rows if version == SHEET_FORMAT and isinstance(rows, list) else []
-    keys = [_parse_key(_as_text(_given(_dig(row, "key")))) for row in rows]
-    labels = {key: _as_text(_given(_dig(row, "label"))) for key, row in zip(keys, rows) if key}
+    keys = [_parse_key(_as_text(_dig(row, "key"))) for row in rows]
+    labels = {key: _as_text(_dig(row, "label")) for key, row in zip(keys, rows) if key}
     if not labels or len(labels) < len(rows):
         source.fail("this is not the record of a reading sheet, or it is damaged; move it away to tally without it")
     ids = {_normalise(_cell(_as_text(row.get("id")))) for row in rows}
-    return _SheetRecord(source, next(iter(labels)).sheet, bool(record.get("labelled")), record.get("only"), labels, ids)
+    is_labelled, only = bool(record.get("labelled")), _as_text(record.get("only"))
+    return _SheetRecord(source, next(iter(labels)).sheet, is_labelled, only, labels, ids)
 
 
 def _find_record(sheet: str, told: str | None, fits: Callable[[_SheetRecord], bool]) -> _SheetRecord | None:
@@ -6469,16 +8078,16 @@ def _tally_of(marks: Sequence[_Mark], expected: int) -> Tally:
     return _tally(len(marks), sum(bool(mark.read) for mark in marks), misparsed, expected - len(marks))
 
 
-_Tallies = list[tuple[Any, Tally]]  # by label, which is None if the run had none
+_TalliesByLabel = list[tuple[Optional[str], Tally]]  # the label is None if the run had none
 
 
-def _keyless_tallies(source: _Source, marks: Sequence[_Mark]) -> _Tallies:
+def _keyless_tallies(source: _Source, marks: Sequence[_Mark]) -> _TalliesByLabel:
     _refuse_rows(source, marks, [(mark.label, mark.id) for mark in marks])
     groups = _grouped((mark.label for mark in marks), marks)
     return [(label or None, _tally_of(groups[label], len(groups[label]))) for label in sorted(groups, key=_natural)]
 
 
-def _keyed_tallies(marks: Sequence[_Mark], keys: Sequence[_RowKey], record: _SheetRecord | None) -> _Tallies:
+def _keyed_tallies(marks: Sequence[_Mark], keys: Sequence[_RowKey], record: _SheetRecord | None) -> _TalliesByLabel:
     labels, groups = keys[0].labels, _grouped((key.label for key in keys), marks)
     sizes = {key.label: key.rows for key in chain(keys, record.labels if record else ())}
     if record:
@@ -6490,32 +8099,732 @@ def _keyed_tallies(marks: Sequence[_Mark], keys: Sequence[_RowKey], record: _She
     return [(names.get(n) or f"label {n} of {labels}" if is_labelled else None, own) for n, own in tallies.items()]
 
 
-def _tally_sheet(source: _Source, told_record: str | None) -> tuple[_Tallies, _SheetRecord | None, list[_Note]]:
-    marks, has_keys = _read_marks(source)
+def _tally_sheet(
+    source: _Source, marks: Sequence[_Mark], has_keys: bool, told_record: str | None
+) -> tuple[_TalliesByLabel, _SheetRecord | None, list[_Note]]:
     if not has_keys:
         if record := _find_record(source.path, told_record, lambda record: all(m.id in record.ids for m in marks)):
             source.fail(f"the key column is gone, so the rows cannot be matched with {record.source.name}; restore it")
-        return _keyless_tallies(source, marks), None, [_note("no-keys")]
+        return (
+            _keyless_tallies(source, marks),
+            None,
+            [_warning("no-keys", "This sheet has no keys, so deleted rows cannot be noticed.")],
+        )
     found = [_parse_key(mark.key) for mark in marks]
     usual = next((name for name, _ in Counter(key.sheet for key in found if key).most_common(1)), None)
     record = _find_record(source.path, told_record, lambda record: record.sheet == usual)
     own = [key if key and (key in record.labels if record else key.sheet == usual) else None for key in found]
     _refuse_rows(source, marks, own)
     keys = list(filter(None, own))
-    notes = [_note("no-record")] if record is None else [_note("narrowed", record.only)] if record.only else []
-    changed = [mark.line for mark, key in zip(marks, keys) if mark.prints and mark.prints[1] != key.reply_print]
-    notes += [_note("reply-changed", _listing(changed))] if changed else []
+    notes = (
+        [_info("no-record", "The rows were checked by their keys, without the sheet's record.")]
+        if record is None
+        else []
+    )
+    if changed := [mark.line for mark, key in zip(marks, keys) if mark.prints and mark.prints[1] != key.reply_print]:
+        notes.append(
+            _warning(
+                "reply-changed",
+                f"The reply on line {_listing(changed)} was edited. Its mark counts for the reply that was drawn.",
+            )
+        )
     return _keyed_tallies(marks, keys, record), record, notes
 
 
 # ==================================================================================================
-# 14. The report model
+# 18. The library
 # ==================================================================================================
-# A command builds one `_Report` of raw values. The renderers know no command's name.
+# Python values become the same texts, labels and stores as a file's cells. Lists and arrays are taken
+# as told. A DataFrame has headers, so it is planned like a file.
 
-_OVERVIEW_ROWS = 20
-_LISTED = 15  # units, parts or items in a page; the JSON has them all
+
+def _python_text(value: Any) -> str:
+    """A Python or NumPy value as a cell would hold it. True is 1, and a float32 keeps the digits it was given."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, (list, tuple, set, frozenset)) or getattr(value, "shape", None):
+        return _as_text(sorted(map(_python_text, value)))
+    with suppress(TypeError):  # pandas.NA has no truth value
+        if value is not None and value == value:
+            if isinstance(value, int) or type(value).__name__ in ("bool", "bool_"):
+                return str(int(value))
+            return _as_text(value) if isinstance(value, (float, dict)) else str(value)
+    return ""
+
+
+def _python_texts(values: Iterable[Any], dtype: Any = None) -> tuple[list[str], list[int], dict[str, _Name]]:
+    """The distinct texts, the index of each value's, and the first value that had each text."""
+    values = list(values)
+    try:
+        distinct, codes = _distinct(values)
+    except TypeError:  # some are sets or lists
+        distinct, codes = _distinct(map(_python_text, values))
+    is_short = str(dtype).lower() in ("float32", "float16")
+    texts = [_python_text(dtype.type(value) if is_short and isinstance(value, float) else value) for value in distinct]
+    originals = dict(zip(reversed(texts), reversed(distinct)))
+    if len(originals) < len(texts):
+        texts, moves = _distinct(texts)
+        codes = _pick(moves, codes)
+    return texts, codes, originals
+
+
+def _python_rows(rows: Any, what: str) -> list[Any]:
+    """A list of rows, from any iterable or NumPy array."""
+    if hasattr(rows, "to_numpy"):
+        rows = rows.to_numpy()
+    if isinstance(rows, (str, bytes, Mapping)) or not isinstance(rows, Iterable):
+        raise AgreementError(f"{what} must be a sequence of rows")
+    listed = list(rows.tolist() if hasattr(rows, "tolist") else rows)
+    kinds = set(map(type, listed))
+    for kind in kinds:
+        if issubclass(kind, (str, bytes)) or not issubclass(kind, Iterable):
+            raise AgreementError(f"each row of {what} must be a sequence, not {kind.__name__}")
+    if len({issubclass(kind, Mapping) for kind in kinds}) > 1:
+        raise AgreementError(f"the rows of {what} must be all sequences or all mappings")
+    return listed
+
+
+def _distinct_rows(table: Any, what: str) -> tuple[list[tuple[Any, ...]], list[int], bool]:
+    """The distinct rows, and the index of each row among them. A mapping becomes its pairs, and the last result says so."""
+    if type(table).__name__ == "ndarray" and table.ndim == 2 and table.size and table.dtype.kind in "biuf":
+        from struct import iter_unpack
+
+        # Comparing the bytes of rows spares a Python object for each number.
+        keys, indexes = _distinct(
+            map(itemgetter(0), iter_unpack(f"{table.itemsize * table.shape[1]}s", table.tobytes()))
+        )
+        return (
+            list(map(tuple, type(table)((len(keys), table.shape[1]), table.dtype, b"".join(keys)).tolist())),
+            indexes,
+            False,
+        )
+    listed = _python_rows(table, what)
+    are_named = bool(listed) and isinstance(listed[0], Mapping)
+    rows = [tuple(row.items()) for row in listed] if are_named else list(map(tuple, listed))
+    try:
+        return *_distinct(rows), are_named
+    except TypeError:  # some ratings are sets or lists
+        return rows, list(range(len(rows))), are_named
+
+
+def _python_spelling(order: Any, missing: Any) -> _Spelling:
+    for name, given in ("order", order), ("missing", missing):
+        if given is not None and (isinstance(given, (str, set, frozenset)) or not isinstance(given, Collection)):
+            raise _UsageError(f"`{name}` must be a list of labels")
+    words = None if missing is None else list(map(_python_text, missing))
+    return _Spelling(words, order=[] if order is None else list(map(_python_text, order)), decimal="point")
+
+
+@contextmanager
+def _in_python_terms() -> Iterator[None]:
+    """Where the command would ask, a call raises. Its way out is an argument, not a flag."""
+    try:
+        yield
+    except _Doubt as doubt:
+        cause = re.sub(r"--(missing|order)\b", r"`\1`", str(doubt))
+        way = "" if "`" in cause else ". To read every column as a rater, pass the raters' columns as `frame.values`"
+        raise AgreementError(cause + way) from None
+
+
+def _with_originals(ratings: _Ratings, originals: Mapping[str, _Name]) -> _Ratings:
+    """With the caller's own objects for labels."""
+    labels = [originals.get(str(label), label) for label in ratings.scale.labels]
+    return ratings if ratings.scale.sets else ratings._replace(scale=ratings.scale._replace(labels=labels))
+
+
+def _listed_ratings(units: Any, spelling: _Spelling, metric: str) -> _Ratings:
+    """Each unit is a sequence with a place for each rater, or a mapping from rater to rating."""
+    rows, row_of, are_named = _distinct_rows(units, "units")
+    flat = list(chain.from_iterable(rows))
+    names = map(itemgetter(0), flat) if are_named else chain.from_iterable(map(range, map(len, rows)))
+    raters, givers = _distinct(names)
+    texts, codes, originals = _python_texts(
+        map(itemgetter(1), flat) if are_named else flat, getattr(units, "dtype", None)
+    )
+    values = _read_values(
+        texts, spelling._replace(split=""), _METRICS[metric].is_ordered, lambda: Counter(_pick(texts, codes))
+    )
+    if metric == "ratio" and values.scale.points and values.scale.points[0] < 0:
+        raise AgreementError(f"the ratio metric refuses the negative value {values.scale.points[0]:g}")
+    starts = [None if value is None else value * len(raters) for value in map(values.of_text.get, texts)]
+    ratings = zip(_pick(starts, codes), givers)
+    cells = [[start + rater for start, rater in islice(ratings, len(row)) if start is not None] for row in rows]
+    merged = _merge_units(cells, list(Counter(row_of).values()), (), values.scale, raters)
+    return _with_originals(merged._replace(units=range(len(row_of)), kind_of=_pick(merged.kind_of, row_of)), originals)
+
+
+def _is_frame(table: object) -> bool:
+    return hasattr(table, "columns") and hasattr(table, "iloc")
+
+
+def _frame_table(frame: Any, index_name: str | None) -> tuple[_Table, dict[str, _Name]]:
+    """A DataFrame as a table, led by its index if that is given a name; and the value behind each text."""
+    series = [(" ".join(map(str, name)) if isinstance(name, tuple) else str(name), own) for name, own in frame.items()]
+    columns, originals = [], dict[str, _Name]()
+    for name, own in [(index_name, frame.index)] * (index_name is not None) + series:
+        texts, codes, found = _python_texts(own.tolist(), own.dtype)
+        columns.append(_Column(name or "", texts, codes))
+        originals |= found
+    if not len(frame):
+        raise _TooLittleData("the DataFrame has no rows")
+    return _Table("", "the DataFrame", columns, range(1, len(frame) + 1)), originals
+
+
+def _without_margins(frame: Any) -> Any:
+    """Less the last row and column, if they are named as totals. pandas calls them All."""
+    rows, columns = (
+        len(side) - (len(side) > 2 and bool(_margin_names([str(side[-1])]))) for side in (frame.index, frame.columns)
+    )
+    return frame.iloc[:rows, :columns]
+
+
+def _frame_ratings(frame: Any, flags: _Flags) -> _Ratings:
+    has_index = type(frame.index).__name__ != "RangeIndex" and frame.index.is_unique and frame.index.nlevels == 1
+    table, originals = _frame_table(frame, "" if has_index else None)
+    has_header = all(isinstance(name, (str, tuple)) for name in frame.columns)
+    flags = flags._replace(opening=_Opening(no_header=not has_header))
+    if has_index and _is_crossed(table):
+        flags = flags._replace(layout="table")
+    elif has_index:
+        table, originals = _frame_table(_without_margins(frame), None)
+    groups = _gather(_plan_table(_Roles(table, flags)), flags).groups
+    if len(groups) > 1:
+        raise AgreementError(
+            f"the DataFrame holds several questions ({_listing(g.name for g in groups)}); pass one at a time"
+        )
+    names = {str(name): name for name in frame.columns}
+    ratings = groups[0].ratings._replace(raters=[names.get(str(name), name) for name in groups[0].ratings.raters])
+    return _with_originals(ratings, originals)
+
+
+def _python_ratings(units: Any, metric: str, order: Any, missing: Any, judge: _Name = None) -> _Ratings:
+    _choose("metric", metric, _METRICS)
+    spelling = _python_spelling(order, missing)
+    with _in_python_terms():
+        if _is_frame(units):
+            judges = None if judge is None else _join_list([judge])
+            ratings = _frame_ratings(units, _Flags(metric=metric, spelling=spelling, judge=judges))
+        else:
+            ratings = _listed_ratings(units, spelling, metric)
+    ratings.check()
+    return ratings
+
+
+def _check_counts(numbers: Iterable[Any]) -> None:
+    for number in numbers:
+        is_number = hasattr(number, "__float__") and not isinstance(number, (str, bytes))
+        if not (is_number and 0 <= number <= MAX_COUNT and number == int(number)):
+            raise AgreementError(f"a count is a whole number from 0 to {MAX_COUNT:,}, not {number!r}")
+
+
+def _count_rows(table: Any, what: str) -> tuple[list[tuple[int, ...]], list[int]]:
+    rows, row_of, are_named = _distinct_rows(table, what)
+    if len(set(map(len, rows))) != 1 or not rows[0] or are_named:
+        raise AgreementError(f"{what} must have rows of counts, all of one length")
+    try:
+        _check_counts(set().union(*rows))
+    except TypeError:
+        raise AgreementError(f"{what} must hold counts, not lists") from None
+    if not any(map(any, rows)):
+        raise AgreementError(f"{what} has a total of zero")
+    return [tuple(map(int, row)) for row in rows], row_of
+
+
+def _count_scale(labels: Sequence[Any]) -> tuple[_Scale, list[int]]:
+    """Weights go by position, or by the labels if they are numbers. Gives the scale, and the positions in its order."""
+    numbers = _known(_as_figure(_plain_number(_python_text(label))) for label in labels)
+    points = numbers if len(set(numbers)) == len(labels) else range(len(labels))
+    order = sorted(range(len(labels)), key=points.__getitem__)
+    return _Scale(_pick(labels, order), _pick(points, order), (), True), order
+
+
+def _frame_counts(frame: Any) -> Any:
+    """A DataFrame of counts, without its margins. A first column that describes the rows becomes its index."""
+    table, _ = _frame_table(frame, None)
+    roles = _Roles(table, _Flags(layout="counts"))
+    describing = roles.describing(roles.free)
+    labelled = frame.set_index(frame.columns[table.columns.index(describing[0])]) if describing else frame
+    return _without_margins(labelled.drop(columns=[frame.columns[table.columns.index(own)] for own in describing[1:]]))
+
+
+def _python_table(table: Any) -> _Ratings:
+    labels: Sequence[Any] = ()
+    if _is_frame(table):
+        table = _frame_counts(table)
+        down, across = ([_label_key(_python_text(label)) for label in side] for side in (table.index, table.columns))
+        if set(down) & set(across) and type(table.index).__name__ != "RangeIndex":
+            if sorted(down) != sorted(across):
+                raise AgreementError("the table must have the same labels down as across; reindex it")
+            table, labels = table.iloc[:, [across.index(label) for label in down]], list(table.index)
+    distinct, row_of = _count_rows(table, "the table")
+    rows = _pick(distinct, row_of)
+    if len(rows) != len(rows[0]):
+        raise AgreementError("the table must be square")
+    scale, order = _count_scale(labels or range(len(rows)))
+    cells = {
+        (x, y): rows[down][across]
+        for x, down in enumerate(order)
+        for y, across in enumerate(order)
+        if rows[down][across]
+    }
+    return _merge_units(
+        [[2 * x, 2 * y + 1] for x, y in cells], list(cells.values()), list(cells), scale, ["rows", "columns"]
+    )
+
+
+def _python_matrix(ratings_matrix: Any) -> _Ratings:
+    frame = _frame_counts(ratings_matrix) if _is_frame(ratings_matrix) else None
+    rows, row_of = _count_rows(ratings_matrix if frame is None else frame, "the ratings matrix")
+    scale, order = _count_scale(range(len(rows[0])) if frame is None else list(frame.columns))
+    ordered = rows if order == sorted(order) else [tuple(_pick(row, order)) for row in rows]
+    return _merge_counts(ordered, list(Counter(row_of).values()), range(len(rows)), scale)
+
+
+# ---- Ratings
+
+
+def krippendorff_alpha(
+    units: Iterable[Any],
+    metric: str = "nominal",
+    *,
+    order: Sequence[Any] | None = None,
+    missing: Sequence[Any] | None = None,
+    resamples: int = RESAMPLES,
+    seed: int = SEED,
+    panel_floor: int = PANEL_FLOOR,
+    percentile: bool = False,
+    diagnose: bool = False,
+) -> AlphaResult:
+    """Krippendorff's alpha with its 95% interval and verdict.
+
+    Each unit holds a rating per rater, as a sequence or as a mapping by name, with None or NaN for
+    missing. A rating may be a set, for the metrics `jaccard` and `masi`. A DataFrame is read like a
+    file. `order` lists ordered words from low to high, and `missing` replaces the words for missing.
+
+    >>> krippendorff_alpha([["a", "a", "a"], ["b", "b", None]] * 50).verdict
+    'panel-licensed'
+    """
+    draws = _checked_draws(resamples, seed)
+    _check_range("panel_floor", panel_floor, 2, math.inf)
+    ratings = _python_ratings(units, metric, order, missing)
+    fit = _alpha_fit(ratings, metric)
+    result = _alpha(ratings, fit, draws, panel_floor)._replace(
+        diagnosis=_diagnose(ratings, fit, None) if diagnose else None
+    )
+    return _with_percentile(result, ratings, fit, draws) if percentile else result
+
+
+def alpha_estimate(
+    units: Iterable[Any],
+    metric: str = "nominal",
+    *,
+    order: Sequence[Any] | None = None,
+    missing: Sequence[Any] | None = None,
+) -> float | None:
+    """Alpha alone, with no interval. None when every rating is the same.
+
+    >>> alpha_estimate([["a", "b"], ["b", "a"]])
+    -0.5
+    """
+    return _alpha_fit(_python_ratings(units, metric, order, missing), metric).alpha
+
+
+def icc(units: Iterable[Any], *, missing: Sequence[Any] | None = None) -> dict[str, Intraclass]:
+    """The six intraclass correlations, `ICC1` to `ICC3k`, over the units that every rater rated.
+
+    >>> round(icc([[1, 2], [3, 4], [5, 6]])["ICC2"].icc, 3)
+    0.889
+    """
+    ratings = _python_ratings(units, "interval", None, missing)
+    complete = _complete_rows(ratings, _Squared(ratings.scale).points)
+    if complete is None:
+        raise _TooLittleData("an intraclass correlation needs two units that every rater rated")
+    return _intraclass(*complete)
+
+
+def kappa_study(
+    units: Iterable[Any] | None = None,
+    *,
+    table: Iterable[Any] | None = None,
+    ratings_matrix: Iterable[Any] | None = None,
+    weights: str | None = None,
+    order: Sequence[Any] | None = None,
+    missing: Sequence[Any] | None = None,
+    resamples: int = RESAMPLES,
+    seed: int = SEED,
+) -> KappaResult:
+    """Cohen's or Fleiss's kappa with its interval, verdict and details.
+
+    Give `units` as for `krippendorff_alpha`, or counts as for `cohen_kappa` or `fleiss_kappa`.
+
+    >>> kappa_study(table=[[24, 3], [5, 8]]).verdict
+    'marginal'
+    """
+    is_ordered = _choose("weights", weights, _WEIGHTS).is_ordered
+    if sum(given is not None for given in (units, table, ratings_matrix)) != 1:
+        raise _UsageError("give one of units, table and ratings_matrix")
+    if units is not None:
+        ratings = _python_ratings(units, "interval" if is_ordered else "nominal", order, missing)
+    elif order is not None:
+        raise _UsageError("counts are ordered by position, so `order` does not apply")
+    else:
+        ratings = _python_matrix(ratings_matrix) if table is None else _python_table(table)
+        ratings.check()
+    return _kappa(ratings, weights, _checked_draws(resamples, seed))
+
+
+def _bare_kappa(ratings: _Ratings, weights: str | None) -> Kappa:
+    distance = _choose("weights", weights, _WEIGHTS)(ratings.scale)
+    fit, widest = _kappa_fit(ratings, distance), distance.widest(range(len(ratings.scale.labels)))
+    if fit.kappa is None:
+        raise AgreementError("kappa is undefined: chance agreement is 1")
+    return Kappa(fit.kappa, 1 - fit.observed / widest, 1 - fit.expected / widest)
+
+
+def percent_agreement(table: Iterable[Any]) -> float:
+    """The share, from 0 to 1, of a square table of counts that lies on its diagonal.
+
+    >>> percent_agreement([[24, 3], [5, 8]])
+    0.8
+    """
+    tallies = _python_table(table).tallies
+    return sum(units for tally, _, units in zip(*tallies) if len(tally) == 1) / sum(tallies.counts)
+
+
+def cohen_kappa(table: Iterable[Any], weights: str | None = None) -> Kappa:
+    """Cohen's kappa from a square table of counts: one rater down, the other across.
+
+    Weights go by position, or by the labels of a DataFrame if they are numbers. Its margins are dropped.
+
+    >>> cohen_kappa([[7, 1], [1, 7]])
+    Kappa(kappa=0.75, observed_agreement=0.875, chance_agreement=0.5)
+    """
+    return _bare_kappa(_python_table(table), weights)
+
+
+def fleiss_kappa(ratings_matrix: Iterable[Any], weights: str | None = None) -> Kappa:
+    """Fleiss's kappa from a row per unit that counts its ratings in each category.
+
+    >>> fleiss_kappa([[2, 0], [1, 1], [1, 1], [0, 2]]).kappa
+    0.0
+    """
+    ratings = _python_matrix(ratings_matrix)
+    if min(ratings.tallies.sizes) < 2:
+        raise AgreementError("every row of the ratings matrix needs at least two ratings")
+    return _bare_kappa(ratings, weights)
+
+
+def kappa_verdict(kappa: float) -> str:
+    """`good` from 0.75, `marginal` from 0.40, else `poor`."""
+    is_number = hasattr(kappa, "__float__") and not hasattr(kappa, "__len__")
+    _check_range("kappa", _exact(float(kappa)) if is_number else kappa, -1, 1)
+    return _kappa_band(float(kappa))
+
+
+def agreement_summary(
+    table: Iterable[Any] | None = None, ratings_matrix: Iterable[Any] | None = None
+) -> dict[str, Any]:
+    """Kappa, observed and chance agreement, the method and the verdict, from either form of counts."""
+    if table is not None and ratings_matrix is None:
+        method, found = "cohen", cohen_kappa(table)
+    elif ratings_matrix is not None and table is None:
+        method, found = "fleiss", fleiss_kappa(ratings_matrix)
+    else:
+        raise _UsageError("give one of table and ratings_matrix")
+    return {**found._asdict(), "method": method, "verdict": _kappa_band(found.kappa)}
+
+
+def _passing_values(ratings: _Ratings, good: Sequence[str] | None) -> list[int]:
+    """The values that pass a part: those that are named, or else the plain word among the standard's."""
+    labels = [str(label) for label in ratings.scale.labels]
+    standard = ratings.by_rater().get(ratings.raters.index(_STANDARD), {}) if _STANDARD in ratings.raters else {}
+    if good is not None:
+        values = {_label_key(label): value for value, label in enumerate(labels)}
+        return [_choose("the passing value, --good,", _label_key(label), values) for label in good]
+    truths = sorted(set(standard.values()))
+    plain = [value for value, label in enumerate(labels) if _label_key(label) in _PASS_WORDS and truths]
+    if len(truths) == 2 and not 0 < len(set(plain).intersection(truths)) < 2:
+        readings = [
+            _Reading(f"If {_quote(labels[value])} passes", ["--good", _join_list([labels[value]])], _LIKELIEST)
+            for value in reversed(truths)
+        ]
+        raise _Doubt(
+            f"which value passes a part? Name it with --good; the standard has: {_listing(_pick(labels, truths))}",
+            readings,
+        )
+    return plain
+
+
+def _gage_ratings(
+    decisions: Any, standard: Mapping[Any, Any], spelling: _Spelling, is_numeric: bool
+) -> tuple[_Ratings, dict[str, _Name]]:
+    rows = _python_rows(decisions, "decisions")
+    if set(map(len, rows)) != {3} or isinstance(rows[0], Mapping) or not hasattr(standard, "get"):
+        raise AgreementError("give rows of part, appraiser and label, and a mapping from part to label")
+    parts, *others = zip(*rows)
+    found = [_python_texts(cells) for cells in (parts, *others, map(standard.get, parts))]
+    part, who, value, truth = columns = [_Column("", texts, codes) for texts, codes, _ in found]
+    table = _Table("", "the decisions", columns, [0] * len(rows))
+    feeds = [_Feed(table, value, [part], who), *[_Feed(table, truth, [part], who, is_standard=True)] * any(truth.texts)]
+    if len(standard) and not any(truth.texts):
+        raise AgreementError("the standard gives a value for none of these parts")
+    gatherer = _Gatherer(feeds, _Flags(is_gage=True, spelling=spelling))
+    ratings = gatherer.ratings(gatherer.values(spelling, is_numeric))
+    slots = [
+        slot
+        if slot == _STANDARD or not isinstance(slot, _Slot)
+        else _Slot(found[1][2][str(slot.appraiser)], slot.trial)
+        for slot in ratings.raters
+    ]
+    return ratings._replace(raters=slots, units=[found[0][2].get(str(key), key) for key in ratings.units]), found[3][
+        2
+    ] | found[2][2]
+
+
+def gage_study(
+    decisions: Iterable[Any],
+    standard: Mapping[Any, Any] | None = None,
+    *,
+    good: Any = None,
+    limits: GageLimits | None = None,
+    weights: str | None = None,
+    order: Sequence[Any] | None = None,
+    resamples: int = RESAMPLES,
+    seed: int = SEED,
+) -> GageResult:
+    """An attribute agreement study from (part, appraiser, value) rows; repeats are further trials.
+
+    `standard` maps a part to its true value, and `good` is the value that passes, or a list of those.
+
+    >>> rows = [(part, "A", "pass") for part in (1, 2, 3, 4)]
+    >>> gage_study(rows, {1: "pass", 2: "pass", 3: "pass", 4: "fail"}).appraisers["A"].miss_rate
+    1.0
+    """
+    limits, spelling = limits or GageLimits(), _python_spelling(order, None)._replace(split="")
+    _check_limits(limits)
+    passing = (
+        None if good is None else list(map(_python_text, good if isinstance(good, (list, tuple, set)) else [good]))
+    )
+    try:
+        ratings, originals = _gage_ratings(
+            decisions, {} if standard is None else standard, spelling, _choose("weights", weights, _WEIGHTS).is_ordered
+        )
+    except TypeError as error:
+        raise AgreementError(f"give rows of part, appraiser and label ({error})") from None
+    rules = _GageRules(_passing_values(ratings, passing), limits, weights, _checked_draws(resamples, seed))
+    return _gage(_with_originals(ratings, originals), rules, None)
+
+
+def judge_study(
+    units: Iterable[Any],
+    judge: Any,
+    metric: str = "nominal",
+    *,
+    weights: str | None = None,
+    order: Sequence[Any] | None = None,
+    missing: Sequence[Any] | None = None,
+    matched_only: bool = False,
+    epsilon: float = ALT_TEST_EPSILON,
+    alpha_target: float = ALPHA_PROVISIONAL,
+    kappa_target: float = JUDGE_KAPPA,
+    resamples: int = RESAMPLES,
+    seed: int = SEED,
+) -> JudgeResult:
+    """Whether one rater, the judge, can stand in for the others.
+
+    `units` is as for `krippendorff_alpha`. `judge` is that rater's position, key or column name.
+    Under an ordered metric the weights are quadratic, unless `weights` is "none".
+
+    >>> judge_study([["a", "a", "a"], ["b", "b", "a"]] * 50, judge=2).verdict
+    'not-valid'
+    """
+    draws = _checked_draws(resamples, seed)
+    rules = _JudgeRules(
+        metric, _judge_weights(metric, weights), epsilon, alpha_target, kappa_target, draws, matched_only
+    )
+    rules.check()
+    ratings = _python_ratings(
+        units, "interval" if rules.weights and metric == "nominal" else metric, order, missing, judge
+    )
+    rater = _choose("judge", judge, dict(zip(ratings.raters, count())))
+    return _JudgeStudy(ratings, [rater], rules).results([rater], None)[0]
+
+
+# ---- Runs
+
+
+def mcnemar_exact(b: int, c: int) -> float:
+    """The exact two-sided McNemar p value, from the two discordant counts.
+
+    >>> mcnemar_exact(8, 3)
+    0.2265625
+    """
+    _check_counts([b, c])
+    return _mcnemar(int(b), int(c))
+
+
+def _python_scores(given: list[Any]) -> _Run:
+    if not set(map(type, given)) <= {bool, int, float, type(None)}:
+        texts, codes, _ = _python_texts(given)
+        given = _pick(texts, codes)
+    table = _score_table(set(given), _Scoring(_Spelling(_MISSING, decimal="point")))
+    for raw in (raw for raw, score in table.items() if score == "score not understood"):
+        raise AgreementError(f"a score must be a number, a boolean or None, not {_quote(raw)}")
+    return _pick({raw: None if isinstance(score, str) else score for raw, score in table.items()}, given)
+
+
+def _as_dict(run: Any) -> Any:
+    return run.to_dict() if type(run).__name__ == "Series" and run.index.is_unique else run
+
+
+def _python_items(systems: Sequence[Any], **columns: Any) -> tuple[Sequence[_Name], _Items]:
+    """Each system is a run or a list of runs. `columns` are mappings by item."""
+    sides = [list(map(_as_dict, [runs] if hasattr(runs, "items") else _python_rows(runs, "runs"))) for runs in systems]
+    if not all(0 < len(side) <= MAX_RUNS and all(isinstance(run, Mapping) for run in side) for side in sides):
+        raise AgreementError(f"give 1 to {MAX_RUNS} runs, each a mapping or Series from distinct items to scores")
+    ids, runs = _align([(list(run), _python_scores(list(run.values()))) for run in chain(*sides)])
+    known = {}
+    for role, mapping in ((role, _as_dict(mapping)) for role, mapping in columns.items() if mapping is not None):
+        if not isinstance(mapping, Mapping) or not all(key in mapping for key in ids):
+            raise AgreementError(f"`{role}` must be a mapping that has every item")
+        texts, codes, _ = _python_texts(_pick(mapping, ids))
+        known[role] = _pick(texts, codes)
+    if not ids or len(set(known.get("clusters", "ab"))) < 2:
+        raise _TooLittleData("there are no items, or all are in one cluster")
+    rest = iter(runs)
+    return ids, _Items(
+        [list(islice(rest, len(side))) for side in sides], known.get("labels", ()), (), known.get("clusters", ())
+    )
+
+
+def compare_runs(
+    a: Iterable[Any],
+    b: Iterable[Any],
+    clusters: Mapping[Any, Any] | None = None,
+    *,
+    labels: Mapping[Any, Any] | None = None,
+    margin: float | None = None,
+    lower_is_better: bool = False,
+    matched_only: bool = False,
+) -> Comparison:
+    """Whether system A differs from B. Each is a run, or a list of runs.
+
+    A run, which may be a pandas Series, maps each item to a number, a boolean, or None. `clusters` maps
+    each item to what it shares with others, and `labels` to its task.
+
+    >>> compare_runs({i: True for i in range(30)}, {i: i >= 10 for i in range(30)}).verdict
+    'ABOVE'
+    """
+    _check_margin(margin)
+    _, items = _python_items([a, b], clusters=clusters, labels=labels)
+    comparison = _Comparer(items.merged(), _ScoreRules(margin, lower_is_better, matched_only)).comparison()
+    if comparison is None:
+        raise AgreementError("no item is scored on both sides")
+    return comparison
+
+
+def score_run(scores: Iterable[Any], clusters: Mapping[Any, Any] | None = None) -> Score:
+    """One system's score with its 95% interval. `scores` is a run or a list of runs, as for `compare_runs`.
+
+    >>> score_run({item: item < 30 for item in range(40)}).score
+    0.75
+    """
+    items = _python_items([scores], clusters=clusters)[1].merged()
+    score = _score(items, {}, _yardstick(items))
+    if score is None:
+        raise _TooLittleData("no item has a score")
+    return score
+
+
+def run_stability(runs: Iterable[Any], *, margin: float = MARGIN) -> Stability:
+    """How much two or more runs of one system flip. Runs are as for `compare_runs`.
+
+    >>> run_stability([{"x": 1, "y": 0}, {"x": 0, "y": 1}]).verdict
+    'unstable'
+    """
+    _check_margin(margin)
+    ids, items = _python_items([runs])
+    if not _yardstick(items.merged()).is_share():
+        raise AgreementError("flips need scores from 0 to 1")
+    stability = _stability(range(len(items.systems[0])), ids, items, _ScoreRules(margin))
+    if not stability.flips or not all(flip.matched for flip in stability.flips):
+        raise AgreementError("stability needs two or more runs that score the same items")
+    return stability
+
+
+# ---- Sheets
+
+
+def draw_sample(replies: Iterable[Mapping[str, Any]], n: int | None = None, *, seed: int = SEED) -> dict[str, Draw]:
+    """Draw `n` replies per label from mappings with `id`, `reply` and `extracted`, and maybe `label`, `target` and `correct`.
+
+    By default `n` is 10, or enough for 50 in all.
+
+    >>> draw_sample([{"id": i, "reply": "It is 4.", "extracted": None} for i in range(50)])["all"].unparsed
+    50
+    """
+    if not isinstance(replies, Iterable) or not isinstance(n, (int, type(None))):
+        raise _UsageError("give an iterable of replies, and a whole number for n")
+    sampler, stream = _Sampler(n, seed), iter(replies)
+    while records := list(islice(stream, 1000)):
+        try:
+            ids, texts, extracted = zip(*map(itemgetter("id", "reply", "extracted"), records))
+            labels, targets, scores = (
+                [record.get(key) for record in records] for key in ("label", "target", "correct")
+            )
+        except (KeyError, TypeError, AttributeError) as error:
+            raise AgreementError(f"each reply is a mapping with id, reply and extracted ({error})") from None
+        answers = [value if isinstance(value, (str, bool, list)) else _python_text(value) for value in extracted]
+        sampler.add(_Said(labels, list(map(str, ids)), texts, answers, targets, scores))
+    return sampler.draws()
+
+
+def tally_marks(rows: int, read: int, misparsed: int, *, missing: int = 0) -> Tally:
+    """The verdict for one label, from its rows, how many were read, and how many misparsed.
+
+    `rows_to_read` more, all parsed correctly, would bound the misparse rate under 10%.
+
+    >>> tally_marks(10, 10, 1).verdict, tally_marks(9, 9, 1).verdict
+    ('readable', 'parser')
+    """
+    _check_counts([rows, read, misparsed, missing])
+    if not (misparsed <= read <= rows and rows + missing):
+        raise AgreementError("a tally needs rows, no more of them read, and no more of those misparsed")
+    return _tally(int(rows), int(read), int(misparsed), int(missing))
+
+
+# ==================================================================================================
+# 19. The report model
+# ==================================================================================================
+# A command builds one `_Report` of raw values, each with the function that shows it.
+
 _EDGES = (KAPPA_MARGINAL, JUDGE_KAPPA, ALPHA_PROVISIONAL, KAPPA_GOOD, ALPHA_LICENSED)
+_TONES = {
+    **dict.fromkeys(["panel-licensed", "good", "valid", "ABOVE", "CONSISTENT", "stable", "readable", "passes"], "good"),
+    **dict.fromkeys(["provisional", "marginal", "cannot-tell", "CANNOT_TELL", "not-read"], "mid"),
+    **dict.fromkeys(["low-agreement", "poor", "not-valid", "humans-disagree", "BELOW", "MIXED", "unstable"], "bad"),
+    **dict.fromkeys(["parser", "rows-missing", "fails"], "bad"),
+}
+_Show = Callable[[Any], str]
+
+
+class _Verdict(NamedTuple):
+    """A verdict, or a graded figure, as a reader is told it. Its tone is `good`, `mid`, `bad` or empty."""
+
+    words: str
+    tone: str
+
+
+def _verdict(name: str, words: str = "") -> _Verdict:
+    return _Verdict(words or name, _TONES.get(name, ""))
+
+
+def _text(value: object) -> str:
+    return "-" if value is None else value.words if isinstance(value, _Verdict) else _id_name(value)
+
+
+def _count(number: float | None) -> str:
+    return "-" if number is None else f"{number:,.1f}".removesuffix(".0")
 
 
 def _number(value: float | None, places: int = 3) -> str:
@@ -6537,123 +8846,166 @@ def _percent(share: float | None) -> str:
     return "undefined" if share is None else f"{share:.1%}"
 
 
-def _range(interval: _Interval | None, show: Callable[[float], str] = _figure) -> str:
-    return "undefined" if interval is None else f"{show(interval[0])} to {show(interval[1])}"
-
-
 def _signed(value: float | None) -> str:
     """A difference. A small one gets more decimals, so that it does not look like 0."""
     return "+" * (_exact(value or 0) > 0) + _number(value, 5 if value and 0 < _exact(abs(value)) < 0.001 else 3)
 
 
-def _p_value(p: float) -> str:
+def _p_value(p: float | None) -> str:
+    if p is None:
+        return "undefined"
     return "<1e-300" if p < 1e-300 else f"{p:.3g}" if f"{p:.3g}" != "0.05" else f"{p:.6g}"
 
 
-def _estimate(title: str, value: float | None, interval: _Interval | None, show: Callable[[Any], str] = _figure) -> str:
-    return f"{title}  {show(value)}" + (f"   95% interval {_range(interval, show)}" if interval else "")
+def _range(interval: _Interval | None, show: _Show = _figure) -> str:
+    return "undefined" if interval is None else f"{show(interval[0])} to {show(interval[1])}"
 
 
-_FORMATS: dict[str, Callable[[Any], str]] = {
-    "text": lambda text: "-" if text is None else str(text),
-    "count": lambda number: "-" if number is None else f"{number:,.1f}".removesuffix(".0"),
-    "figure": _figure,
-    "number": _number,
-    "signed": _signed,
-    "percent": _percent,
-    "p": _p_value,
-    "interval": _range,
-    "differences": partial(_range, show=_signed),
-    "shares": partial(_range, show=_percent),
-}
+class _Figure(NamedTuple):
+    title: str
+    value: float | None
+    interval: _Interval | None = None
+    show: _Show = _figure
+    remark: str = ""
+
+    def parts(self) -> list[str]:
+        interval = f"95% interval {_range(self.interval, self.show)}" if self.interval else ""
+        return list(filter(None, [f"{self.title}  {self.show(self.value)}", interval, self.remark]))
+
+
+class _Lead(NamedTuple):
+    """The answer: the figure, the verdict with what to do next, and then what else bears on it."""
+
+    figure: _Figure | None
+    verdict: _Verdict | None = None
+    advice: str = ""
+    lines: Sequence[str | _Figure] = ()
 
 
 class _Heading(NamedTuple):
+    """Of a column. With `is_interval`, each cell is a pair of the figures that `show` shows."""
+
     title: str
-    kind: str  # a name in `_FORMATS`
-    is_drawn: bool = False  # as a dot, with a line if the next column is its interval
+    show: _Show = _text
+    is_interval: bool = False
+
+    def text(self, cell: Any) -> str:
+        return _range(cell, self.show) if self.is_interval else self.show(cell)
 
 
-def _headings(spec: str) -> list[_Heading]:
-    """From text such as "Rater:text | *Kappa:figure", where a star marks the column to draw."""
-    parts = (part.rpartition(":") for part in spec.split(" | "))
-    return [_Heading(title.lstrip("*"), kind, title.startswith("*")) for title, _, kind in parts]
+def _estimate(title: str, show: _Show = _figure) -> list[_Heading]:
+    return [_Heading(title, show), _Heading("95% interval", show, True)]
 
 
-class _Table(NamedTuple):
+class _Exhibit(NamedTuple):
+    """A table in a report. Its rows start with what decided the verdict."""
+
     title: str
     headings: Sequence[_Heading]
     rows: Sequence[Sequence[Any]]
-    most: int = 8  # rows shown in text
-    heat: bool = False  # shade the cells by size
+    most: int = 8  # rows shown in text; with none, it is only on the page
+    total: int = 0  # of rows, if not all are here
+    drawn: int | None = None  # the column to plot, with the next if that is its interval
+    mark: float | None = None  # a line on that plot
+    is_matrix: bool = False
+
+    def cut(self, most: int) -> str:
+        """The title, which says so if rows are left out."""
+        total = max(self.total, len(self.rows))
+        return (
+            f"{self.title} ({min(most, len(self.rows)):,} of {total:,})"
+            if total > min(most, len(self.rows))
+            else self.title
+        )
+
+    def cells(self, most: int) -> list[list[str]]:
+        return [[heading.text(cell) for heading, cell in zip(self.headings, row)] for row in self.rows[:most]]
 
 
 class _Gauge(NamedTuple):
-    """Estimates with their intervals, against bands. Each band has its lower edge, name and tone."""
+    """Figures with their intervals, against bands. Each band has its lower edge, and a name with a tone."""
 
     title: str
-    marks: Sequence[tuple[str, float | None, _Interval | None]]
-    bands: Sequence[tuple[float, str, str]]
+    marks: Sequence[_Figure]
+    bands: Sequence[tuple[float, _Verdict]]
     span: _Interval = (0, 1)  # the least that the axis shows
 
 
-_Detail = Union[list[str], _Table, _Gauge]  # a list is a paragraph, line by line
+class _Prose(NamedTuple):
+    lines: Sequence[str]
+    is_for_page: bool = False  # an explanation for someone who has neither the terminal nor the manual
+
+
+_Detail = Union[_Prose, _Exhibit, _Gauge]
 
 
 class _Result(NamedTuple):
     group: str | None
     verdict: str | None
-    data: Mapping[str, Any]  # for the JSON
-    lead: Sequence[str]  # the figure, then the verdict and what to do next
+    data: Mapping[str, object]  # for the JSON
+    lead: _Lead
     details: Sequence[_Detail] = ()
-    summary: Sequence[Any] = ()  # its row in the overview of several results, after the group and the verdict
+    summary: Sequence[object] = ()  # its row in the overview, after the group and the verdict
     rank: float = 0  # the result that most needs attention has the lowest
-    wording: str = ""  # of the verdict, if a reader is told it in other words
     notes: Sequence[_Note] = ()
-    rows: Sequence[Any] = ()  # its part of a file that the command writes
+    meets: Collection[str] = ()  # what --require may name, beside the verdict
 
 
 class _Report(NamedTuple):
     title: str
+    question: str
     inputs: Sequence[_Source]
     read: Sequence[str]  # how the input was read
     results: Sequence[_Result]
     notes: Sequence[_Note]
-    overview: str  # the headings of the group and the summary
+    overview: _Exhibit  # with no rows: the headings of the group and the summary
+    methods: str = ""
     files: Mapping[str, str] = {}  # for --out, beside the report itself
-    guarded: Collection[str] = ()  # those of them that are never overwritten
+    kept: Collection[str] = ()  # those of them that are never replaced
+    agreement: Callable[[], float] = lambda: 1.0  # by which readings of the input are ranked
+    is_ranked: bool = False  # whether the overview puts the best first
+    is_signed: bool = False  # whether the page has lines for a date and a signature
+
+    def all_notes(self) -> list[_Note]:
+        own = (note._replace(group=result.group) for result in self.results for note in result.notes)
+        return list(dict.fromkeys(chain(self.notes, own)))
 
 
-def _matrix_table(title: str, matrix: Matrix | None) -> _Table:
+def _matrix_exhibit(title: str, matrix: Matrix | None, most: int = 10) -> _Exhibit:
     labels, cells = matrix or ([], [])
-    headings = [_Heading("", "text"), *(_Heading(str(label), "count") for label in labels)]
-    return _Table(title, headings, [[label, *row] for label, row in zip(labels, cells)], len(labels), heat=True)
+    headings = [_Heading(""), *(_Heading(str(label), _count) for label in labels)]
+    rows = [[label, *row] for label, row in zip(labels, cells)]
+    return _Exhibit(title, headings, rows, len(rows) if len(rows) <= most else 0, is_matrix=True)
 
 
-def _worst_if_many(rows: Sequence[_Any], room: int, rank: Callable[[_Any], Any]) -> Sequence[_Any]:
+def _worst_if_many(rows: Sequence[_Thing], room: int, rank: Callable[[_Thing], Any]) -> Sequence[_Thing]:
     """The rows in their own order if they all fit, else worst first."""
     return rows if len(rows) <= room else sorted(rows, key=rank)
 
 
-def _worst_result(results: Iterable[_Result]) -> _Result:
-    return min(results, key=lambda result: result.rank)
+def _last_if_none(figure: float | None) -> float:
+    return math.inf if figure is None else figure
+
+
+_OVERVIEW_ROWS = 30
 
 
 def _shown_results(report: _Report) -> Sequence[_Result]:
+    if report.is_ranked and len(report.results) <= _OVERVIEW_ROWS:
+        return sorted(report.results, key=lambda result: (result.rank == math.inf, -result.rank))
     return _worst_if_many(report.results, _OVERVIEW_ROWS, lambda result: result.rank)
 
 
-def _overview(report: _Report) -> _Table:
-    """A row for each result. If only the worst fit, the title counts the verdicts of them all."""
-    title, results = report.title, _shown_results(report)
+def _overview(report: _Report, results: Sequence[_Result]) -> _Exhibit:
+    """A row for each result. If they are many, the title counts their verdicts."""
+    title, (group, *figures), has_verdicts = report.title, report.overview.headings, bool(results[0].lead.verdict)
     if len(results) > _OVERVIEW_ROWS:
-        verdicts = Counter(filter(None, (r.wording or r.verdict for r in results)))
-        tally = ", ".join(f"{number:,} {verdict}" for verdict, number in verdicts.items())
-        title += f", worst first: {tally}" if tally else ", worst first"
-    group, *figures = _headings(report.overview)
-    rows = [[r.group, *filter(None, [r.wording or r.verdict]), *r.summary] for r in results]
-    verdict = [_Heading("Verdict", "text")] if report.results[0].verdict else []
-    return _Table(title, [group, *verdict, *figures], rows, _OVERVIEW_ROWS)
+        verdicts = Counter(result.lead.verdict.words for result in results if result.lead.verdict)
+        title = ", ".join([f"{title}, worst first", *(f"{number:,} {words}" for words, number in verdicts.items())])
+    rows = [[result.group, *[result.lead.verdict] * has_verdicts, *result.summary] for result in results]
+    drawn = None if report.overview.drawn is None else report.overview.drawn + has_verdicts
+    headings = [group, *[_Heading("Verdict")] * has_verdicts, *figures]
+    return report.overview._replace(title=title, headings=headings, rows=rows, most=_OVERVIEW_ROWS, drawn=drawn)
 
 
 def _about(groups: Iterable[str | None], message: str) -> str:
@@ -6663,7 +9015,7 @@ def _about(groups: Iterable[str | None], message: str) -> str:
 
 def _note_lines(report: _Report, level: str, room: int) -> list[str]:
     """Groups with the same note share a line. Each kind of note gets a line before any gets a second."""
-    notes = [note for note in report.notes if note.level == level]
+    notes = [note for note in report.all_notes() if note.level == level]
     shared = _grouped(((note.code, note.message) for note in notes), (note.group for note in notes))
     kinds = _grouped((code for code, _ in shared), (_about(groups, text) for (_, text), groups in shared.items()))
     lines = list(filter(None, chain(*zip_longest(*kinds.values()))))
@@ -6673,13 +9025,37 @@ def _note_lines(report: _Report, level: str, room: int) -> list[str]:
 
 
 # ==================================================================================================
-# 15. Renderers
+# 20. Renderers
 # ==================================================================================================
+# They know no command's name, and read no sentence.
+
+_LEADS = 3  # with up to this many results, each has its lead in text and lies open on a page
+_TEXT_NOTES = 10  # of each level
+
+
+def _outline(report: _Report) -> Iterator[tuple[str | None, _Lead] | _Prose | _Exhibit]:
+    """What text and Markdown show, in order. Of several results, only the worst has its detail."""
+    results = report.results
+    worst = min(results, key=lambda result: result.rank)
+    if len(results) == 1:
+        yield worst.group, worst.lead._replace(lines=[*worst.lead.lines, *report.read])
+    else:
+        yield _overview(report, _shown_results(report))
+        yield _Prose(report.read)
+        shown = [*(result for result in results if result is not worst and len(results) <= _LEADS), worst]
+        yield from ((result.group, result.lead) for result in shown if result.lead.verdict or result.details)
+    details = [
+        own
+        for own in worst.details
+        if (isinstance(own, _Exhibit) and own.rows and own.most) or (isinstance(own, _Prose) and not own.is_for_page)
+    ]
+    if details and len(results) > 1:
+        yield _Prose([f"The detail below is for {worst.group}; --out and --json have the others."])
+    yield from details
+    yield _Prose([f"Note: {line}" for line in _note_lines(report, "info", _TEXT_NOTES)])
+
 
 # ---- Text
-
-_TEXT_LEADS = 3  # results whose verdicts are spelt out
-_TEXT_NOTES = 10  # of each level
 
 
 def _display_width(text: str) -> int:
@@ -6690,65 +9066,92 @@ def _display_width(text: str) -> int:
     return sum(0 if combining(c) else 1 + (east_asian_width(c) in "WF") for c in text)
 
 
-def _table_cells(table: _Table, most: int) -> list[list[str]]:
-    formats = [_FORMATS[heading.kind] for heading in table.headings]
-    return [[show(cell) for show, cell in zip(formats, row)] for row in table.rows[:most]]
-
-
-def _text_table(table: _Table) -> list[str]:
-    if table.heat and len(table.rows) > 10:
-        return [f"{table.title}: too wide to print; see --out or --json."]
-    titles = [
-        _clip(heading.title, max(10, 100 // len(table.headings)) if table.heat else 30) for heading in table.headings
+def _text_table(table: _Exhibit) -> list[str]:
+    room = max(10, 100 // len(table.headings)) if table.is_matrix else 30
+    rows = [
+        [_clip(own.title, room) for own in table.headings],
+        *([_clip(c, 48) for c in row] for row in table.cells(table.most)),
     ]
-    rows = [titles, *([_clip(cell, 48) for cell in row] for row in _table_cells(table, table.most))]
     columns = []
     for heading, cells in zip(table.headings, zip(*rows)):
         widths = list(map(_display_width, cells))
         pads = [" " * (max(widths) - width) for width in widths]
-        columns.append(map(add, cells, pads) if heading.kind == "text" else map(add, pads, cells))
-    lines = [table.title, *("  ".join(["", *row]).rstrip() for row in zip(*columns))]
-    return [*lines, "  ... the rest are in --json"] if len(table.rows) > table.most else lines
+        columns.append(map(add, cells, pads) if heading.show is _text else map(add, pads, cells))
+    return [table.cut(table.most), *("  ".join(["", *row]).rstrip() for row in zip(*columns))]
 
 
-def _text_details(result: _Result) -> Iterator[list[str]]:
-    for detail in result.details:
-        if isinstance(detail, list):
-            yield detail
-        elif isinstance(detail, _Table) and detail.rows:
-            yield _text_table(detail)
+def _text_lead(group: str | None, lead: _Lead) -> list[str]:
+    verdict = f"Verdict: {lead.verdict.words}. {lead.advice}" if lead.verdict else lead.advice
+    lines = [f"[{group}]" if group else "", lead.figure, verdict, *lead.lines]
+    return ["   ".join(line.parts()) if isinstance(line, _Figure) else line for line in lines if line]
 
 
 def _render_text(report: _Report) -> str:
-    results = report.results
-    worst = _worst_result(results)
-    if len(results) == 1:
-        paragraphs = [[*([f"[{worst.group}]"] if worst.group else []), *worst.lead, *report.read]]
-    else:
-        paragraphs = [_text_table(_overview(report)), list(report.read)]
-        others = [r for r in results if r is not worst and len(results) <= _TEXT_LEADS]
-        paragraphs += ([f"[{result.group}]", *result.lead] for result in [*others, worst] if result.lead)
-        if any(_text_details(worst)):
-            paragraphs[-1].append("The detail below is for this result; --out and --json have the others.")
-    paragraphs += _text_details(worst)
-    paragraphs.append([f"Note: {line}" for line in _note_lines(report, "info", _TEXT_NOTES)])
+    paragraphs = [
+        _text_table(part)
+        if isinstance(part, _Exhibit)
+        else part.lines
+        if isinstance(part, _Prose)
+        else _text_lead(*part)
+        for part in _outline(report)
+    ]
     return "\n\n".join("\n".join(map(_visible, lines)) for lines in paragraphs if lines) + "\n"
 
 
-# ---- JSON
+# ---- Markdown
 
 
-def _plain(value: Any) -> Any:
-    """Named tuples become objects."""
-    if hasattr(value, "_fields"):
-        value = value._asdict()
+def _literal(text: str) -> str:
+    """Text that GitHub shows as it is: no markup, link, mention or reference."""
+    escaped = re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]", r"\\\g<0>", _visible(text))
+    escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return re.sub(r"@(?=\w)|#(?=\d)|:(?=//)|www(?=\.)", r"\g<0>&#8288;", escaped)
+
+
+def _markdown_table(table: _Exhibit) -> list[str]:
+    most = max(table.most, 20) if len(table.rows) >= table.total else table.most
+    rules = ["---" if heading.show is _text else "--:" for heading in table.headings]
+    titles, *rows = (
+        [_literal(_clip(cell, 200)) for cell in row]
+        for row in [[own.title for own in table.headings], *table.cells(most)]
+    )
+    return [f"**{_literal(table.cut(most))}**", "", *(f"| {' | '.join(row)} |" for row in [titles, rules, *rows])]
+
+
+def _markdown_lead(group: str | None, lead: _Lead) -> list[str]:
+    lines = [f"#### {_literal(group)}", ""] if group else []
+    lines += [f"**{_literal(', '.join(lead.figure.parts()))}**", ""] if lead.figure else []
+    verdict = f"**Verdict: {_literal(lead.verdict.words)}.** " if lead.verdict else ""
+    others = (", ".join(line.parts()) if isinstance(line, _Figure) else line for line in lead.lines)
+    return [*lines, verdict + _literal(lead.advice), "", *(f"- {_literal(line)}" for line in others if line)]
+
+
+def _render_markdown(report: _Report) -> str:
+    blocks = [[f"### {_literal(report.title)}"]]
+    warnings = _Prose([f"Warning: {line}" for line in _note_lines(report, "warning", _TEXT_NOTES)])
+    for part in [*_outline(report), warnings, _Prose([f"Methods: {report.methods}"] if report.methods else [])]:
+        if isinstance(part, _Prose):
+            blocks += ([_literal(line)] for line in part.lines)
+        else:
+            blocks.append(_markdown_table(part) if isinstance(part, _Exhibit) else _markdown_lead(*part))
+    return "\n\n".join("\n".join(lines).strip() for lines in blocks) + "\n"
+
+
+# ---- JSON and CSV
+
+_SEAL = ', "seal": "'  # the last member of a report: the hash of what precedes it, which shows that it is unedited
+
+
+def _plain(value: object) -> object:
+    """Named tuples become objects, and a compound name one text."""
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        value = dict(zip(value._fields, value))
     if isinstance(value, dict):
-        return {key: _plain(inner) for key, inner in value.items()}
-    if not isinstance(value, list):
-        return value
-    if value and type(value[0]) in (Dispute, Misjudged, FlippingItem):  # long lists of flat rows
-        return list(map(dict, map(zip, repeat(value[0]._fields), value)))
-    return list(map(_plain, value))
+        return {
+            key: _id_name(inner) if key in ("unit", "part", "id") and isinstance(inner, tuple) else _plain(inner)
+            for key, inner in value.items()
+        }
+    return list(map(_plain, value)) if isinstance(value, list) else value
 
 
 class _Origin(NamedTuple):
@@ -6756,11 +9159,11 @@ class _Origin(NamedTuple):
 
     command: str
     arguments: Sequence[str]
-    settings: Mapping[str, Any]
+    settings: Mapping[str, object]
     inputs: list[dict[str, str]]
 
 
-def _render_json(report: _Report, origin: _Origin) -> str:
+def _render_json(report: _Report, origin: _Origin, outputs: Mapping[str, str]) -> str:
     import json
 
     document = {
@@ -6768,17 +9171,38 @@ def _render_json(report: _Report, origin: _Origin) -> str:
         "command": origin.command,
         "version": __version__,
         "inputs": origin.inputs,
-        "outputs": [{"name": name, "sha256": _digest(text, 64)} for name, text in report.files.items()],
+        "outputs": [{"name": name, "sha256": _digest(text, 64)} for name, text in outputs.items()],
         "settings": origin.settings,
-        "results": [{"group": r.group, "verdict": r.verdict, **_plain(dict(r.data))} for r in report.results],
-        "notes": [{**note._asdict(), "message": _about([note.group], note.message)} for note in report.notes],
+        "results": [_plain({"group": r.group, "verdict": r.verdict, **r.data}) for r in report.results],
+        "notes": [{**note._asdict(), "message": _about([note.group], note.message)} for note in report.all_notes()],
     }
-    return json.dumps(document, allow_nan=False) + "\n"
+    body = json.dumps(document, allow_nan=False)[:-1]
+    return f'{body}{_SEAL}{_digest(body, 64)}"}}\n'
+
+
+def _guarded(cell: object) -> object:
+    """A cell that joins back to the input unchanged, unless it would run as a formula."""
+    if not isinstance(cell, str):
+        return "" if cell is None else cell
+    return "'" + cell if _is_formula(cell) and not re.fullmatch(r"[-+]?[\d.,]*([eE][-+]?\d+)?", cell) else cell
+
+
+def _render_summary(report: _Report) -> str:
+    table, header, rows = _overview(report, report.results), [], []
+    for heading in table.headings:
+        header += ["low", "high"] if heading.is_interval else [heading.title.lower()]
+    for row in table.rows:
+        cells = (
+            (cell or ("", "")) if heading.is_interval else [_text(cell) if heading.show is _text else cell]
+            for heading, cell in zip(table.headings, row)
+        )
+        rows.append(list(map(_guarded, chain(*cells))))
+    return _csv_text([header, *rows])
 
 
 # ---- HTML
 
-_HTML_ROWS = 60
+_OPEN_ROWS, _PAGE_ROWS = 15, 5000  # of a table: before the rest fold away, and in all
 _STYLE = """
 :root { color-scheme: light dark; --ink: #1c2430; --soft: #566173; --page: #fff; --card: #f4f6f9;
   --rule: #d5dae2; --mark: #1f5fbf; --good: #17753c; --mid: #916000; --bad: #b8322a; }
@@ -6788,7 +9212,7 @@ _STYLE = """
 body { margin: 0 auto; padding: 1.5rem 1rem; max-width: 58rem; color: var(--ink); background: var(--page);
   font: 16px/1.5 system-ui, sans-serif; overflow-wrap: break-word; }
 h1 { font-size: 1.45rem; line-height: 1.2; margin: 0 0 1rem; }
-h2 { font-size: 1.25rem; margin: 2.5rem 0 .6rem; }
+h2 { font-size: 1.25rem; margin: 2rem 0 .6rem; break-after: avoid; }
 h3 { font-size: 1rem; margin: 1.8rem 0 .4rem; break-after: avoid; }
 p { margin: .4rem 0; } .prose { margin-top: 1.2rem; }
 .good { --tone: var(--good); } .mid { --tone: var(--mid); } .bad { --tone: var(--bad); }
@@ -6796,29 +9220,35 @@ p { margin: .4rem 0; } .prose { margin-top: 1.2rem; }
   border-left: 5px solid var(--tone, var(--rule)); break-inside: avoid; }
 .figures { display: flex; flex-wrap: wrap; gap: 0 1.5rem; font-size: 1.1rem; font-weight: 600; }
 .card p { white-space: pre-wrap; } .verdict { color: var(--tone, inherit); }
-.soft, footer { color: var(--soft); font-size: .875rem; }
+.soft, footer { color: var(--soft); font-size: .875rem; } a { color: var(--mark); }
 footer { margin-top: 2.5rem; padding-top: .8rem; border-top: 1px solid var(--rule); overflow-wrap: anywhere; }
-.scroll { overflow-x: auto; }
-table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
-th, td { padding: .25rem .6rem; text-align: right; border-bottom: 1px solid var(--rule); }
-td { white-space: nowrap; } tr { break-inside: avoid; }
-th { color: var(--soft); font-weight: 600; vertical-align: bottom; }
-.text { text-align: left; }
-td.text { white-space: normal; } td.text span { display: block; width: max-content; max-width: min(22rem, 45vw); }
-.heat td:not(.text) { background: color-mix(in srgb, var(--mark) calc(var(--heat) * 55%), transparent); }
-.dense { font-size: .7rem; } .dense th, .dense td { padding: .1rem .25rem; }
+h1, h2, h3, p, summary { overflow-wrap: anywhere; } .figure { font-weight: 600; }
+summary { cursor: pointer; margin: .5rem 0; } details.result > summary { font-weight: 600; }
+table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; margin-bottom: .6rem; }
+th, td { padding: .25rem .5rem; text-align: right; border-bottom: 1px solid var(--rule); color: var(--tone, inherit); }
+th { color: var(--soft); font-weight: 600; vertical-align: bottom; } tr { break-inside: avoid; }
+td.good, td.mid, td.bad { font-weight: 600; }
+.text { text-align: left; } .long { overflow-wrap: anywhere; }
+.heat td[style] { background: color-mix(in srgb, var(--mark) calc(var(--heat) * 55%), transparent); }
 svg { display: block; overflow: visible; } svg text { fill: var(--soft); font-size: 12px; }
 svg rect { fill: var(--tone, var(--soft)); opacity: .2; }
 svg line { stroke: var(--rule); } svg .span { stroke: var(--mark); stroke-width: 4; stroke-linecap: round; }
 svg circle { fill: var(--mark); stroke: var(--page); stroke-width: 1.5; } svg .name { fill: var(--ink); }
-.gauge { padding: 0 1rem; break-inside: avoid; } .plot svg { width: min(10rem, 20vw); margin: 0 .3rem; }
+svg .mark { stroke: var(--soft); stroke-dasharray: 3 2; }
+.gauge { padding: 0 1rem; break-inside: avoid; } .plot svg { width: 8rem; margin: 0 .4rem; }
 .key { display: inline-block; margin-right: 1rem; }
 .key::before { content: ""; display: inline-block; width: .8em; height: .8em; margin-right: .35em;
   background: var(--tone, var(--soft)); opacity: .45; }
-@media (max-width: 36rem) { body { font-size: 15px; } h1 { font-size: 1.25rem; } .broad .plot { display: none; }
-  table { font-size: .75rem; } th, td { padding: .25rem .3rem; } td { white-space: normal; }
-  td.text span { max-width: 36vw; } }
-@media print { body { max-width: none; font-size: 11pt; } .scroll { overflow: visible; } }
+.sign { display: flex; gap: 2rem; margin-top: 3.5rem; } .sign span { flex: 1; border-top: 1px solid var(--ink); }
+@media screen and (max-width: 50rem) { .plot { display: none; } table { font-size: .8rem; } th, td { padding: .25rem .3rem; } }
+@media screen and (max-width: 40rem) { body { font-size: 15px; } h1 { font-size: 1.25rem; }
+  .broad, .broad tbody { display: block; } .broad thead { display: none; }
+  .broad tr { display: grid; grid-template-columns: 1fr 1fr; padding: .4rem 0; border-bottom: 1px solid var(--rule); }
+  .broad td { border: 0; padding: 0 .3rem; text-align: left; min-width: 0; overflow-wrap: anywhere; }
+  .broad td:first-child { grid-column: 1 / -1; font-weight: 600; }
+  .broad td + td::before { content: attr(data-title) " "; color: var(--soft); font-weight: 400; } }
+@media print { body { max-width: none; font-size: 11pt; } table { font-size: 8.5pt; } .broad .plot { display: none; }
+  th, td { padding: .15rem .3rem; } }
 """
 
 
@@ -6857,106 +9287,153 @@ def _svg_mark(value: float | None, interval: _Interval | None, span: _Interval, 
 
 
 def _html_gauge(gauge: _Gauge) -> str:
-    marks = [mark for mark in gauge.marks if mark[1] is not None]
-    if not marks:
+    marks = [mark for mark in gauge.marks if mark.value is not None][:MAX_SYSTEMS]
+    ends = [*gauge.span, *chain.from_iterable(mark.interval or [mark.value or 0] for mark in marks)]
+    if not marks or max(ends) - min(ends) < 1e-100:
         return ""
-    ends = [*gauge.span, *chain.from_iterable(interval or () for _, _, interval in marks)]
     step = 10 ** math.floor(math.log10(max(ends) - min(ends)) - 0.3)
     span = math.floor(_exact(min(ends) / step)) * step, math.ceil(_exact(max(ends) / step)) * step
     height = 42 * len(marks) + 4
-    edges = [_across(edge, span) for edge, _, _ in gauge.bands] + [100]
+    edges = [_across(edge, span) for edge, _ in gauge.bands] + [100]
     parts = [
-        f'<rect class="{tone}" x="{left}%" width="{right - left:.2f}%" height="{height}"/>'
-        for (_, _, tone), left, right in zip(gauge.bands, edges, edges[1:])
+        f'<rect class="{band.tone}" x="{left}%" width="{right - left:.2f}%" height="{height}"/>'
+        for (_, band), left, right in zip(gauge.bands, edges, edges[1:])
     ]
     ticks: list[float] = []
-    for tick in [edge for edge, _, _ in gauge.bands[1:]] + [*span, 0]:
-        if span[0] <= tick <= span[1] and all(abs(_across(tick, span) - x) > 9 for x in ticks):
+    for tick in [0, *(edge for edge, _ in gauge.bands[1:]), *span]:
+        if span[0] <= tick <= span[1] and all(abs(_across(tick, span) - x) > 11 for x in ticks):
             ticks.append(_across(tick, span))
-            parts.append(f'<line x1="{ticks[-1]}%" x2="{ticks[-1]}%" y2="{height + 4}"/>')
-            parts.append(f'<text x="{ticks[-1]}%" y="{height + 17}" text-anchor="middle">{_exact(tick):g}</text>')
-    for row, (name, value, interval) in enumerate(marks):
-        parts.append(f'<text class="name" x="6" y="{42 * row + 16}">{_escape(_clip(name, 44))}</text>')
-        parts.append(_svg_mark(value, interval, span, 42 * row + 30))
-    keys = "".join(f'<span class="key {tone}">{_escape(name)}</span>' for _, name, tone in gauge.bands if name)
+            label = f"{100 * tick:.3g}%" if marks[0].show is _percent else f"{tick:.3g}"
+            parts.append(f'<line class="mark" x1="{ticks[-1]}%" x2="{ticks[-1]}%" y2="{height + 4}"/>')
+            parts.append(f'<text x="{ticks[-1]}%" y="{height + 17}" text-anchor="middle">{label}</text>')
+    for row, mark in enumerate(marks):
+        name = f"{_clip(mark.title, 36)}: {mark.show(mark.value)}"
+        parts.append(f'<text class="name" x="6" y="{42 * row + 16}">{_escape(name)}</text>')
+        parts.append(_svg_mark(mark.value, mark.interval, span, 42 * row + 30))
+    keys = "".join(f'<span class="key {band.tone}">{_escape(band.words)}</span>' for _, band in gauge.bands)
     return (
         f'<h3>{_escape(gauge.title)}</h3><div class="gauge"><svg role="img" aria-label="{_escape(gauge.title)}" '
         f'width="100%" height="{height + 22}">{"".join(parts)}</svg><p class="soft">{keys}</p></div>'
     )
 
 
-def _html_plots(table: _Table, column: int, has_interval: bool) -> list[str]:
+def _html_plots(table: _Exhibit, rows: Sequence[Sequence[Any]]) -> list[str]:
     """A cell for the header and for each row, which draw one column on a shared axis."""
-    marks = [(row[column], row[column + 1] if has_interval else None) for row in table.rows[:_HTML_ROWS]]
-    ends = _scored(chain.from_iterable(interval or [value] for value, interval in marks))
-    if len(marks) < 2 or not ends:
-        return [""] * (len(marks) + 1)
-    low, high = math.floor(min(ends) * 20) / 20, math.ceil(max(ends) * 20) / 20
-    span = (low, high) if low < high else (low, high + 0.05) if low <= 0 else (low - 0.05, high)
-    show = "{:.0%}".format if table.headings[column].kind == "percent" else "{:g}".format
+    column = table.drawn or 0
+    has_interval = any(heading.is_interval for heading in table.headings[column + 1 : column + 2])
+    marks = [(row[column], row[column + 1] if has_interval else None) for row in rows] if table.drawn else []
+    ends = _known([table.mark, *chain.from_iterable(interval or [value] for value, interval in marks)])
+    if len(marks) < 2 or len(set(ends)) < 2:
+        return [""] * (len(rows) + 1)
+    span = math.floor(min(ends) * 20) / 20, math.ceil(max(ends) * 20) / 20
+    show = "{:.0%}".format if table.headings[column].show is _percent else "{:.3g}".format
     axis = f'<text y="12">{show(span[0])}</text><text x="100%" y="12" text-anchor="end">{show(span[1])}</text>'
-    drawn = ('<line x2="100%" y1="8" y2="8"/>' + _svg_mark(*mark, span, 8) for mark in marks)
+    rule = '<line x2="100%" y1="8" y2="8"/>'
+    if table.mark is not None:
+        rule += '<line class="mark" x1="{0}%" x2="{0}%" y1="-6" y2="22"/>'.format(_across(table.mark, span))
+    drawn = (rule + _svg_mark(*mark, span, 8) for mark in marks)
     return [f'<td class="plot"><svg height="16" aria-hidden="true">{svg}</svg></td>' for svg in chain([axis], drawn)]
 
 
-def _html_table(table: _Table) -> str:
-    if not table.rows:
-        return ""
-    classes = [' class="text"' if heading.kind == "text" else "" for heading in table.headings]
-    grid = [[f"<th{c}>{_escape(_clip(heading.title, 60))}</th>" for c, heading in zip(classes, table.headings)]]
-    top = (max(max(row[1:]) for row in table.rows) or 1) if table.heat else 1
-    for row, texts in zip(table.rows, _table_cells(table, _HTML_ROWS)):
-        looks = [f' style="--heat:{sqrt(v / top):.2f}"' if table.heat and not c else c for c, v in zip(classes, row)]
-        grid.append([f"<td{look}><span>{_escape(_clip(text, 200))}</span></td>" for look, text in zip(looks, texts)])
-    for column in compress(count(), (heading.is_drawn for heading in table.headings)):
-        has_interval = any("interval" in heading.title for heading in table.headings[column + 1 : column + 2])
-        for cells, plot in zip(grid, _html_plots(table, column, has_interval)):
-            cells[column + has_interval] += plot
-    head, *body = (f"<tr>{''.join(cells)}</tr>\n" for cells in grid)
-    kind = "heat" if table.heat else "broad" if len(table.headings) > 3 else "slim"
-    more = '<p class="soft">The rest are in the JSON report.</p>' if len(table.rows) > _HTML_ROWS else ""
-    return (
-        f'<h3>{_escape(table.title)}</h3><div class="scroll"><table class="{kind}{" dense" * (len(grid[0]) > 14)}">'
-        f"<thead>{head}</thead><tbody>{''.join(body)}</tbody></table></div>{more}"
-    )
+def _html_cell(heading: _Heading, cell: object, link: str = "") -> str:
+    text = _clip(heading.text(cell), 500)
+    looks = ["text"] * (heading.show is _text) + ["long"] * (max(map(len, text.split() or [""])) > 16)
+    looks += [cell.tone] if isinstance(cell, _Verdict) else []
+    content = f'<a href="#{link}">{_escape(text)}</a>' if link else _escape(text)
+    return f'<td class="{" ".join(looks)}" data-title="{_escape(heading.title)}">{content}</td>'
+
+
+def _html_table(table: _Exhibit, is_linked: bool = False) -> str:
+    """On a phone, each row of a broad table becomes a card. Rows past the first few fold away."""
+    rows = table.rows[: len(table.rows) if is_linked else _PAGE_ROWS]
+    axis, *plots = _html_plots(table, rows)
+    titles = "".join(f'<th class="{"text" * (own.show is _text)}">{_escape(own.title)}</th>' for own in table.headings)
+    body = []
+    for number, (row, plot) in enumerate(zip(rows, plots)):
+        links = chain([f"result-{number}" * is_linked], repeat(""))
+        body.append(f"<tr>{''.join(map(_html_cell, table.headings, row, links))}{plot}</tr>\n")
+    start = f'<table class="{"broad" * (len(table.headings) > 4)}"><thead><tr>{titles}{axis}</tr></thead><tbody>'
+    shown = _OVERVIEW_ROWS if is_linked else _OPEN_ROWS
+    html = f"<h3>{_escape(table.cut(len(rows)))}</h3>{start}{''.join(body[:shown])}</tbody></table>"
+    if body[shown:]:
+        html += f"<details><summary>The other {len(body) - shown:,}</summary>{start}{''.join(body[shown:])}</tbody></table></details>"
+    return html
+
+
+def _html_matrix(table: _Exhibit) -> str:
+    """A heat map. Long labels are numbered, and the columns come in sets that fit a phone."""
+    texts, labels = table.cells(len(table.rows)), [heading.title for heading in table.headings[1:]]
+    are_numbered = max(map(len, labels)) > 10 or (len(labels) > 4 and max(map(len, labels)) > 3)
+    titles = [str(number) for number in range(1, len(labels) + 1)] if are_numbered else labels
+    widest = max(len(text) for text in chain(titles, *(row[1:] for row in texts)))
+    size, top, parts = max(36 // (widest + 2), 1), max(max(row[1:]) for row in table.rows) or 1, []
+    for start in range(0, len(labels), size):
+        head = "".join(f"<th>{_escape(title)}</th>" for title in titles[start : start + size])
+        body = []
+        for title, row, (name, *cells) in zip(titles, table.rows, texts):
+            shaded = (f'<td style="--heat:{sqrt(n / top):.2f}">{text}</td>' for n, text in zip(row[1:], cells))
+            label = _escape(_clip(f"{title}. {name}" if are_numbered else name, 200))
+            body.append(
+                f'<tr><td class="text{" long" * are_numbered}">{label}</td>{"".join(islice(shaded, start, start + size))}</tr>\n'
+            )
+        parts.append(
+            f'<table class="heat"><thead><tr><th></th>{head}</tr></thead><tbody>{"".join(body)}</tbody></table>'
+        )
+    rest = f"<details><summary>The other columns</summary>{''.join(parts[3:])}</details>" if parts[3:] else ""
+    return f"<h3>{_escape(table.title)}</h3>{''.join(parts[:3])}{rest}"
 
 
 def _paragraphs(lines: Iterable[str]) -> str:
-    return "".join(f"<p>{_escape(line)}</p>" for line in lines)
+    return "".join(f"<p>{_escape(line)}</p>" for line in lines if line)
 
 
 def _html_detail(detail: _Detail) -> str:
-    if isinstance(detail, list):
-        return f'<div class="prose">{_paragraphs(detail)}</div>' if detail else ""
-    return _html_table(detail) if isinstance(detail, _Table) else _html_gauge(detail)
+    if isinstance(detail, _Prose):
+        return f'<div class="{"soft" if detail.is_for_page else "prose"}">{_paragraphs(detail.lines)}</div>'
+    if isinstance(detail, _Gauge):
+        return _html_gauge(detail)
+    return (_html_matrix if detail.is_matrix else _html_table)(detail) if detail.rows else ""
 
 
-def _html_lead(result: _Result, tone: str) -> str:
+def _html_lead(lead: _Lead) -> str:
     """The first line wraps only between its figures, and the verdict stands out."""
-    head, *lines = result.lead
-    figures = "".join(f"<span>{_escape(figure)}</span>" for figure in head.split("   "))
-    rest = re.sub(r"(?<=<p>)Verdict: .*?(?=[.;] )", r'<b class="verdict">\g<0></b>', _paragraphs(lines), count=1)
-    return f'<div class="card {tone}"><p class="figures">{figures}</p>{rest}</div>'
+    figures = "".join(f"<span>{_escape(part)}</span>" for part in lead.figure.parts()) if lead.figure else ""
+    verdict = f'<b class="verdict">Verdict: {_escape(lead.verdict.words)}.</b> ' if lead.verdict else ""
+    lines = _paragraphs("   ".join(line.parts()) if isinstance(line, _Figure) else line for line in lead.lines)
+    tone = lead.verdict.tone if lead.verdict else ""
+    return (
+        f'<div class="card {tone}"><p class="figures">{figures}</p><p>{verdict}{_escape(lead.advice)}</p>{lines}</div>'
+    )
 
 
-def _render_html(report: _Report, origin: _Origin, question: str, tones: Mapping[Any, str]) -> str:
+def _html_result(number: int, result: _Result, context: str, is_folded: bool) -> str:
+    body = "".join([_html_lead(result.lead), context, *map(_html_detail, result.details)])
+    if not is_folded:
+        return (f'<h2 id="result-{number}">{_escape(result.group)}</h2>' if result.group else "") + body
+    verdict = result.lead.verdict or _Verdict("", "")
+    summary = f'{_escape(result.group)} <span class="verdict {verdict.tone}">{_escape(verdict.words)}</span>'
+    return f'<details class="result"><summary>{summary}</summary><div id="result-{number}">{body}</div></details>'
+
+
+def _render_html(report: _Report, origin: _Origin) -> str:
     from shlex import join
 
-    warnings, notes = (_note_lines(report, level, _HTML_ROWS) for level in ("warning", "info"))
+    results, names = _shown_results(report), _short_names([source.name for source in report.inputs])
+    title = f"{report.title}: {_listing(names, 3)}"
+    warnings, notes = (_note_lines(report, level, _PAGE_ROWS) for level in ("warning", "info"))
     context = f'<div class="soft">{_paragraphs(report.read)}</div>'
     if warnings:
         context += f'<div class="card mid"><b>Warnings</b>{_paragraphs(warnings)}</div>'
-    parts = [f"<h1>{_escape(question)}</h1>"]
-    if len(report.results) > 1:
-        parts, context = [*parts, _html_table(_overview(report)), context], ""
-    for result in filter(lambda result: result.lead, _shown_results(report)[:_OVERVIEW_ROWS]):
-        parts.append(f"<h2>{_escape(result.group)}</h2>" if result.group else "")
-        parts += [_html_lead(result, tones.get(result.verdict, "")), context, *map(_html_detail, result.details)]
-    if notes:
-        parts.append(f"<h3>Notes</h3>{_paragraphs(notes)}")
+    parts = [f'<h1>{_escape(title)}</h1><p class="soft">{_escape(report.question)}</p>']
+    if len(results) > 1:
+        parts, context = [*parts, _html_table(_overview(report, results), is_linked=True), context], ""
+    parts += (_html_result(number, result, context, len(results) > _LEADS) for number, result in enumerate(results))
+    parts += [f"<h3>Notes</h3>{_paragraphs(notes)}"] if notes else []
+    parts += [f"<h3>Methods</h3>{_paragraphs([report.methods])}"] if report.methods else []
+    parts += ['<p class="sign soft"><span>Date</span><span>Name and signature</span></p>'] * report.is_signed
     footer = [join(["agreement", *origin.arguments]), f"agreement {__version__}, seed {origin.settings['seed']}"]
     footer += [f"{source['path']}: SHA-256 {source['sha256']}" for source in origin.inputs]
-    return _page(report.title, "\n".join([*filter(None, parts), f"<footer>{_paragraphs(footer)}</footer>"]))
+    return _page(title, "\n".join([*parts, f"<footer>{_paragraphs(footer)}</footer>"]))
 
 
 # ---- The reading sheet as a page
@@ -6969,87 +9446,115 @@ button, input { font: inherit; color: inherit; padding: .4rem .7rem; background:
   border: 1px solid var(--tone, var(--rule)); border-radius: 6px; }
 button { cursor: pointer; } input { flex: 1 1 9rem; min-width: 0; }
 kbd { font: 600 .8rem ui-monospace, monospace; color: var(--tone, var(--soft)); }
-#strip { display: flex; margin: .6rem 0; column-gap: .15%; flex: none; }
-#strip span { flex: 1; height: .7rem; background: var(--tone, var(--rule)); cursor: pointer; }
-#strip .here { outline: 2px solid var(--ink); z-index: 1; }
-#reply { min-height: 5rem; overflow-y: auto; white-space: pre-wrap; position: relative; margin: .3rem 0; }
-#reply:focus { outline: 1px solid var(--rule); } nav { margin-top: auto; }
-#facts { max-height: 30vh; overflow-y: auto; flex: none; margin: .3rem 0 .6rem; }
-#extracted, #target { white-space: pre-wrap; font-family: ui-monospace, monospace; }
-#state { float: right; font-weight: 600; color: var(--tone, var(--soft)); }
-mark { background: #ffdf6b; color: #1c2430; border-radius: 3px; }
+#strip { display: flex; flex-wrap: wrap; gap: 2px; margin: .6rem 0; flex: none; max-height: 4.2rem; overflow-y: auto; }
+#strip span { width: 1.1rem; font: 700 .75rem/1.1rem system-ui; height: 1.1rem; text-align: center; cursor: pointer;
+  color: var(--page); background: var(--tone, var(--rule)); }
+#strip .here { outline: 2px solid var(--ink); outline-offset: -2px; }
+#reply { min-height: 5rem; overflow-y: auto; position: relative; margin: .3rem 0; }
+#reply, #extracted, #target { white-space: pre-wrap; overflow-wrap: anywhere; unicode-bidi: plaintext; }
+#reply:focus { outline: 1px solid var(--rule); } nav { margin-top: auto; padding-top: .5rem; }
+#extracted, #target { max-height: 15vh; overflow-y: auto; flex: none; font-family: ui-monospace, monospace; }
+#extracted.nothing { font: italic 1rem system-ui; color: var(--soft); }
+#state { float: right; font-weight: 600; color: var(--tone, var(--soft)); } [hidden] { display: none; }
+button:disabled, input:disabled { opacity: .4; cursor: default; } #hint { white-space: pre-wrap; }
+mark { background: #ffeeb0; color: #1c2430; border-radius: 3px; } mark.here { background: #ffd23f; }
 """
 _SHEET_BODY = """<header><h1>Did the parser read this reply correctly?</h1>
-<span id="progress" role="status"></span><button id="save">Save CSV <kbd>S</kbd></button></header>
-<div id="strip"></div><p class="soft" id="place"></p>
-<div id="reply" class="card" tabindex="0"></div>
-<div id="facts"><span id="state"></span><p>Parser gave: <b id="extracted"></b></p>
-<p class="soft" id="target"></p></div>
+<span id="progress" role="status"></span><button id="save">Save CSV <kbd>S</kbd></button>
+<button id="adopt"></button><button id="reset">Start afresh</button></header>
+<div id="strip"></div><p class="soft"><span id="state"></span><span id="place"></span></p>
+<div id="reply" class="card" dir="auto" tabindex="0"></div>
+<p class="soft" id="gave"></p><div id="extracted" dir="auto"></div><p class="soft" id="target" dir="auto"></p>
 <nav><button id="fine" class="good">Parsed correctly <kbd>J</kbd></button>
 <button id="wrong" class="bad">Misparsed <kbd>F</kbd></button>
 <button id="back">Back <kbd>&larr;</kbd></button><button id="next">Next <kbd>&rarr;</kbd></button>
-<button id="clear">Unmark <kbd>U</kbd></button><input id="note" aria-label="Note" placeholder="Note (N)"></nav>
+<button id="clear">Unmark <kbd>U</kbd></button><button id="match">Next match <kbd>M</kbd></button>
+<input id="note" aria-label="Note" dir="auto"></nav>
 <p class="soft" id="hint"></p><noscript>This page needs JavaScript. Mark sheet.csv instead.</noscript>
 """
 _SHEET_SCRIPT = r"""
 "use strict";
 const $ = (id) => document.getElementById(id);
-const { columns, rows } = JSON.parse($("sheet").textContent);
-const cell = (row, name) => row.cells[columns.indexOf(name)];
-const TONES = { ok: "good", x: "bad" };
-let unsaved = false, stores = true;
+const element = (tag, fields) => Object.assign(document.createElement(tag), fields);
+const { run, file, remark, columns, rows } = JSON.parse($("sheet").textContent);
+const TONES = { ok: "good", x: "bad" }, SIGNS = { ok: "\u2713", x: "\u2717" };
+let stores = true, match = 0;
 
-// Each mark is stored under its row's key, so two tabs never overwrite each other's other rows.
-function load() {
+// Marks belong to this copy of the page. They are also kept by reply, for another sheet to adopt if asked.
+const own = (row) => `${location.pathname} ${row.cells.at(-1)}`, anywhere = (row) => `reply ${row.print}`;
+function stored(key, value) {
   try {
-    for (const row of rows) Object.assign(row, JSON.parse(localStorage.getItem(cell(row, "key"))));
+    return value ? localStorage.setItem(key, JSON.stringify(value)) : JSON.parse(localStorage.getItem(key));
   } catch { stores = false; }
 }
-function change(fields) {
-  const row = Object.assign(rows[at], fields);
-  unsaved = true;
-  try {
-    localStorage.setItem(cell(row, "key"), JSON.stringify({ mark: row.mark, note: row.note }));
-  } catch { stores = false; }
+const load = () => rows.forEach((row) => Object.assign(row, stored(own(row))));
+const earlier = (row) => stored(anywhere(row)) ?? stored(row.cells.at(-1));
+const adoptable = () => rows.filter((row) => row.mark === undefined && earlier(row)?.mark);
+function change(row, fields) {
+  const { mark, note, unsaved } = Object.assign(row, { unsaved: true }, fields);
+  stored(own(row), { mark, note, unsaved });
+  if (mark) stored(anywhere(row), { mark, note });
 }
+
+// The reply with each match of the extracted text marked. Whole words count first.
 function highlighted(reply, extracted) {
-  if (!extracted || extracted.length > 2000) return [reply];
-  const literal = extracted.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
-  const whole = reply.split(new RegExp(`(?<![\\p{L}\\p{N}])${literal}(?![\\p{L}\\p{N}])`, "u"));
-  const parts = whole.length > 1 ? whole : reply.split(extracted);
-  const early = parts.splice(0, Math.max(parts.length - 500, 1)).join(extracted);
-  const mark = () => Object.assign(document.createElement("mark"), { textContent: extracted });
-  return [early, ...parts.flatMap((part) => [mark(), part])];
+  const starts = [], isWord = (text) => /[\p{L}\p{N}]/u.test(text ?? "");
+  for (let i = extracted ? reply.indexOf(extracted) : -1; i >= 0; i = reply.indexOf(extracted, i + extracted.length)) starts.push(i);
+  const whole = starts.filter((i) => !isWord(reply[i - 1]) && !isWord(reply[i + extracted.length]));
+  let end = 0;
+  const parts = (whole.length ? whole : starts).slice(-500).flatMap((start) =>
+    [reply.slice(end, (end = start + extracted.length) - extracted.length), element("mark", { textContent: extracted })]);
+  return [...parts, reply.slice(end)];
 }
-function show() {
-  const row = rows[at], done = rows.filter((other) => other.mark).length;
-  $("progress").textContent = `${done} of ${rows.length} read`;
-  $("place").textContent = `Reply ${at + 1} \u00b7 label ${row.label} \u00b7 id ${row.id}`;
-  $("reply").replaceChildren(...highlighted(row.reply || "(empty reply)", row.extracted?.trim()));
-  $("reply").className = `card ${TONES[row.mark] || ""}`;
-  const last = [...$("reply").querySelectorAll("mark")].pop();
-  $("reply").scrollTop = last ? last.offsetTop - $("reply").clientHeight / 2 : $("reply").scrollHeight;
-  $("extracted").textContent = row.unparsed ? `nothing ${row.extracted ?? ""}` : row.extracted;
-  $("target").textContent = row.target ? `Target: ${row.target}` : "";
-  $("state").textContent = { ok: "Parsed correctly", x: "Misparsed" }[row.mark] || "Not read";
-  $("state").className = TONES[row.mark] || "";
-  $("note").value = row.note || "";
-  ticks.forEach((tick, i) => { tick.className = `${TONES[rows[i].mark] || ""} ${i === at ? "here" : ""}`; });
+function showMatch(step) {
+  const marks = [...$("reply").querySelectorAll("mark")], row = rows[at];
+  match = (match + step + marks.length) % (marks.length || 1);
+  marks.forEach((mark, i) => mark.classList.toggle("here", i === match));
+  $("reply").scrollTop = marks.length ? marks[match].offsetTop - $("reply").clientHeight / 2 : $("reply").scrollHeight;
+  const where = marks.length ? ` (match ${match + 1} of ${marks.length})` : " (not found in the reply as written)";
+  $("gave").textContent = row ? `The parser gave${row.unparsed ? "" : where}:` : "";
+  $("match").hidden = marks.length < 2;
+}
+function showProgress() {
+  const row = rows[at], done = rows.filter((other) => other.mark).length, others = adoptable().length;
+  const saving = rows.some((other) => other.unsaved) ? ", not saved" : done ? ", saved" : "";
+  $("progress").textContent = `${done} of ${rows.length} read${saving}`;
+  $("state").textContent = row ? { ok: "Parsed correctly", x: "Misparsed" }[row.mark] || "Not read" : "";
+  $("state").className = TONES[row?.mark] || "";
+  $("reply").className = `card ${$("state").className}`;
+  Object.assign($("adopt"), { hidden: !others, textContent: `Adopt ${others} marks from an earlier sheet` });
+  ticks.forEach((tick, i) => Object.assign(tick, {
+    className: `${TONES[rows[i].mark] || ""} ${i === at ? "here" : ""}`, textContent: SIGNS[rows[i].mark] || "" }));
+}
+// Past the last reply is the finish, where no key changes a mark.
+function go(index) {
+  const row = rows[(at = Math.min(Math.max(index, 0), rows.length))], left = rows.filter((other) => !other.mark).length;
+  const finish = left ? `That was the last reply; ${left} are still unread.` : "Finished: every reply is read.";
+  const record = decodeURIComponent(location.pathname).replace(/[^/]*$/, "sheet.json").replace(/^\/(?=\w:)/, "");
+  $("place").textContent = row ? `${run} \u00b7 reply ${at + 1} \u00b7 label ${row.label} \u00b7 id ${row.id}` : run;
+  $("reply").replaceChildren(...(row ? highlighted(row.reply || "(empty reply)", row.unparsed ? "" : row.extracted.trim())
+    : [`${finish}\nSave the CSV, then run:\n\nagreement sample --tally ${file} --record "${record}"`]));
+  const nothing = row?.extracted?.trim() ? `no answer (it wrote ${row.extracted})` : "no answer";
+  Object.assign($("extracted"), { textContent: row?.unparsed ? nothing : row?.extracted ?? "", scrollTop: 0,
+    className: row?.unparsed ? "nothing" : "" });
+  Object.assign($("target"), { textContent: row?.target ? `Target: ${row.target}` : "", scrollTop: 0 });
+  Object.assign($("note"), { value: row?.note || "", placeholder: row ? `Note on reply ${at + 1} (N)` : "" });
+  for (const id of ["fine", "wrong", "clear", "note"]) $(id).disabled = !row;
   $("hint").textContent = !stores ? "This browser keeps no progress here: save the CSV before you leave."
-    : done === rows.length ? "All read. Save the CSV, then run: agreement sample --tally sheet-marked.csv"
-    : row.unparsed ? "The parser gave nothing. That is a misparse if the reply does hold an answer."
-    : "Judge the parser, not the model: a wrong answer that was read correctly is fine.";
+    : row?.unparsed ? "The parser gave nothing. That is a misparse if the reply does hold an answer."
+    : `Judge the parser, not the model: a wrong answer that was read correctly is fine. ${remark}`;
+  match = 0;
+  showMatch(-1);
+  showProgress();
 }
-function go(index) { at = Math.min(Math.max(index, 0), rows.length - 1); show(); }
+// A first mark moves on to the next unread reply. A changed mark stays, so that a note can follow it.
 function mark(value) {
-  change({ mark: value });
-  const unread = rows.findIndex((row, i) => i > at && !row.mark);
-  go(unread < 0 ? (at + 1 < rows.length ? at + 1 : firstUnread(at)) : unread);
+  if (!rows[at]) return;
+  const isFirst = value && !rows[at].mark && rows[at].mark !== "";
+  change(rows[at], { mark: value });
+  if (isFirst) go(nextUnread(at)); else showProgress();
 }
-function firstUnread(otherwise) {
-  const index = rows.findIndex((row) => !row.mark);
-  return index < 0 ? otherwise : index;
-}
+const nextUnread = (start) => [...rows.keys()].map((i) => (start + i) % rows.length).find((i) => !rows[i].mark) ?? rows.length;
 function save() {
   const marked = rows.map((row) => {
     const notes = (row.note || "").replace(/^(?=\s*[^\p{L}\s])/u, "'");
@@ -7058,38 +9563,43 @@ function save() {
   });
   const lines = [columns, ...marked].map((cells) => cells.map((c) => `"${c.replaceAll('"', '""')}"`).join(","));
   const href = URL.createObjectURL(new Blob(["\ufeff", lines.join("\r\n"), "\r\n"], { type: "text/csv" }));
-  Object.assign(document.createElement("a"), { href, download: "sheet-marked.csv" }).click();
-  unsaved = false;
+  element("a", { href, download: file }).click();
+  rows.filter((row) => row.unsaved).forEach((row) => change(row, { unsaved: false }));
+  showProgress();
 }
 
 const ACTIONS = {
-  fine: () => mark("ok"), wrong: () => mark("x"), back: () => go(at - 1), next: () => go(at + 1),
-  clear: () => { change({ mark: "" }); show(); }, save,
+  fine: () => mark("ok"), wrong: () => mark("x"), clear: () => mark(""), back: () => go(at - 1), next: () => go(at + 1),
+  match: () => showMatch(1), save,
+  adopt() { adoptable().forEach((row) => change(row, earlier(row))); go(nextUnread(0)); },
+  reset() {
+    if (!confirm("Remove every mark and note from this page?")) return;
+    rows.forEach((row) => change(row, { mark: null, note: "", unsaved: false }));
+    go(0);
+  },
 };
-const KEYS = {
-  j: ACTIONS.fine, f: ACTIONS.wrong, arrowleft: ACTIONS.back, arrowright: ACTIONS.next,
-  u: ACTIONS.clear, s: save, n: () => $("note").focus(),
+const KEYS = { j: "fine", f: "wrong", u: "clear", arrowleft: "back", arrowright: "next", m: "match", s: "save" };
+// The second click of a double click is dropped, and focus leaves the button, so that no reply is marked unseen.
+for (const [id, action] of Object.entries(ACTIONS)) $(id).onclick = (event) => {
+  if (event.detail < 2 || ["back", "next", "match"].includes(id)) action();
+  $("reply").focus();
 };
-for (const [id, action] of Object.entries(ACTIONS)) $(id).onclick = action;
-$("note").oninput = () => change({ note: $("note").value });
+$("note").oninput = () => { change(rows[at], { note: $("note").value }); showProgress(); };
 addEventListener("keydown", (event) => {
-  if (event.target === $("note")) {
-    if (["Enter", "Escape"].includes(event.key)) $("reply").focus();
-    return;
-  }
-  const action = KEYS[event.key.toLowerCase()];
-  const held = event.repeat && !event.key.startsWith("Arrow");  // a held key must not mark unread replies
-  if (!action || held || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target === $("note")) return ["Enter", "Escape"].includes(event.key) && $("reply").focus();
+  // On a layout without Latin letters, a key goes by its place.
+  const key = (/^[ -~]+$/.test(event.key) ? event.key : event.code.replace("Key", "")).toLowerCase();
+  const action = key === "n" ? () => $("note").focus() : ACTIONS[KEYS[key]];
+  if (!action || (event.repeat && !key.startsWith("arrow")) || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   action();
 });
-addEventListener("storage", () => { load(); show(); });
-addEventListener("beforeunload", (event) => { if (unsaved && !stores) event.preventDefault(); });
-const ticks = rows.length > 400 ? [] : rows.map((_, i) =>
-  $("strip").appendChild(Object.assign(document.createElement("span"), { onclick: () => go(i) })));
+addEventListener("storage", () => { load(); showProgress(); });
+addEventListener("beforeunload", (event) => { if (!stores && rows.some((row) => row.unsaved)) event.preventDefault(); });
+const ticks = rows.slice(0, 2000).map((_, i) => $("strip").appendChild(element("span", { onclick: () => go(i) })));
 load();
-let at = firstUnread(0);
-show();
+let at = 0;
+go(nextUnread(0));
 $("reply").focus();
 """
 
@@ -7099,19 +9609,50 @@ def _sheet_files(sheet: _Sheet) -> dict[str, str]:
 
     columns, *cells = table = sheet.cells()
     rows = [
-        {**row._asdict(), "unparsed": _is_unparsed(row.extracted or ""), "cells": own}
+        {
+            **row._asdict(),
+            "unparsed": (row.extracted or "").strip() in _NOTHING,
+            "print": _digest(_as_text(row[:4]), 16),
+            "cells": own,
+        }
         for row, own in zip(sheet.rows.values(), cells)
     ]
-    data = json.dumps({"columns": columns, "rows": rows}).replace("<", "\\u003c")
-    body = f'{_SHEET_BODY}<script type="application/json" id="sheet">{data}</script>'
+    file = f"{re.sub(r'[^A-Za-z0-9]+', '-', sheet.run).strip('-')[-60:]}-{sheet.name[:6]}-marked.csv".lstrip("-")
+    data = json.dumps({"run": sheet.run, "file": file, "remark": sheet.remark, "columns": columns, "rows": rows})
+    body = _SHEET_BODY + '<script type="application/json" id="sheet">' + data.replace("<", "\\u003c") + "</script>"
     return {
         "sheet.csv": _csv_text(table),
         "sheet.json": json.dumps(sheet.record(), indent=1) + "\n",
-        "sheet.html": _page("Reading sheet", body, _SHEET_STYLE, _SHEET_SCRIPT),
+        "sheet.html": _page(f"Reading sheet {sheet.name[:6]}: {sheet.run}", body, _SHEET_STYLE, _SHEET_SCRIPT),
     }
 
 
 # ---- Files
+
+
+def _vouched_files(path: str) -> dict[str, str]:
+    """The hash of each file that a report lists as its output, and of itself; nothing, unless its seal holds."""
+    with open(path, encoding="ascii", newline="") as file:
+        start = file.read(11)
+        text = start + file.read() if start == '{"schema": ' else ""
+    body, _, seal = text.rpartition(_SEAL)
+    if seal != _digest(body, 64) + '"}\n':
+        return {}
+    outputs = re.findall(r'\{"name": "([\w.]+)", "sha256": "(\w+)"\}', body.partition('"settings"')[0])
+    return {**dict(outputs), os.path.basename(path): _digest(text, 64)}
+
+
+def _own_files(folder: str) -> dict[str, str]:
+    """The files in a folder that this tool wrote and nobody has edited, each with the report that vouches for it."""
+    own = {}
+    for report in os.listdir(folder) if os.path.isdir(folder) else ():
+        if re.fullmatch(r"[a-z]{4,6}\.json", report) and os.path.isfile(os.path.join(folder, report)):
+            with suppress(OSError, UnicodeError, AgreementError):
+                for name, digest in _vouched_files(os.path.join(folder, report)).items():
+                    path = os.path.join(folder, name)
+                    if os.path.isfile(path) and _Source(path).sha256() == digest:
+                        own[name] = report
+    return own
 
 
 def _refuse_overwrite(folder: str, names: Iterable[str]) -> None:
@@ -7120,13 +9661,14 @@ def _refuse_overwrite(folder: str, names: Iterable[str]) -> None:
             raise _UsageError(f"{path} exists and may hold someone's work; move it, or pick another --out")
 
 
-def _write_files(folder: str, files: Mapping[str, str], guarded: Collection[str], inputs: Sequence[_Source]) -> None:
+def _write_files(folder: str, files: Mapping[str, str], kept: Collection[str], inputs: Sequence[_Source]) -> None:
     """Write all files under temporary names, then rename them, so each appears whole or not at all."""
     paths = {name: os.path.join(folder, name) for name in files}
     for path in filter(os.path.exists, paths.values()):
         if any(os.path.exists(source.path) and os.path.samefile(path, source.path) for source in inputs):
             raise _UsageError(f"{path} is an input and will not be overwritten; pick another --out")
-    _refuse_overwrite(folder, guarded)
+    own = _own_files(folder)
+    _refuse_overwrite(folder, [name for name in files if name in kept or name not in own])
     drafts = {name: os.path.join(folder, f".{name}.{os.urandom(6).hex()}.part") for name in files}
     claimed = []
     try:
@@ -7134,12 +9676,16 @@ def _write_files(folder: str, files: Mapping[str, str], guarded: Collection[str]
         for name, text in files.items():
             with open(drafts[name], "x", encoding="utf-8", errors="backslashreplace", newline="") as file:
                 file.write(text)
+            if name in own:
+                os.chmod(drafts[name], os.stat(paths[name]).st_mode & 0o7777)
         for name in files:
-            if name in guarded:
+            if name not in own:
                 open(paths[name], "x").close()  # fails if another run got here first
                 claimed.append(paths[name])
             os.replace(drafts[name], paths[name])
         claimed.clear()
+        if own.get("summary.csv") in files and "summary.csv" not in files:  # it sums up the report that was replaced
+            os.remove(os.path.join(folder, "summary.csv"))
     except OSError as error:
         raise _UsageError(f"cannot write to {folder}: {error.strerror or error}") from None
     finally:
@@ -7149,94 +9695,149 @@ def _write_files(folder: str, files: Mapping[str, str], guarded: Collection[str]
 
 
 # ==================================================================================================
-# 16. Commands
+# 21. Commands on ratings
 # ==================================================================================================
-# Options in, one report out. Nothing here prints or writes.
+# Options in, one report out. Nothing here prints, writes or decides a verdict.
 
 _Options = argparse.Namespace
+_INTERVAL_METHOD = "95% intervals are from a guarded Bayesian bootstrap over units"
 
 
 def _most(options: _Options) -> int | None:
-    """How many units, parts or items to list: one more than the text shows, or all."""
-    return None if options.json or options.out else 9
+    """How many units or parts to list: as many as the text shows, or all."""
+    return None if options.json or options.out else 8
 
 
-def _in_group(group: str | None, notes: Iterable[_Note]) -> list[_Note]:
-    return [note._replace(group=group) for note in notes]
+def _opening(options: _Options) -> _Opening:
+    return _Opening(options.sheet, getattr(options, "no_header", False), options.no_quotes)
 
 
-def _last_if_none(figure: float | None) -> float:
-    return math.inf if figure is None else figure
+def _spelling(options: _Options) -> _Spelling:
+    missing = None if options.missing is None else _split_list(options.missing)
+    order, split = _split_list(getattr(options, "order", None) or ""), getattr(options, "split", None)
+    return _Spelling(missing, getattr(options, "exact", False), order, options.decimal, split)
 
 
-class _RatingsCommand(Generic[_Any]):
-    """The frame of alpha, kappa, gage and judge: read the file, then build each group's results."""
-
-    title: str
-    fields: Sequence[str]  # of a result's JSON
-    overview: str  # the headings of a result's group and summary
-    nouns = "unit", "rater", "rating"
-
-    def __init__(self, options: _Options, metric: _Metric, gage: bool = False) -> None:
-        if options.no_rater and options.rater:
-            raise _UsageError("--no-rater cannot go with --rater")
-        self.options, self.draws = options, _checked_draws(options.resamples, options.seed)
-        told = {**vars(options), "metric": metric, "gage": gage}
-        reading = _ReadOptions(**{name: told[name] for name in _ReadOptions._fields if name in told})
-        self.reader = _Reader(_Source(options.file, options.encoding), reading)
-        self.units = self.raters = self.ratings = 0
-
-    def groups(self) -> Iterator[tuple[str | None, Any]]:
-        for group, ratings in self.reader.ratings():
-            self.count(ratings.unit_count(), ratings.panel_size(), _rating_count(ratings.blocks))
-            self.reader.notes += _in_group(group, _pairing_notes(ratings))
-            yield group, ratings
-
-    def results(self, group: str | None, data: _Any) -> Iterator[_Result]:
-        raise NotImplementedError
-
-    def count(self, units: int, raters: int, ratings: int) -> None:
-        self.units, self.raters, self.ratings = self.units + units, max(self.raters, raters), self.ratings + ratings
-
-    def _results_of(self, groups: Sequence[tuple[str | None, _Any]], **how: bool) -> list[_Result]:
-        """A group with too little data is undefined."""
-        results: list[_Result] = []
-        for group, data in groups:
-            _progress(f"result {len(results) + 1:,}")
-            try:
-                results += self.results(group, data, **how)
-            except _TooLittleData as error:
-                nothing = {**dict.fromkeys(self.fields), "verdict": "undefined", "cause": str(error)}
-                lead, summary = [f"Verdict: undefined; {error}."], [None] * (len(_headings(self.overview)) - 1)
-                notes = [_note("too-little-data", error)]
-                results.append(_Result(group, "undefined", nothing, lead, (), summary, math.inf, notes=notes))
-        return results
-
-    def all_results(self, groups: Sequence[tuple[str | None, _Any]], **how: bool) -> list[_Result]:
-        middle = len(groups) // 2
-        first, second = (partial(self._results_of, half, **how) for half in (groups[:middle], groups[middle:]))
-        return list(chain(*_both(first, second, "pickle" if len(groups) > 100 else None)))
-
-    def report(self) -> _Report:
-        reader, results = self.reader, self.all_results(list(self.groups()))
-        if all("cause" in result.data for result in results):
-            cause = results[0].data["cause"]
-            raise _TooLittleData(f"{reader.source.name}: {cause}. It was read as {reader.plan.account}")
-        counts = ", ".join(map(_plural, (self.units, self.raters, self.ratings), self.nouns))
-        read = f"Read {counts} ({reader.missing:,} missing), {reader.plan.account}."
-        notes = chain(reader.notes, *(_in_group(result.group, result.notes) for result in results))
-        return _Report(self.title, [reader.source], [read], results, list(dict.fromkeys(notes)), self.overview)
+def _study_of(options: _Options, weights: str | None = None) -> _Study:
+    if options.no_rater and options.rater:
+        raise _UsageError("--no-rater cannot go with --rater")
+    if options.per_question is not None:
+        _check_range("--per-question", options.per_question, 2, MAX_COUNT)
+    told = {name: value for name, value in vars(options).items() if name in _Flags._fields and value is not None}
+    told |= {
+        "weights": weights,
+        "opening": _opening(options),
+        "spelling": _spelling(options),
+        "is_gage": options.command == "gage",
+    }
+    return _read_study([_source(path, options.encoding) for path in options.files], _Flags(**told))
 
 
-def _pairing_notes(ratings: _Ratings) -> Iterator[_Note]:
-    paired = sum(block.units for block in _pairable(ratings.blocks))
-    if 0 < paired < 4:
-        yield _note("few-units", _plural(paired, "unit"))
-    alone = _workloads(block for block in ratings.blocks if block.size == 1)
-    loads = _workloads(ratings.blocks) if alone else alone
-    loners = [ratings.raters[rater] for rater in sorted(alone) if 2 * alone[rater] > loads[rater]]
-    if loners:
-        yield _note("unpaired-rater", _listing(loners))
+def _read_line(study: _Study, unit: str = "unit", rater: str = "rater") -> list[str]:
+    """What was compared, by name, and the counts that a paper would state."""
+    raters = len(study.raters) or max(group.ratings.panel_size() for group in study.groups)
+    names = f" ({_listing(study.raters, 8)})" if study.raters and study.plan.layout != "table" else ""
+    paired = f" ({study.paired_units:,} could be paired)" if study.paired_units < study.units else ""
+    missing = f", {study.missing:,} ratings missing" if study.missing else ""
+    questions = list(dict.fromkeys(group.question for group in study.groups))
+    asked = f" on {_plural(len(questions), 'question')}" if len(questions) > 1 else ""
+    counts = f"{_plural(study.units, unit)}{paired} and {_plural(raters, rater)}{names}{asked}{missing}"
+    return [f"Read {counts}.", f"Layout: {study.plan.account}."]
+
+
+def _group_results(
+    study: _Study, fields: Iterable[str], width: int, results_of: Callable[[_Group], Iterable[_Result]]
+) -> list[_Result]:
+    """A group with too little data is undefined, unless all are. `width` is that of a summary."""
+    results, faults = list[_Result](), []
+    for group in study.groups:
+        _progress(f"result {len(results) + 1:,}")
+        try:
+            results += results_of(group)
+        except _TooLittleData as error:
+            faults.append(error)
+            data = {**dict.fromkeys(fields), "verdict": "undefined", "cause": str(error)}
+            lead = _Lead(None, _verdict("undefined"), f"No result: {error}.")
+            results.append(_Result(group.name, "undefined", data, lead, (), [None] * width, math.inf))
+    if len(faults) == len(study.groups):
+        raise _TooLittleData(f"{study.plan.feeds[0].table.title}: {faults[0]}. It was read as {study.plan.account}")
+    return results
+
+
+def _ratings_report(
+    options: _Options, study: _Study, title: str, results: Sequence[_Result], overview: _Exhibit, methods: str
+) -> _Report:
+    sources, read = [_source(path, options.encoding) for path in options.files], _read_line(study)
+    methods = f"{methods}; {_INTERVAL_METHOD} ({options.resamples:,} resamples, seed {options.seed}; agreement {__version__})."
+    return _Report(
+        title,
+        options.question_asked,
+        sources,
+        read,
+        results,
+        study.notes,
+        overview,
+        methods,
+        agreement=study.best_kappa,
+    )
+
+
+def _pairing_notes(ratings: _Ratings) -> list[_Note]:
+    paired = sum(ratings.tallies.pairable().counts)
+    return [_warning("few-units", f"Only {_plural(paired, 'unit')} can be paired, which is too few to rely on.")] * (
+        paired < 4
+    )
+
+
+def _unpaired_lines(ratings: _Ratings) -> list[str]:
+    """Name the raters whose ratings mostly pair with nobody's, as when their ids are spelt another way."""
+    if not (1 in ratings.tallies.sizes and ratings.raters):
+        return []
+    alone = _totals([kind[0] % len(ratings.raters) if len(kind) == 1 else -1 for kind in ratings.kinds], ratings.counts)
+    loners = [
+        ratings.raters[r] for r, own in ratings.by_rater().items() if 2 * alone[r] > sum(_pick(ratings.counts, own))
+    ]
+    return (
+        [f"Most ratings by {_listing(loners, 5)} pair with nobody's, and do not count. Are their unit ids spelt alike?"]
+        if loners
+        else []
+    )
+
+
+def _typed(flags: Sequence[str]) -> str:
+    from shlex import quote
+
+    return " ".join(map(quote, flags))
+
+
+def _second_lines(group: _Group, band: str, estimate: Callable[[_Ratings], tuple[float | None, str]]) -> Iterator[str]:
+    """The figure under each second reading that would change the band."""
+    for second in group.seconds:
+        with suppress(_TooLittleData):
+            second.ratings.check()
+            figure, other = estimate(second.ratings)
+            if other != band:
+                yield f"{second.words} ({_typed(second.flags)}), the figure is {_figure(figure)}: {other}."
+
+
+def _outlier_lines(scores: Sequence[RaterScore], name: str, without: float | None) -> list[str]:
+    names = [score.rater for score in scores if score.is_below_rest]
+    verb = "agrees" if len(names) == 1 else "agree"
+    return (
+        [f"{_listing(names, 5)} {verb} clearly less than the rest. Without them, {name} is {_figure(without)}."]
+        if names
+        else []
+    )
+
+
+def _scorecard(scores: Sequence[RaterScore], figure: float | None) -> list[_Detail]:
+    """With two raters each has the same score, so there is nothing to show."""
+    headings = [_Heading("Rater"), _Heading("Ratings", _count), *_estimate("Agreement")]
+    meaning = "A rater's agreement with the other ratings of their units is 1 if perfect and 0 at chance. The dashed line is the whole panel's."
+    table = _Exhibit(
+        "Raters, most surely low first", headings, [score[:4] for score in scores], 6, drawn=2, mark=figure
+    )
+    return [table, _Prose([meaning], True)] if len(scores) > 2 else []
 
 
 def _rare_class_text(name: str, figure: float | None, ac1: float | None, categories: Sequence[Category]) -> list[str]:
@@ -7250,206 +9851,373 @@ def _rare_class_text(name: str, figure: float | None, ac1: float | None, categor
     ]
 
 
-def _category_table(name: str, categories: Sequence[Category]) -> _Table:
+def _category_exhibit(name: str, categories: Sequence[Category], figure: float | None, most: int = 10) -> _Exhibit:
     rows = _worst_if_many(categories, 10, lambda row: _last_if_none(row.agreement)) if len(categories) > 1 else []
-    return _Table("Each label against the rest", _headings(f"Label:text | Share:percent | *{name}:figure"), rows, 10)
+    headings = [
+        _Heading("Label"),
+        _Heading("Share", _percent),
+        _Heading(name, _figure),
+        _Heading("Specific agreement", _percent),
+    ]
+    return _Exhibit("Each label against the rest", headings, rows, most, drawn=2, mark=figure)
+
+
+_SPECIFIC = _Prose(
+    [
+        "Specific agreement is the chance that a second rating has the label when the first does. For two labels, it is positive and negative agreement."
+    ],
+    True,
+)
+_AC1 = _Prose(
+    ["Gwet's AC1 corrects raw agreement for chance in a way that a very common label does not depress."], True
+)
 
 
 # ---- alpha
 
 _ALPHA_BANDS = [
-    (-math.inf, "low-agreement", "bad"),
-    (ALPHA_PROVISIONAL, "provisional", "mid"),
-    (ALPHA_LICENSED, "panel-licensed", "good"),
+    (-math.inf, _verdict("low-agreement")),
+    (ALPHA_PROVISIONAL, _verdict("provisional")),
+    (ALPHA_LICENSED, _verdict("panel-licensed")),
 ]
 _ALPHA_ADVICE = {
     "panel-licensed": "The lower bound clears 0.800: these labels can be relied on.",
     "provisional": "The lower bound clears 0.667 but not 0.800: draw only tentative conclusions.",
     "low-agreement": "The lower bound is under 0.667: do not rely on these labels yet.",
-    "below-panel-floor": "A verdict needs {floor} raters; add raters, or lower --panel-floor.",
     "undefined": "Every pairable rating is the same, so there is no variation to agree on.",
 }
-_SCALE_WORDS = ({"low", "medium", "high"}, {"agree", "disagree", "strongly agree"})
+_ICC_FORMS = {
+    "ICC1": "one rating; raters differ by unit",
+    "ICC2": "one rating; absolute agreement",
+    "ICC3": "one rating; consistency",
+    "ICC1k": "the mean rating; raters differ by unit",
+    "ICC2k": "the mean rating; absolute agreement",
+    "ICC3k": "the mean rating; consistency",
+}
 
 
 def _ratings_text(ratings: Mapping[Any, int]) -> str:
     return ", ".join(f"{label} (x{times})" if times > 1 else str(label) for label, times in ratings.items())
 
 
-def _units_file(rows: Sequence[tuple[str | None, Dispute]]) -> str:
-    described: dict[int, tuple[str, float, str]] = {}  # like units share one tally of their ratings
-
-    def describe(unit: Dispute) -> tuple[str, float, str]:
-        if id(unit.ratings) not in described:
-            figure = float(f"{unit.disagreement:.6g}")
-            described[id(unit.ratings)] = _cell(unit.majority or ""), figure, _cell(_ratings_text(unit.ratings))
-        return described[id(unit.ratings)]
-
-    header, start = ("group", "unit", "majority", "disagreement", "ratings"), 0 if rows[0][0] else 1
-    body = ((group and _cell(group), _cell(str(unit.unit)), *describe(unit)) for group, unit in rows)
-    return _csv_text(row[start:] for row in chain([header], body))
+def _other_metric_lines(group: _Group, is_asked: bool) -> Iterator[str]:
+    """When no flag chose the metric, numbers have a second honest reading."""
+    scale = group.ratings.scale
+    if is_asked or len(scale.points) < 3:
+        return
+    if group.metric == "nominal":
+        yield f"If the values are ordered (--metric ordinal), alpha is {_figure(_alpha_fit(group.ratings, 'ordinal').alpha)}."
+    elif all(point == int(point) for point in scale.points):
+        yield f"Read as measurements. If they are codes (--metric nominal), alpha is {_figure(_alpha_fit(group.ratings, 'nominal').alpha)}."
 
 
-def _is_edited(path: str, report: str) -> bool:
-    """Whether a file differs from the one whose hash an earlier report recorded."""
-    if not os.path.isfile(path):
-        return False
-    with suppress(OSError), open(report, "rb") as earlier:
-        return _Source(path).sha256().encode() not in earlier.read(2**20)
-    return True
+def _alpha_lead(result: AlphaResult, floor: int, more: Iterable[str]) -> _Lead:
+    lines, target = [], _alpha_target(result.band)
+    if result.verdict != result.band:
+        lines.append(
+            f"A full verdict needs {floor} raters; for a study of {result.raters}, pass --panel-floor {result.raters}."
+        )
+    if result.units_needed:
+        lines.append(
+            f"The units are too few to tell: if alpha holds, about {result.units_needed:,} in all would lift the bound to {target:.3f}."
+        )
+    elif result.interval and result.band != "panel-licensed":
+        hope = "are unlikely to" if result.interval[1] >= target else "will not"
+        lines.append(
+            f"The raters disagree: more units {hope} reach {target:.3f}. Work on the guidelines or the raters."
+        )
+    if result.percentile_dropped is not None:
+        lines.append(f"Plain percentile interval, which no verdict uses: {_range(result.percentile_interval)}.")
+    figure = _Figure(f"Krippendorff's alpha ({result.metric})", result.alpha, result.interval)
+    words = result.band if result.verdict == result.band else f"{result.band}, but {result.verdict}"
+    return _Lead(figure, _verdict(result.band, words), _ALPHA_ADVICE[result.band], [*lines, *more])
 
 
-class _AlphaCommand(_RatingsCommand[_Ratings]):
-    fields = AlphaResult._fields[:-1] + Diagnosis._fields
-    overview = "Group:text | Units:count | *Alpha:figure | 95% interval:interval"
+def _percentile_notes(result: AlphaResult, resamples: int) -> Iterator[_Note]:
+    plain, dropped = result.percentile_interval, result.percentile_dropped or 0
+    if plain and _alpha_band(plain[0]) != result.band:
+        yield _warning(
+            "percentile-band",
+            f"The percentile interval is in the band {_alpha_band(plain[0])}; the verdict does not use it.",
+        )
+    if plain and _exact(plain[1] - plain[0]) == 0:
+        yield _warning(
+            "percentile-width", "The percentile interval has no width, so it says nothing about the uncertainty."
+        )
+    if 10 * dropped > resamples:
+        yield _warning(
+            "percentile-dropped",
+            f"{dropped:,} of {resamples:,} resamples for the percentile interval were undefined and dropped.",
+        )
 
-    def __init__(self, options: _Options) -> None:
-        _check_range("--panel-floor", options.panel_floor, 2, math.inf)
-        super().__init__(options, _METRICS[options.metric])
-        self.title = f"Krippendorff's alpha ({options.metric})"
 
-    def all_results(self, groups: Sequence[tuple[str | None, _Ratings]], **how: bool) -> list[_Result]:
-        """Text shows the diagnosis of the worst group alone, so then no other is made."""
-        if len(groups) == 1 or self.options.json or self.options.out:
-            return super().all_results(groups, **how)
-        results = super().all_results(groups, brief=True)
-        worst = results.index(_worst_result(results))
-        (results[worst],) = super().all_results([groups[worst]])
-        return results
-
-    def results(self, group: str | None, ratings: _Ratings, brief: bool = False) -> Iterator[_Result]:
-        options, fit = self.options, _alpha_fit(ratings, self.options.metric)
-        estimate = partial(_alpha, ratings, fit, options.metric, self.draws, options.panel_floor)
-        if brief:
-            result, diagnosis = estimate(), Diagnosis([], None, None, [], [])
-        else:
-            result, diagnosis = _diagnose(ratings, fit, estimate, _most(options), agreed=bool(options.out))
-        if options.percentile:
-            result = _with_percentile(result, ratings, self.draws)
-        rows = diagnosis.disputed_units if options.out else []
-        diagnosis = diagnosis._replace(disputed_units=[unit for unit in diagnosis.disputed_units if unit.disagreement])
-        notes = [*self._percentile_notes(result), *self._hints(ratings, fit, diagnosis)]
-        data, summary = dict(zip(self.fields, result[:-1] + diagnosis)), (result.units, result.alpha, result.interval)
-        lead, details = list(self._lead(result)), [] if brief else self._details(result, diagnosis)
-        rank = _last_if_none(result.alpha)
-        yield _Result(group, result.verdict, data, lead, details, summary, rank, notes=notes, rows=rows)
-
-    def _lead(self, result: AlphaResult) -> Iterator[str]:
-        yield _estimate(self.title, result.alpha, result.interval)
-        yield f"Verdict: {result.verdict}. {_ALPHA_ADVICE[result.verdict].format(floor=self.options.panel_floor)}"
-        if result.verdict != result.band:
-            yield f"The interval alone is in the band {result.band}."
-        target = _alpha_target(result.band)
-        if result.units_needed:
-            yield f"If alpha holds, about {result.units_needed:,} units in all would lift the bound to {target:.3f}."
-        elif result.interval and result.band != "panel-licensed":
-            hope = "are unlikely to" if result.interval[1] >= target else "will not"
-            yield f"More units {hope} reach {target:.3f}: work on the guidelines or the raters."
-        if self.options.percentile:
-            yield f"Plain percentile interval, which no verdict uses: {_range(result.percentile_interval)}."
-
-    def _percentile_notes(self, result: AlphaResult) -> Iterator[_Note]:
-        plain = result.percentile_interval
-        if plain and _alpha_band(plain[0]) != result.band:
-            yield _note("percentile-band", _alpha_band(plain[0]))
-        if plain and _exact(plain[1] - plain[0]) == 0:
-            yield _note("percentile-width")
-        if 10 * (result.percentile_dropped or 0) > self.draws.resamples:
-            yield _note("percentile-dropped", result.percentile_dropped, self.draws.resamples)
-
-    def _hints(self, ratings: _Ratings, fit: _AlphaFit, diagnosis: Diagnosis) -> Iterator[_Note]:
-        if not fit.metric.ordered and len(fit.margins) > 2:
-            labels = set(map(str.casefold, _pick(ratings.labels, fit.margins)))
-            if self.options.order or all(map(_is_number, labels)):
-                yield _note("looks-ordered", "--metric ordinal or --metric interval")
-            elif any(words <= labels for words in _SCALE_WORDS):
-                yield _note("looks-ordered", "--metric ordinal with --order")
-        if 0 < len(diagnosis.without_rater) < ratings.panel_size():
-            yield _note("raters-left-out")
-
-    @staticmethod
-    def _details(result: AlphaResult, diagnosis: Diagnosis) -> list[_Detail]:
+def _alpha_details(result: AlphaResult, diagnosis: Diagnosis, disputed: int, has_labels: bool) -> Iterator[_Detail]:
+    marks = [_Figure("Alpha", result.alpha, result.interval)]
+    marks += (
+        [_Figure("Plain percentile interval", result.alpha, result.percentile_interval)]
+        if result.percentile_interval
+        else []
+    )
+    yield _Gauge("The verdict follows the interval's lower bound", marks, _ALPHA_BANDS)
+    yield _Prose(["Alpha is 1 when the raters always agree, and 0 when they agree no more than by chance."], True)
+    if has_labels:
         text = [f"Raw agreement {_percent(result.observed_agreement)}; Gwet's AC1 {_figure(result.ac1)}."]
-        if result.metric == "nominal":
-            text += _rare_class_text("alpha", result.alpha, result.ac1, diagnosis.categories)
-        if diagnosis.most_confused:
-            text.append("Most confused: {} and {}.".format(*map(_quote, diagnosis.most_confused)))
-        marks = [("Alpha", result.alpha, result.interval)]
-        if result.percentile_interval:
-            marks.append(("Plain percentile interval", result.alpha, result.percentile_interval))
-        raters = _headings("Rater:text | Ratings:count | *Alpha without:figure")
-        units = [(d.unit, d.disagreement, _ratings_text(d.ratings)) for d in diagnosis.disputed_units[:_LISTED]]
-        return [
-            _Gauge("The verdict follows the interval's lower bound", marks, _ALPHA_BANDS),
-            text,
-            _Table("Raters, by how far alpha rises without them", raters, diagnosis.without_rater, 6),
-            _category_table("Alpha", diagnosis.categories),
-            _matrix_table("Coincidences (pairs of ratings within a unit)", diagnosis.coincidences),
-            _Table("Most disputed units", _headings("Unit:text | Disagreement:number | Ratings:text"), units, 5),
-        ]
+        text += (
+            _rare_class_text("alpha", result.alpha, result.ac1, diagnosis.categories)
+            if result.metric == "nominal"
+            else []
+        )
+        text += (
+            ["Most confused: {} and {}.".format(*map(_quote, diagnosis.most_confused))]
+            if diagnosis.most_confused
+            else []
+        )
+        yield from [_Prose(text), _AC1]
+    if diagnosis.icc:
+        rows = [(form, _ICC_FORMS[form], *own) for form, own in diagnosis.icc.items()]
+        title = f"Intraclass correlations, on the {diagnosis.icc_units:,} units that every rater rated"
+        yield _Exhibit(title, [_Heading("Form"), _Heading("Reliability of"), *_estimate("ICC")], rows, drawn=2)
+    yield from _scorecard(diagnosis.rater_scores, result.alpha)
+    if has_labels and diagnosis.categories[1:]:
+        yield _category_exhibit("Alpha", diagnosis.categories, result.alpha)
+        yield _SPECIFIC
+        yield _matrix_exhibit("Coincidences (pairs of ratings within a unit)", diagnosis.coincidences, 8)
+    units = [(own.unit, own.disagreement, _ratings_text(own.ratings)) for own in diagnosis.disputed_units[:_PAGE_ROWS]]
+    yield _Exhibit(
+        "Most disputed units",
+        [_Heading("Unit"), _Heading("Disagreement", _number), _Heading("Ratings")],
+        units,
+        5,
+        disputed,
+    )
 
-    def report(self) -> _Report:
-        report = super().report()
-        rows = [(result.group, row) for result in report.results for row in result.rows]
-        if not rows:
-            return report
-        is_edited = _is_edited(*(os.path.join(self.options.out, name) for name in ("units.csv", "alpha.json")))
-        return report._replace(files={"units.csv": _units_file(rows)}, guarded=["units.csv"] * is_edited)
+
+def _alpha_results(options: _Options, draws: _Draws, group: _Group) -> Iterator[_Result]:
+    def estimate(other: _Ratings) -> tuple[float | None, str]:
+        second = _alpha(other, _alpha_fit(other, group.metric), draws, 2)
+        return second.alpha, second.band
+
+    ratings, asked = group.ratings, _asked_metrics(options.metric)
+    ratings.check()
+    fit = _alpha_fit(ratings, group.metric)
+    result, diagnosis = _alpha(ratings, fit, draws, options.panel_floor), _diagnose(ratings, fit, _most(options))
+    result = _with_percentile(result, ratings, fit, draws) if options.percentile else result
+    more = chain(
+        _other_metric_lines(group, "" in asked or _label_key(group.question) in asked),
+        _second_lines(group, result.band, estimate),
+        _outlier_lines(diagnosis.rater_scores, "alpha", diagnosis.alpha_without),
+        _unpaired_lines(ratings),
+    )
+    has_labels = not fit.distance.is_ordered or len(fit.margins) <= SCALE_POINTS
+    disputed = sum(
+        map((1).__lt__, _pick(_pick(list(map(len, ratings.tallies.rows)), ratings.tally_of), ratings.kind_of))
+    )
+    yield _Result(
+        group.name,
+        result.verdict,
+        dict(zip(AlphaResult._fields[:-1] + Diagnosis._fields, result[:-1] + diagnosis)),
+        _alpha_lead(result, options.panel_floor, more),
+        list(_alpha_details(result, diagnosis, disputed, has_labels)),
+        (
+            result.metric,
+            result.units,
+            result.raters,
+            result.observed_agreement if has_labels else None,
+            result.alpha,
+            result.interval,
+        ),
+        _last_if_none(result.alpha),
+        [*_pairing_notes(ratings), *_percentile_notes(result, draws.resamples)],
+    )
+
+
+def _unit_facts(study: _Study) -> tuple[list[str], dict[_Name, list[str]]]:
+    """The headers of the key and the describing columns; and for each unit, those cells as the input has them."""
+    first, facts = study.plan.feeds[0], dict[_Name, list[str]]()
+    header = [column.name or "unit" for column in [*first.unit, *study.plan.describing]]
+    for feed in {(feed.table, *feed.unit): feed for feed in reversed(study.plan.feeds)}.values():
+        named = {column.name: column for column in feed.table.columns}
+        columns = [*feed.unit, *(named.get(column.name, feed.table.constant("")) for column in study.plan.describing)]
+        facts |= zip(_row_keys([*feed.by, *feed.unit]), map(list, zip(*(column.cells() for column in columns))))
+    return header, facts
+
+
+def _units_file(study: _Study) -> str:
+    """For adjudication: every unit, worst first, with its majority label and who said what."""
+    (header, facts), has_groups = _unit_facts(study), study.groups[0].name is not None
+    people = list(map(str, study.raters)) if len(study.raters) <= 30 else []
+    rows = [
+        list(map(_guarded, ["group"] * has_groups + header + ["majority", "disagreement", *(people or ["ratings"])]))
+    ]
+    for group in study.groups:
+        ratings, labels = group.ratings, group.ratings.scale.labels
+        disagreements, described = _disagreements(ratings, _alpha_fit(ratings, group.metric)), []
+        for kind, tally in enumerate(_pick(ratings.tallies.rows, ratings.tally_of)):
+            said, leaders = (
+                {ratings.raters[rater]: labels[value] for value, rater in ratings.cells(kind)},
+                _majority(tally),
+            )
+            listed = "; ".join(f"{who}: {label}" for who, label in said.items()) or _ratings_text(
+                {labels[v]: n for v, n in tally.items()}
+            )
+            majority = labels[leaders[0]] if len(leaders) == 1 else ""
+            described.append(
+                list(
+                    map(
+                        _guarded,
+                        [
+                            majority,
+                            float(f"{disagreements[kind]:.6g}"),
+                            *([said.get(who) for who in people] or [listed]),
+                        ],
+                    )
+                )
+            )
+        for unit in _worst_units(ratings, [1 + disagreement for disagreement in disagreements], None):
+            name = ratings.units[unit]
+            key = (*group.by, *(name if isinstance(name, tuple) else [name])) if group.by else name
+            rows.append([*map(_guarded, [*[group.name] * has_groups, *facts[key]]), *described[ratings.kind_of[unit]]])
+    return _csv_text(rows).replace("\0", "")
+
+
+def _raw_share(share: float | None) -> str:
+    return "-" if share is None else _percent(share)
+
+
+def _coefficient_overview(how: str, name: str) -> _Exhibit:
+    counts = [_Heading("Units", _count), _Heading("Raters", _count), _Heading("Raw agreement", _raw_share)]
+    return _Exhibit("", [_Heading("Group"), _Heading(how), *counts, *_estimate(name)], [], drawn=5)
+
+
+def _alpha_command(options: _Options) -> _Report:
+    _check_range("--panel-floor", options.panel_floor, 2, math.inf)
+    draws, study = _checked_draws(options.resamples, options.seed), _study_of(options)
+    results = _group_results(
+        study, AlphaResult._fields[:-1] + Diagnosis._fields, 6, partial(_alpha_results, options, draws)
+    )
+    metrics = " or ".join(dict.fromkeys(group.metric for group in study.groups))
+    methods = f"Agreement on {_plural(study.paired_units, 'unit')} was measured by Krippendorff's alpha with the {metrics} distance"
+    report = _ratings_report(
+        options,
+        study,
+        "Krippendorff's alpha",
+        results,
+        _coefficient_overview("Metric", "Alpha")._replace(mark=ALPHA_LICENSED),
+        methods,
+    )
+    return (
+        report._replace(files={"units.csv": _units_file(study)})
+        if options.out and study.plan.layout != "table"
+        else report
+    )
 
 
 # ---- kappa
 
-_KAPPA_BANDS = [(-math.inf, "poor", "bad"), (KAPPA_MARGINAL, "marginal", "mid"), (KAPPA_GOOD, "good", "good")]
+_KAPPA_BANDS = [(-math.inf, _verdict("poor")), (KAPPA_MARGINAL, _verdict("marginal")), (KAPPA_GOOD, _verdict("good"))]
+_KAPPA_NAMES = {"cohen": "Cohen's kappa", "fleiss": "Fleiss's kappa"}
 
 
-class _KappaCommand(_RatingsCommand[_Ratings]):
-    title, fields = "Kappa", KappaResult._fields
-    overview = "Group:text | Method:text | Units:count | *Kappa:figure | 95% interval:interval"
+def _weighted(name: str, weights: str | None) -> str:
+    return f"{name} ({weights} weights)" if weights else name
 
-    def __init__(self, options: _Options) -> None:
-        super().__init__(options, _WEIGHTS[options.weights])
 
-    def results(self, group: str | None, ratings: _Ratings) -> Iterator[_Result]:
-        result = _kappa(ratings, self.options.weights, self.draws)
-        rank = _last_if_none(result.kappa)
-        notes = [_note("below-minus-one")] if _exact(rank) < -1 else []
-        if result.pairs and result.raters > MAX_PAIRED_RATERS:
-            notes.append(_note("pairs-left-out", MAX_PAIRED_RATERS))
-        details = self._details(result, _pick(ratings.raters, ratings.panel()))
-        summary = result.method, result.units, result.kappa, result.interval
-        yield _Result(
-            group, result.verdict, result._asdict(), list(self._lead(result)), details, summary, rank, notes=notes
+def _ask_about_measurements(options: _Options, study: _Study, first: _Reading) -> None:
+    """Unweighted kappa counts exact matches, which measurements seldom are."""
+    for group in study.groups if options.weights is None else ():
+        if group.metric == "interval" and not getattr(options, "metric", None):
+            readings = [
+                first,
+                _Reading("For kappa with near misses weighted", ["--weights", "quadratic"], _LIKELIEST),
+                _Reading("If the numbers are codes", ["--weights", "none"], _AS_READ),
+            ]
+            cause = "the values look like measurements, which seldom match exactly; alpha suits those, or kappa with --weights"
+            raise _Doubt(f"{_about([group.name], study.plan.feeds[0].table.title)}: {cause}", readings)
+
+
+def _kappa_lead(result: KappaResult, more: Iterable[str]) -> _Lead:
+    figure = _Figure(_weighted(_KAPPA_NAMES[result.method], result.weights), result.kappa, result.interval)
+    if result.interval is None:
+        return _Lead(figure, _verdict("undefined"), "Every rating is the same, so chance agreement is 1.")
+    rule = {"good": "from 0.75", "marginal": "from 0.40 and under 0.75", "poor": "under 0.40"}[result.verdict]
+    lines, reached = [], [band for band in map(_kappa_band, result.interval) if band != result.verdict]
+    if reached:
+        lines.append(f"The interval reaches {' and '.join(reached)}, so more units could change the verdict.")
+    elif result.verdict != "good":
+        lines.append("More units are unlikely to change this: clarify the labels that score lowest.")
+    return _Lead(
+        figure, _verdict(result.verdict), f"That is {rule}. Landis and Koch: {result.landis_koch}.", [*lines, *more]
+    )
+
+
+def _kappa_details(result: KappaResult, raters: Sequence[_Name]) -> Iterator[_Detail]:
+    kind, gwet = ("Weighted", "AC2") if result.weights else ("Raw", "AC1")
+    observed, chance = _percent(result.observed_agreement), _percent(result.chance_agreement)
+    text = [f"{kind} agreement {observed}, against {chance} by chance; Gwet's {gwet} {_figure(result.ac1)}."]
+    yield _Gauge("The verdict follows the estimate", [_Figure("Kappa", result.kappa, result.interval)], _KAPPA_BANDS)
+    yield from [_Prose(text + _rare_class_text("kappa", result.kappa, result.ac1, result.categories)), _AC1]
+    yield _matrix_exhibit("Units: {} down, {} across".format(*raters) if len(raters) == 2 else "Units", result.table)
+    if result.categories[1:]:
+        yield _category_exhibit("Kappa", result.categories, result.kappa)
+        yield _SPECIFIC
+    yield from _scorecard(result.rater_scores, result.kappa)
+    among = f", among the {result.paired_raters} busiest raters" if result.paired_raters < result.raters else ""
+    headings = [_Heading("Rater"), _Heading("Rater"), _Heading("Units", _count), _Heading("Kappa", _figure)]
+    yield _Exhibit(
+        f"Cohen's kappa for pairs that share ten units{among}, lowest first",
+        headings,
+        result.pairs,
+        6,
+        drawn=3,
+        mark=result.kappa,
+    )
+
+
+def _kappa_results(weights: str | None, draws: _Draws, group: _Group) -> Iterator[_Result]:
+    def estimate(other: _Ratings) -> tuple[float | None, str]:
+        kappa = _kappa_fit(other, _NOMINAL).kappa
+        return kappa, _kappa_band(kappa)
+
+    ratings = group.ratings
+    ratings.check()
+    result, rank = (found := _kappa(ratings, weights, draws)), _last_if_none(found.kappa)
+    more = [
+        *_second_lines(group, result.verdict, estimate),
+        *_outlier_lines(result.rater_scores, "kappa", result.kappa_without),
+        *_unpaired_lines(ratings),
+    ]
+    if not weights and len(ratings.scale.points) > 2:
+        weighted = _kappa_fit(ratings, _Squared(ratings.scale)).kappa
+        more.append(f"If the values are ordered (--weights quadratic), kappa is {_figure(weighted)}.")
+    if ratings.scale.sets:
+        more.append(
+            f"Kappa counts only equal sets. With credit for overlap, alpha (MASI) is {_figure(_alpha_fit(ratings, 'masi').alpha)}."
         )
+    notes = _pairing_notes(ratings)
+    if _exact(rank) < -1:
+        notes.append(
+            _warning("below-minus-one", "Kappa is below -1, which can happen when most units have a single rating.")
+        )
+    details = list(_kappa_details(result, _pick(ratings.raters, ratings.panel())))
+    summary = result.method, result.units, result.raters, result.observed_agreement, result.kappa, result.interval
+    yield _Result(
+        group.name, result.verdict, result._asdict(), _kappa_lead(result, more), details, summary, rank, notes
+    )
 
-    @staticmethod
-    def _lead(result: KappaResult) -> Iterator[str]:
-        name = {"cohen": "Cohen's kappa", "fleiss": "Fleiss's kappa"}[result.method]
-        yield _estimate(f"{name} ({result.weights} weights)" if result.weights else name, result.kappa, result.interval)
-        if result.interval is None:
-            yield "Verdict: undefined. Every rating is the same, so chance agreement is 1."
-            return
-        rule = {"good": "from 0.75", "marginal": "from 0.40, under 0.75", "poor": "under 0.40"}[result.verdict]
-        yield f"Verdict: {result.verdict} ({rule}). Landis and Koch: {result.landis_koch}."
-        reached = [band for band in map(_kappa_band, result.interval) if band != result.verdict]
-        if reached:
-            yield f"The interval reaches {' and '.join(reached)}, so more units could change the verdict."
-        elif result.verdict != "good":
-            yield "More units are unlikely to change this: clarify the labels that score lowest."
 
-    def _details(self, result: KappaResult, raters: Sequence[str]) -> list[_Detail]:
-        kind, gwet = ("Weighted", "AC2") if result.weights else ("Raw", "AC1")
-        observed, chance = _percent(result.observed_agreement), _percent(result.chance_agreement)
-        text = [f"{kind} agreement {observed}, against {chance} by chance; Gwet's {gwet} {_figure(result.ac1)}."]
-        has_names = len(raters) == 2 and self.reader.plan.layout != "table"
-        sides = "Units: {} down, {} across".format(*map(_clip, raters)) if has_names else "Units"
-        pairs = _headings("Rater:text | Rater:text | Units:count | *Kappa:figure")
-        return [
-            _Gauge("The verdict follows the estimate", [("Kappa", result.kappa, result.interval)], _KAPPA_BANDS),
-            text + _rare_class_text("kappa", result.kappa, result.ac1, result.categories),
-            _matrix_table(sides, result.table),
-            _category_table("Kappa", result.categories),
-            _Table("Cohen's kappa for each pair, lowest first", pairs, result.pairs),
-        ]
+def _kappa_command(options: _Options) -> _Report:
+    weights = _judge_weights("nominal", options.weights)
+    draws, study = _checked_draws(options.resamples, options.seed), _study_of(options, weights)
+    _ask_about_measurements(
+        options, study, _Reading("For alpha and the intraclass correlations", [], _LIKELIEST, "alpha")
+    )
+    results = _group_results(study, KappaResult._fields, 6, partial(_kappa_results, weights, draws))
+    names = " or ".join(
+        name for method, name in _KAPPA_NAMES.items() if any(own.data["method"] == method for own in results)
+    )
+    methods = f"Agreement on {_plural(study.paired_units, 'unit')} was measured by {_weighted(names, weights)}"
+    overview = _coefficient_overview("Method", "Kappa")._replace(mark=KAPPA_GOOD)
+    return _ratings_report(options, study, _weighted("Kappa", weights), results, overview, methods)
 
 
 # ---- gage
@@ -7459,7 +10227,7 @@ _GAGE_ADVICE = {
     "consistent": "The decisions are consistent; without a standard, they may still be wrong.",
     "marginal": "Usable with care; improve the figures named here.",
     "poor": "Do not rely on this inspection yet; go over the misjudged parts, retrain, and repeat.",
-    "undefined": "Some figures cannot be computed; include both good and bad parts, and repeat.",
+    "undefined": "Some figures cannot be computed; include good and bad parts, each with a standard, and repeat.",
 }
 _MEASURES = {
     "effectiveness": "effectiveness",
@@ -7469,319 +10237,686 @@ _MEASURES = {
     "vs_standard": "kappa against the standard",
     "between": "kappa between appraisers",
     "all_vs_standard": "kappa of all against the standard",
+    "standard": "parts without a standard",
 }
 
 
-def _match_table(title: str, matches: Mapping[Any, Match | None]) -> _Table:
-    headings = ":text | Matched:text | *Share:percent | 95% interval:shares | Kappa:figure | 95% interval:interval"
-    rows = [
-        (name, f"{m.matched:,} of {m.parts:,}", m.matched / m.parts, m.interval, m.kappa, m.kappa_interval)
-        for name, m in matches.items()
-        if m
+def _limit_text(measure: str, limits: GageLimits) -> str:
+    show, bound = (
+        _percent if measure in limits._fields else _figure,
+        "up to" if measure in limits._fields[1:] else "from",
+    )
+    good, marginal = map(show, getattr(limits, measure, (KAPPA_GOOD, KAPPA_MARGINAL)))
+    return f"good {bound} {good}, marginal {bound} {marginal}"
+
+
+def _gage_lead(result: GageResult, limits: GageLimits) -> _Lead:
+    lines = []
+    for measure, grades in _grouped((grade.measure for grade in result.causes), result.causes).items():
+        show = _percent if measure in limits._fields else _figure
+        figures = _listing((f"{grade.appraiser or ''} {show(grade.value)}".strip() for grade in grades), 5)
+        detail = (
+            f"{figures} ({_limit_text(measure, limits)})"
+            if measure != "standard"
+            else f"({result.parts_without_standard:,})"
+        )
+        lines.append(f"Cause: {_MEASURES[measure]} {detail}.")
+    if result.weighted_verdict:
+        lines.append(
+            f"If near misses count for something (--weights quadratic), the verdict is {result.weighted_verdict}."
+        )
+    if not result.all_vs_standard:
+        lines.append("There is no standard, so this shows consistency, not correctness. Name one with --standard.")
+    appraisers = _plural(len(result.appraisers), "appraiser")
+    figure = _Figure(
+        _weighted("Attribute agreement study", result.weights),
+        result.parts,
+        None,
+        lambda n: f"{_plural(n, 'part')}, {appraisers}",
+    )
+    is_unproven = result.verdict == "good" and not result.all_vs_standard
+    return _Lead(figure, _verdict(result.verdict), _GAGE_ADVICE["consistent" if is_unproven else result.verdict], lines)
+
+
+def _deciding_gauge(result: GageResult, limits: GageLimits) -> _Gauge:
+    """Of the measure that decided the verdict; for a good study, of the miss rate if there is one."""
+    graded = [
+        grade
+        for grade in [*result.causes, *sorted(result.grades, key=lambda own: own.measure != "miss_rate")]
+        if grade.value is not None
     ]
-    return _Table(title, _headings(headings), _worst_if_many(rows, 6, itemgetter(2)), 6)
+    measure = graded[0].measure if graded else "between"
+    grades, title = [grade for grade in result.grades if grade.measure == measure], _MEASURES[measure].capitalize()
+    if measure not in limits._fields:
+        return _Gauge(title, [_Figure(str(own.appraiser or "All"), own.value) for own in grades], _KAPPA_BANDS)
+    low, high = sorted(getattr(limits, measure))
+    names = ("poor", "marginal", "good") if measure == "effectiveness" else ("good", "marginal", "poor")
+    marks = [_Figure(str(own.appraiser), own.value, None, _percent) for own in grades]
+    return _Gauge(
+        title,
+        marks,
+        list(zip((-math.inf, low, high), map(_verdict, names))),
+        (0.7, 1) if measure == "effectiveness" else (0, 2 * high),
+    )
 
 
-def _decision_table(result: GageResult) -> _Table:
-    title = "Decisions against the standard"
-    headings = ":text | *Effectiveness:percent | Decisions right:percent | Cohen's kappa:figure"
-    if result.good is not None:
-        title += f" ({_quote(result.good)} passes)"
-        headings = headings.replace("*", "") + " | *Miss rate:percent | False alarms:percent"
-    rows = [
-        (name, a.effectiveness, a.correct_decisions, a.cohen_vs_standard, a.miss_rate, a.false_alarm_rate)
-        for name, a in result.appraisers.items()
-        if a.vs_standard
+def _graded(text: str, grade: str | None) -> _Verdict:
+    return _verdict(grade, f"{text} {grade}") if grade and grade != text else _Verdict(text, "")
+
+
+def _decision_exhibit(result: GageResult) -> _Exhibit:
+    grades, rows = {(own.appraiser, own.measure): own.grade for own in result.grades}, []
+    for name, own in result.appraisers.items():
+        if own.vs_standard:
+            counts = {
+                "effectiveness": own.vs_standard[:2],
+                "miss_rate": own.misses,
+                "false_alarm_rate": own.false_alarms,
+            }
+            rates = [
+                _graded(f"{_percent(getattr(own, measure))} ({pair[0]:,}/{pair[1]:,})", grades.get((name, measure)))
+                for measure, pair in counts.items()
+                if pair
+            ]
+            rows.append([name, *rates, own.correct_decisions, own.cohen_vs_standard])
+    titles = ["Appraiser", "Effectiveness", *["Miss rate", "False alarms"] * bool(result.good)]
+    headings = [*map(_Heading, titles), _Heading("Decisions right", _percent), _Heading("Cohen's kappa", _figure)]
+    passing = f" ({_listing(map(_quote, result.good))} passes)" if result.good else ""
+    worst = {own.appraiser for own in result.causes}
+    return _Exhibit(
+        f"Decisions against the standard{passing}",
+        headings,
+        _worst_if_many(rows, 6, lambda row: row[0] not in worst),
+        6,
+    )
+
+
+def _match_exhibit(title: str, matches: Mapping[_Name, Match | None], kendall: str) -> _Exhibit:
+    known = _worst_if_many(
+        [(name, own) for name, own in matches.items() if own], 6, lambda pair: _last_if_none(pair[1].kappa)
+    )
+    headings = [
+        _Heading(""),
+        _Heading("Matched"),
+        *_estimate("Share", _percent),
+        _Heading("Kappa"),
+        _Heading("95% interval", _figure, True),
     ]
-    return _Table(title, _headings(headings), _worst_if_many(rows, 6, itemgetter(1)), 6)
+    headings += [_Heading(kendall, _figure)] * any(own.kendall is not None for _, own in known)
+    rows = [
+        (
+            name,
+            f"{m.matched:,} of {m.parts:,}",
+            m.matched / m.parts,
+            m.interval,
+            _graded(_figure(m.kappa), _kappa_band(m.kappa)),
+            m.kappa_interval,
+            m.kendall,
+        )
+        for name, m in known
+    ]
+    return _Exhibit(title, headings, rows, 6)
 
 
-class _GageCommand(_RatingsCommand[_Study]):
-    title, fields = "Attribute agreement study", GageResult._fields
-    overview = "Group:text | Parts:count | Appraisers:count | *Kappa between:figure"
-    nouns = "part", "appraiser", "decision"
+def _gage_details(result: GageResult, limits: GageLimits) -> Iterator[_Detail]:
+    yield _deciding_gauge(result, limits)
+    yield _decision_exhibit(result)
+    measures = [*(own for own in limits._fields if any(grade.measure == own for grade in result.grades)), "kappa"]
+    yield _Prose([f"Limits: {'; '.join(f'{_MEASURES.get(own, own)} {_limit_text(own, limits)}' for own in measures)}."])
+    meanings = "Effectiveness is the share of parts judged right on every trial. A miss passes a bad part, and a false alarm rejects a good one."
+    yield _Prose([meanings, "Kappa is 1 for perfect agreement and 0 at chance."][not result.all_vs_standard :], True)
+    appraisers, together = (
+        result.appraisers.items(),
+        {"Between appraisers": result.between, "All against the standard": result.all_vs_standard},
+    )
+    yield _match_exhibit(
+        "Within each appraiser: all trials agree", {name: own.within for name, own in appraisers}, "Kendall's W"
+    )
+    yield _match_exhibit(
+        "Each appraiser against the standard: all trials are right",
+        {name: own.vs_standard for name, own in appraisers},
+        "Kendall's tau",
+    )
+    yield _match_exhibit("All appraisers", dict(together.items()), "Kendall's W or tau")
+    headings = [
+        _Heading("Part"),
+        _Heading("Standard"),
+        _Heading("Misses", _count),
+        _Heading("Wrong" if result.all_vs_standard else "Dissenting", _count),
+        _Heading("By"),
+    ]
+    rows = [
+        (
+            own.part,
+            own.standard,
+            own.misses,
+            own.wrong,
+            "; ".join(f"{who}: {_ratings_text(Counter(said))}" for who, said in own.by.items()),
+        )
+        for own in result.misjudged[:_PAGE_ROWS]
+    ]
+    whole = result.all_vs_standard or result.between
+    yield _Exhibit(
+        "Parts to look at again, misses first", headings, rows, 5, whole.parts - whole.matched if whole else 0
+    )
+    headings = [_Heading("Appraiser"), _Heading("Appraiser"), _Heading("Decisions", _count), _Heading("Kappa", _figure)]
+    yield _Exhibit(
+        "Cross-tabs, trial against trial",
+        headings,
+        _worst_if_many(result.pairs, 3, lambda pair: _last_if_none(pair.kappa)),
+        3,
+    )
+    yield from (
+        _matrix_exhibit(f"Decisions: {pair.a} down, {pair.b} across", pair.table, 0) for pair in result.pairs[:15]
+    )
+    yield from (
+        _matrix_exhibit(f"Decisions: {name} down, the standard across", own.table, 0) for name, own in appraisers
+    )
+    grades = [(name, own.label, own.agreement) for name, appraiser in appraisers for own in appraiser.categories]
+    grades += [("Between appraisers", own.label, own.agreement) for own in result.categories]
+    yield _Exhibit(
+        "Kappa for each grade: against the standard, and between appraisers",
+        [_Heading("Appraiser"), _Heading("Grade"), _Heading("Kappa", _figure)],
+        grades,
+        0,
+        drawn=2,
+        mark=KAPPA_GOOD,
+    )
 
-    def __init__(self, options: _Options) -> None:
-        self.limits = GageLimits(options.effectiveness, options.miss, options.false_alarm)
-        _check_limits(self.limits)
-        super().__init__(options, _NOMINAL, gage=True)
 
-    def groups(self) -> Iterator[tuple[str | None, Any]]:
-        for group, study in self.reader.studies():
-            self.count(len(study.parts), len(study.trials), study.decisions())
-            yield group, study
+def _gage_results(options: _Options, rules: _GageRules, group: _Group) -> Iterator[_Result]:
+    good = _passing_values(group.ratings, None if options.good is None else _split_list(options.good))
+    result = _gage(group.ratings, rules._replace(good=good), _most(options))
+    sizes = {len(kind) for kind in group.ratings.kinds if kind}
+    notes = [_info("unbalanced", "Parts have unequal numbers of decisions; each is judged on those it has.")] * (
+        len(sizes) > 1
+    )
+    summary = result.parts, len(result.appraisers), result.between.kappa if result.between else None
+    lead, details = _gage_lead(result, rules.limits), list(_gage_details(result, rules.limits))
+    yield _Result(
+        group.name,
+        result.verdict,
+        {**result._asdict(), "limits": rules.limits},
+        lead,
+        details,
+        summary,
+        _GRADES.index(result.verdict),
+        notes,
+    )
 
-    def results(self, group: str | None, study: _Study) -> Iterator[_Result]:
-        told, values = self.options.good, {_label_key(label): value for value, label in study.labels.items()}
-        good = None if told is None else _choose("--good", _label_key(told), values)
-        result = _gage(study, good, self.limits, self.draws, _most(self.options))
-        notes = list(self._notes(study))
-        summary = result.parts, len(result.appraisers), result.between and result.between.kappa
-        lead, rank = list(self._lead(result)), _GRADES.index(result.verdict)
-        yield _Result(group, result.verdict, result._asdict(), lead, self._details(result), summary, rank, notes=notes)
 
-    @staticmethod
-    def _notes(study: _Study) -> Iterator[_Note]:
-        sizes = set(map(len, study.given.values()))
-        if len(sizes) > 1:
-            yield _note("unbalanced", min(sizes), max(sizes))
-        if len(study.trials) > MAX_PAIRED_RATERS:
-            yield _note("pairs-left-out", MAX_PAIRED_RATERS)
-        if not study.standard:
-            yield _note("no-standard")
-            return
-        if unknown := sum(_pick(study.counts, study.given.keys() - study.standard.keys())):
-            yield _note("standard-missing", _plural(unknown, "part"))
-        if foreign := set().union(*study.given.values()) - set(study.standard.values()):
-            yield _note("not-in-standard", _listing(_pick(study.labels, sorted(foreign))))
-
-    def _lead(self, result: GageResult) -> Iterator[str]:
-        yield f"{self.title}  {_plural(result.parts, 'part')}, {_plural(len(result.appraisers), 'appraiser')}"
-        is_unproven = result.verdict == "good" and not result.all_vs_standard
-        yield f"Verdict: {result.verdict}. {_GAGE_ADVICE['consistent' if is_unproven else result.verdict]}"
-        for measure, grades in _grouped((grade.measure for grade in result.causes), result.causes).items():
-            show = _percent if measure in self.limits._fields else _figure
-            figures = _listing((f"{grade.appraiser or ''} {show(grade.value)}".strip() for grade in grades), 5)
-            good, marginal = map(show, getattr(self.limits, measure, (KAPPA_GOOD, KAPPA_MARGINAL)))
-            bound = "up to" if measure.endswith("rate") else "from"
-            yield f"Cause: {_MEASURES[measure]} {figures} (good {bound} {good}, marginal {bound} {marginal})."
-
-    @staticmethod
-    def _details(result: GageResult) -> list[_Detail]:
-        within = {name: appraiser.within for name, appraiser in result.appraisers.items()}
-        right = {name: appraiser.vs_standard for name, appraiser in result.appraisers.items()}
-        together = {"Between appraisers": result.between, "All against the standard": result.all_vs_standard}
-        marks = [(name, match.kappa, match.kappa_interval) for name, match in together.items() if match]
-        pairs = _headings("Appraiser:text | Appraiser:text | Decisions:count | Kappa:figure")
-        wrong = "Wrong" if result.all_vs_standard else "Dissenting"
-        parts = _headings(f"Part:text | Standard:text | {wrong}:count | Decisions:count")
-        lowest = _worst_if_many(result.pairs, 6, lambda pair: _last_if_none(pair.kappa))
-        return [
-            _decision_table(result),
-            _Gauge("Kappa of all appraisers together", marks, _KAPPA_BANDS),
-            _match_table("Within each appraiser: all trials agree", within),
-            _match_table("Each appraiser against the standard: all trials are right", right),
-            _match_table("All appraisers", together),
-            _Table("Cross-tabs, trial against trial", pairs, lowest, 6),
-            _Table("Parts to look at again", parts, result.misjudged[:_LISTED], 5),
-        ]
+def _gage_command(options: _Options) -> _Report:
+    limits, weights = (
+        GageLimits(options.effectiveness, options.miss, options.false_alarm),
+        _judge_weights("nominal", options.weights),
+    )
+    _check_limits(limits)
+    rules, study = (
+        _GageRules((), limits, weights, _checked_draws(options.resamples, options.seed)),
+        _study_of(options, weights),
+    )
+    if study.plan.layout in ("table", "counts"):
+        raise _Doubt(
+            f"{options.files[0]}: a gage study needs decisions, not counts",
+            [_Reading("If these are decisions", ["--layout", "wide"], _AS_READ)],
+        )
+    results = _group_results(study, GageResult._fields, 3, partial(_gage_results, options, rules))
+    headings = [
+        _Heading("Group"),
+        _Heading("Parts", _count),
+        _Heading("Appraisers", _count),
+        _Heading("Kappa between", _figure),
+    ]
+    methods = "An attribute agreement study as in the AIAG manual: shares have Clopper-Pearson intervals, and each table Fleiss's kappa"
+    report = _ratings_report(
+        options,
+        study,
+        options.title or "Attribute agreement study",
+        results,
+        _Exhibit("", headings, [], drawn=3, mark=KAPPA_GOOD),
+        methods,
+    )
+    return report._replace(
+        read=_read_line(study._replace(paired_units=study.units), "part", "appraiser"), is_signed=True
+    )
 
 
 # ---- judge
 
-
-def _judge_codes(told: str, raters: Sequence[str]) -> list[int]:
-    if not raters:
-        raise _UsageError("--judge needs raters with names, and this layout has none")
-    codes = {**dict(zip(map(_label_key, raters), count())), **dict(zip(raters, count()))}
-    names = [told] if told in codes else _split_list(told) or [told]
-    for name in names:
-        if name not in codes and _label_key(name) not in codes:
-            raise _UsageError(f"--judge: there is no rater {_quote(name)}. The raters are: {_listing(raters, 40)}")
-    return list(dict.fromkeys(codes[name if name in codes else _label_key(name)] for name in names))
+_MODEL_WORDS = _word_set(
+    "gpt chatgpt claude gemini gemma llama mistral mixtral qwen deepseek grok llm model bot ai auto"
+)
 
 
-def _target_gauge(title: str, mark: tuple[str, float | None, _Interval | None], target: float) -> _Gauge:
-    return _Gauge(title, [mark], [(-math.inf, "short of the target", "bad"), (target, "above the target", "good")])
+def _judge_advice(result: JudgeResult, rules: _JudgeRules) -> str:
+    kappa, alpha = rules.kappa_target, rules.alpha_target
+    humans = "" if result.human_alpha is None else f", and the humans' alpha {alpha:g}"
+    return {
+        "humans-disagree": f"Their alpha is at most {alpha:g}, so their majority is no yardstick. Fix the task first.",
+        "not-valid": f"Kappa is at most {kappa:g}: do not let this judge stand in for the humans.",
+        "valid": f"Kappa's lower bound clears {kappa:g}{humans}.",
+        "off-scale": "Most of its labels are ones no human gave. Spell them alike; or, for scores, pass --weights.",
+        "undefined": "Kappa is undefined: the judge and the majority share no unit, or neither ever varies.",
+        "kappa": f"Kappa may or may not clear {kappa:g}. Rate more units.",
+        "humans": f"The judge clears {kappa:g}, but the humans' alpha may not clear {alpha:g}. Rate more units.",
+        "reweighted": f"Reweighted to all judged units, kappa may not clear {kappa:g}. Rate more of its commonest label.",
+        "unjudged": "It would not pass if the units it left blank were wrong. Judge those; or, if that was meant, pass --matched-only.",
+    }[result.doubt or result.verdict]
+
+
+def _rate_lines(rates: Mapping[_Name, Rate]) -> Iterator[str | _Figure]:
+    for label, rate in sorted(rates.items(), key=lambda pair: -pair[1].judged)[:3]:
+        yield _Figure(
+            f"Corrected rate of {_quote(label)}",
+            rate.corrected,
+            rate.interval,
+            _percent,
+            f"(the judge says {_percent(rate.judged)})",
+        )
+    yield "These hold if the humans' units were drawn at random, overall or within each of the judge's labels."
+    if unchecked := [label for label, rate in rates.items() if rate.judged and not rate.checked]:
+        yield f"No human checked the judge's {_listing(map(_quote, unchecked), 5)}, which counts at face value."
+
+
+def _judge_lines(result: JudgeResult, metric: str, humans: Sequence[_Name]) -> Iterator[str | _Figure]:
+    if result.reweighted_interval:
+        yield _Figure("Kappa reweighted to all judged units", result.reweighted_kappa, result.reweighted_interval)
+    if result.doubt == "unjudged":
+        yield _Figure(
+            f"Kappa with its {result.unjudged:,} blanks counted wrong", result.worst_kappa, result.worst_interval
+        )
+    yield from _rate_lines(result.rates) if result.rates else ()
+    if result.human_alpha is None:
+        yield f"There is no human baseline: no unit has ratings from two humans ({_listing(humans, 6)}), or they never vary."
+    else:
+        yield _Figure(
+            f"Alpha ({metric}) among the humans",
+            result.human_alpha,
+            result.human_alpha_interval,
+            remark=f"({_listing(humans, 6)})",
+        )
+    if result.gap is not None:
+        yield _Figure("Gap: judge-to-human minus human-to-human kappa", result.gap, result.gap_interval, _signed)
+    missed = min(
+        (own for own in result.classes if own.recall is not None), key=lambda own: own.recall or 0, default=None
+    )
+    if missed and missed.recall != 1:
+        yield f"It misses {_quote(missed.label)} most: it finds {_percent(missed.recall)} of {_plural(missed.truths, 'unit')}."
+
+
+def _target_gauge(title: str, marks: Sequence[_Figure], target: float) -> _Gauge:
+    return _Gauge(
+        title,
+        marks,
+        [(-math.inf, _Verdict("short of the target", "bad")), (target, _Verdict("above the target", "good"))],
+    )
 
 
 def _alt_test_details(test: AltTest | None, epsilon: float) -> Iterator[_Detail]:
     if test and not test.humans:
-        yield [f"The alternative annotator test needs a human who shares {ALT_TEST_UNITS} units with other humans."]
+        yield _Prose(
+            [f"The alternative annotator test needs a human who shares {ALT_TEST_UNITS} units with other humans."]
+        )
     elif test:
         answers = [
             ("The judge", test.winning_rate, test.advantage_probability),
             (f"Always {_quote(test.constant)}", test.constant_winning_rate, test.constant_advantage_probability),
         ]
-        rows = [(*answer, "passes" if (answer[1] or 0) >= 0.5 else "fails") for answer in answers]
+        passes = [(answer[1] or 0) >= 0.5 for answer in answers]
+        rows = [(*answer, _verdict("passes" if does else "fails")) for answer, does in zip(answers, passes)]
         title = f"Alternative annotator test (epsilon {epsilon:g}, {_plural(len(test.humans), 'human')})"
-        yield _Table(title, _headings(":text | Winning rate:percent | Advantage probability:percent | Test:text"), rows)
-        if rows[1][-1] == "passes":
-            yield ["A constant answer passes, so passing this test means little here."]
+        yield _Exhibit(
+            title,
+            [
+                _Heading(""),
+                _Heading("Winning rate", _percent),
+                _Heading("Advantage probability", _percent),
+                _Heading("Test"),
+            ],
+            rows,
+        )
+        yield _Prose(["A constant answer passes, so passing this test means little here."] * passes[1])
+        meaning = "The winning rate is the share of humans whom the judge could replace, and the advantage probability the share of units on which it is level or ahead. Neither decides the verdict."
+        yield _Prose([meaning], True)
 
 
-class _JudgeCommand(_RatingsCommand[_Ratings]):
-    title, fields = "Automatic judges against human raters", JudgeResult._fields
-    overview = "Judge:text | *Kappa:figure | 95% interval:interval | Gap:signed | Winning rate:percent"
-
-    def __init__(self, options: _Options) -> None:
-        draws = _checked_draws(options.resamples, options.seed)
-        targets = options.alpha_target, options.kappa_target
-        self.rules = _JudgeRules(options.metric, options.weights, options.epsilon, *targets, draws)
-        self.rules.check()
-        super().__init__(options, self.rules.scale())
-
-    def results(self, group: str | None, ratings: _Ratings) -> Iterator[_Result]:
-        judges = _judge_codes(self.options.judge, ratings.raters)
-        for judge, result in zip(judges, _judge(ratings, judges, self.rules)):
-            name = _id_name((group, ratings.raters[judge]))
-            is_patchy = result.unjudged > 0.05 * (result.compared + result.ties + result.unjudged)
-            notes = [_note("unjudged", _plural(result.unjudged, "unit"))] if is_patchy else []
-            if _METRICS[self.rules.metric].ordered and not self.rules.weights:
-                notes.append(_note("looks-ordered", "--weights; --metric does not apply to kappa"))
-            summary = result.kappa, result.interval, result.gap, result.alt_test and result.alt_test.winning_rate
-            lead, rank = list(self._lead(result)), _last_if_none(result.kappa)
-            yield _Result(
-                name, result.verdict, result._asdict(), lead, self._details(result), summary, rank, notes=notes
-            )
-
-    def _advice(self, result: JudgeResult) -> str:
-        kappa, alpha = self.rules.kappa_target, self.rules.alpha_target
-        if result.verdict == "humans-disagree":
-            return f"Their alpha is at most {alpha:g}, so their majority is no yardstick. Fix the task first."
-        if result.verdict == "not-valid":
-            return f"Kappa is at most {kappa:g}: do not let this judge stand in for the humans."
-        if result.verdict == "valid":
-            humans = "" if result.human_alpha is None else f", and the humans' alpha {alpha:g}"
-            return f"Kappa's lower bound clears {kappa:g}{humans}."
-        if result.off_scale:
-            return "Most of its labels are ones no human gave. Spell them alike; or, for scores, pass --weights."
-        if result.interval is None:
-            return "Kappa is undefined: the judge and the majority share no unit, or neither ever varies."
-        if _exact(result.interval[0]) > kappa:
-            return f"The judge clears {kappa:g}, but the humans' alpha may not clear {alpha:g}. Rate more units."
-        return f"Kappa may or may not clear {kappa:g}. Rate more units."
-
-    def _lead(self, result: JudgeResult) -> Iterator[str]:
-        yield _estimate("Kappa against the human majority", result.kappa, result.interval)
-        yield f"Verdict: {result.verdict}. {self._advice(result)}"
-        if result.human_alpha is None:
-            yield "There is no human baseline: no unit has ratings from two humans, or they never vary."
-        else:
-            title = f"Alpha among the humans ({self.rules.metric})"
-            yield _estimate(title, result.human_alpha, result.human_alpha_interval)
-        if result.gap is not None:
-            yield _estimate("Gap: judge-to-human minus human-to-human kappa", result.gap, result.gap_interval, _signed)
-        if result.gap_interval and result.gap_interval[1] < 0:
-            yield "The judge agrees with the humans less than they agree with each other."
-
-    def _details(self, result: JudgeResult) -> list[_Detail]:
-        kappa, alpha = (result.kappa, result.interval), (result.human_alpha, result.human_alpha_interval)
-        sides = [(-math.inf, "behind a human", "mid"), (0.0, "ahead of a human", "good")]
-        text = [
-            f"It matches the majority on {_percent(result.agreement_rate)} of {_plural(result.compared, 'unit')} "
-            f"(Landis and Koch: {result.landis_koch or 'undefined'}).",
+def _judge_details(result: JudgeResult, rules: _JudgeRules) -> Iterator[_Detail]:
+    kappas = [
+        _Figure(_weighted("Kappa", result.weights), result.kappa, result.interval),
+        _Figure("Reweighted", result.reweighted_kappa, result.reweighted_interval),
+        *[_Figure("With blanks counted wrong", result.worst_kappa, result.worst_interval)]
+        * (result.doubt == "unjudged"),
+    ]
+    gauges = [
+        _target_gauge("The judge against the human majority", kappas, rules.kappa_target),
+        _target_gauge(
+            "The humans among themselves",
+            [_Figure("Alpha", result.human_alpha, result.human_alpha_interval)],
+            rules.alpha_target,
+        ),
+    ]
+    yield from gauges[::-1] if result.verdict == "humans-disagree" or result.doubt == "humans" else gauges
+    yield _Prose(
+        [
+            f"It matches the majority on {_percent(result.agreement_rate)} of {_plural(result.compared, 'unit')} (Landis and Koch: {result.landis_koch or 'undefined'}).",
             f"Left out: {result.ties:,} where the humans tied, {result.unjudged:,} that the judge left blank.",
         ]
-        classes = _headings("Label:text | Majorities:count | Precision:percent | *Recall:percent")
-        return [
-            _target_gauge("The judge against the human majority", ("Kappa", *kappa), self.rules.kappa_target),
-            _target_gauge("The humans among themselves", ("Alpha", *alpha), self.rules.alpha_target),
-            _Gauge("The gap to a human", [("Gap in kappa", result.gap, result.gap_interval)], sides, (-0.2, 0.2)),
-            text,
-            *_alt_test_details(result.alt_test, self.rules.epsilon),
-            _matrix_table("Units: the judge down, the human majority across", result.confusion),
-            _Table("Each label", classes, result.classes, 10),
+    )
+    rates = [
+        (label, own.checked, own.judged, own.corrected, own.interval) for label, own in (result.rates or {}).items()
+    ]
+    headings = [
+        _Heading("Label"),
+        _Heading("Checked", _count),
+        _Heading("Judged", _percent),
+        *_estimate("Corrected", _percent),
+    ]
+    yield _Exhibit("Each label's share of all judged units", headings, rates, 8 * (len(rates) > 3), drawn=3)
+    yield from _alt_test_details(result.alt_test, rules.epsilon)
+    yield _matrix_exhibit("Units: the judge down, the human majority across", result.confusion)
+    headings = [
+        _Heading("Label"),
+        _Heading("Majorities", _count),
+        _Heading("Precision", _percent),
+        _Heading("Recall", _percent),
+    ]
+    yield _Exhibit(
+        "Each label",
+        headings,
+        _worst_if_many(result.classes, 8, lambda own: _last_if_none(own.recall)),
+        drawn=3,
+        mark=result.agreement_rate,
+    )
+    wrong = round(result.compared * (1 - (result.agreement_rate or 0)))
+    yield _Exhibit(
+        "Units that it got wrong",
+        [_Heading("Unit"), _Heading("Judge"), _Heading("Humans")],
+        result.wrong_units,
+        5,
+        wrong,
+    )
+
+
+def _judge_results(options: _Options, rules: _JudgeRules, names: Sequence[str], group: _Group) -> Iterator[_Result]:
+    ratings, places = group.ratings, {_label_key(str(name)): rater for rater, name in enumerate(group.ratings.raters)}
+    judges = [places[_label_key(name)] for name in names if _label_key(name) in places]
+    ratings.check()
+    study = _JudgeStudy(
+        ratings, set(judges), rules._replace(metric=options.metric or ("masi" if ratings.scale.sets else "nominal"))
+    )
+    for judge, result in zip(judges, study.results(judges, _most(options))):
+        figure = _Figure(
+            _weighted("Kappa", result.weights) + " against the human majority", result.kappa, result.interval
+        )
+        lead = _Lead(
+            figure,
+            _verdict(result.verdict),
+            _judge_advice(result, rules),
+            list(_judge_lines(result, study.rules.metric, study.names)),
+        )
+        summary = result.kappa, result.interval, result.gap, result.alt_test.winning_rate if result.alt_test else None
+        name, details = _id_name((group.name, ratings.raters[judge])), list(_judge_details(result, rules))
+        yield _Result(
+            name,
+            result.verdict,
+            result._asdict(),
+            lead,
+            details,
+            summary,
+            _last_if_none(result.kappa),
+            _pairing_notes(ratings),
+        )
+
+
+def _judge_command(options: _Options) -> _Report:
+    weights, draws = (
+        _judge_weights(options.metric or "nominal", options.weights),
+        _checked_draws(options.resamples, options.seed),
+    )
+    rules = _JudgeRules(
+        "nominal", weights, options.epsilon, options.alpha_target, options.kappa_target, draws, options.matched_only
+    )
+    rules.check()
+    study = _study_of(options, weights)
+    if not study.raters or study.plan.layout == "table":
+        raise _UsageError("--judge needs raters with names, and this layout has none")
+    names = _named_raters(
+        "--judge", options.judge, sorted({name for feed in study.plan.feeds if feed.rater for name in feed.rater.texts})
+    )
+    others = [str(name) for name in study.raters if _label_key(str(name)) not in map(_label_key, names)]
+    models = [name for name in others if not _MODEL_WORDS.isdisjoint(_words(name))]
+    if models and not (options.humans or options.raters):
+        readings = [
+            _Reading("If those are judges too", ["--judge", _join_list(names + models)], _LIKELIEST),
+            _Reading("If they are to count as humans", ["--humans", _join_list(others)], _AS_READ),
         ]
+        raise _Doubt(f"{options.files[0]}: {_listing(models)} would count as human, but named like a model", readings)
+    _ask_about_measurements(
+        options, study, _Reading("To read them as measurements", ["--metric", "interval"], _LIKELIEST)
+    )
+    results = _group_results(study, JudgeResult._fields, 4, partial(_judge_results, options, rules, names))
+    headings = [_Heading("Judge"), *_estimate("Kappa"), _Heading("Gap", _signed), _Heading("Winning rate", _raw_share)]
+    methods = f"Each judge was held against the majority of {_plural(len(others), 'human')} by {_weighted(_KAPPA_NAMES['cohen'], weights)}"
+    overview = _Exhibit("", headings, [], drawn=1, mark=rules.kappa_target)
+    return _ratings_report(
+        options, study, "Automatic judges against human raters", results, overview, methods
+    )._replace(is_ranked=True)
+
+
+# ==================================================================================================
+# 22. Commands on runs
+# ==================================================================================================
+# Options in, one report out, as above.
+
+_UNMATCHED_LIMIT, _MISREAD_LIMIT = 0.05, 0.1  # shares of a run's rows
+
+
+def _request(options: _Options, reduces: bool = True) -> _Request:
+    told = {role: getattr(options, flag[2:].replace("-", "_"), None) for role, flag in _FIELD_FLAGS.items()}
+    fields = {role: paths if role == "id" else [paths] for role, paths in told.items() if paths is not None}
+    if options.command != "sample":
+        fields = {role: paths for role, paths in fields.items() if role not in ("reply", "extracted")}
+    return _Request(fields, options.where or (), options.encoding, _opening(options), reduces)
+
+
+def _scoring(options: _Options, launches: Iterable[_Launch] = ()) -> _Scoring:
+    if options.threshold is not None:
+        _check_range("--threshold", options.threshold, -MAX_MAGNITUDE, MAX_MAGNITUDE)
+    if options.command == "sample":
+        return _Scoring(threshold=options.threshold)
+    is_lower = options.lower_is_better or any(launch.lower_is_better for launch in launches)
+    return _Scoring(
+        _spelling(options), options.threshold, options.unscored == "wrong", options.average_duplicates, is_lower
+    )
+
+
+def _by_score(systems: Sequence[Sequence[_Launch]], options: _Options) -> dict[str, list[list[_Launch]]]:
+    """Under the name of each score, each system's launches. Ask if every log has one score, but not the same."""
+    logs = _grouped((launch.log for launch in chain(*systems)), (launch.score for launch in chain(*systems)))
+    names = list(dict.fromkeys(chain(*logs.values())))
+    if len(names) > 1 and all(len(set(own)) == 1 for own in logs.values()):
+        if options.correct_field is None and len(set(map(_fold, names))) > 1:
+            reading = _Reading("If these are the same score", ["--correct-field", "|".join(names)], _AS_READ)
+            raise _Doubt(f"the runs would be scored by different fields: {_listing(names)}", [reading])
+        return {names[0]: [list(own) for own in systems]}
+    if options.threshold is not None and len({name.partition(",")[0] for name in names}) > 1:
+        raise _UsageError(f"--threshold is for one score; pick it with --correct-field: {_listing(names)}")
+    return {name: [[launch for launch in own if launch.score == name] for own in systems] for name in names}
+
+
+def _has_scores(launches: Iterable[_Launch]) -> bool:
+    """A harness's metric may instead be a pair, a list or a text."""
+    raws = chain.from_iterable(rows["score"] for launch in launches for rows in launch.runs.values())
+    return any(isinstance(raw, (int, float)) or (isinstance(raw, str) and _fold(raw) in _SCORE_WORDS) for raw in raws)
+
+
+def _score_groups(
+    systems: Sequence[Sequence[_Launch]], options: _Options
+) -> tuple[dict[str | None, list[list[_Launch]]], list[_Note]]:
+    """As `_by_score`, less what is not a score. A single score has no name."""
+    groups = _by_score(systems, options)
+    skipped = [name for name, own in groups.items() if len(groups) > 1 and not _has_scores(chain(*own))]
+    notes = [_info("not-a-score", f"Skipped {_quote(name)}, whose values are not scores.") for name in skipped]
+    kept = {name: own for name, own in groups.items() if name not in skipped}
+    if not kept:
+        raise AgreementError(f"the runs hold no score among {_listing(groups)}; see --correct-field")
+    return {name if len(kept) > 1 else None: own for name, own in kept.items()}, notes
+
+
+def _is_misread(run: _ScoredRun) -> bool:
+    """Whether many rows were dropped for their form. Dropped from every run alike, they could hide any difference."""
+    return len(run.left_out["duplicate id"]) + len(run.left_out["score not understood"]) > _MISREAD_LIMIT * run.rows
+
+
+def _usable(run: _ScoredRun) -> int:
+    return run.rows - sum(map(len, run.left_out.values()))
+
+
+def _row_notes(run: _ScoredRun) -> Iterator[_Note]:
+    left = "; ".join(f"{len(rows):,} {reason} ({_listing(rows[:5])})" for reason, rows in run.left_out.items() if rows)
+    way, readings = "check --id-field and --correct-field", []
+    if run.left_out["duplicate id"]:
+        way = "pass a fuller --id-field, --where or --average-duplicates"
+        readings = [_Reading("If rows with one id are samples of one item", ["--average-duplicates"], _LAST_RESORT)]
+        if "label" in run.extras:
+            pairs = (
+                (key, label) for key in _USUAL_FIELDS["id"].split()[:4] for label in _USUAL_FIELDS["label"].split()
+            )
+            readings += [
+                _Reading(f"If ids restart in each {label}", ["--id-field", key, label], _LIKELIEST)
+                for key, label in pairs
+            ]
+    if not _usable(run):
+        raise _Doubt(f"{run.name} has no usable row, so no item can match: {left}. To mend it, {way}", readings)
+    if left:
+        yield _warning(
+            "rows-left-out", f"{run.name}: left out {left}" + (f". To mend it, {way}." if _is_misread(run) else ".")
+        )
+
+
+class _Bench:
+    """The runs of some systems on one score, set side by side."""
+
+    def __init__(self, systems: Sequence[Sequence[_Launch]], options: _Options) -> None:
+        self.options, self.launches = options, list(chain(*systems))
+        self.scoring = _scoring(options, self.launches)
+        scored = _scored_runs(self.launches, self.scoring)
+        self.runs = _without_unknown_tasks(list(chain(*scored)))
+        sizes = [sum(len(launch.runs) for launch in own) for own in systems]
+        _check_range("the number of runs of a system", max(sizes), 1, MAX_RUNS)
+        self.notes = [note for run in self.runs for note in _row_notes(run)]
+        _check_questions(self.runs)
+        self.ids, self.scores = _align([(run.ids, run.scores) for run in self.runs])
+        spans = list(map(slice, accumulate([0, *sizes]), accumulate(sizes)))
+        self.systems = [self.runs[span] for span in spans]
+        self.weights = {stratum: weight for launch in self.launches for stratum, weight in launch.weights.items()}
+        labels, strata, clusters = (_item_column(self.runs, self.ids, role) for role in ("label", "stratum", "cluster"))
+        if options.cluster and (not all(clusters) or len(set(clusters)) < 2):
+            raise AgreementError(
+                f"--cluster needs every item to have a {_quote(options.cluster)}, and at least two different ones"
+            )
+        self.labels = sorted(set(labels) - {""}, key=_natural)
+        labels = [label or "(no label)" for label in labels] if self.labels[1:] or options.label_field else ()
+        self.items = _Items([self.scores[span] for span in spans], labels, strata if self.weights else (), clusters)
+        self.merged = self.items.merged()
+        self.yardstick = _yardstick(self.merged)
+        self.mismatches = list(self._headline_mismatches())
+
+    def _headline_mismatches(self) -> Iterator[str]:
+        """Hold each launch's score against the one that its harness recorded, unless a flag changed the items or scores."""
+        options, rest = self.options, iter(chain(*self.merged.systems))
+        is_changed = (
+            options.where
+            or options.id_field
+            or options.unscored == "wrong"
+            or options.missing is not None
+            or options.threshold is not None
+        )
+        for launch in self.launches:
+            runs = list(islice(rest, len(launch.runs)))
+            if launch.headline is not None and not is_changed:
+                items = self.merged if launch.weights else self.merged._replace(strata=())
+                score = _weighted_mean(_item_means(runs), items, launch.weights)
+                if score is None or not math.isclose(score, launch.headline, rel_tol=1e-6, abs_tol=1e-9):
+                    yield f"{launch.log.name}: its items give {_number(score, 4)}, but its harness recorded {_number(launch.headline, 4)}."
+
+    def faults(self) -> list[str]:
+        is_unfinished = not all(launch.is_whole for launch in self.launches) and not self.options.matched_only
+        found = {"headline": self.mismatches, "unfinished": is_unfinished, "misread": any(map(_is_misread, self.runs))}
+        return [fault for fault, is_there in found.items() if is_there]
+
+    def lines(self) -> Iterator[str]:
+        """What every lead on these runs says."""
+        yield from self.mismatches[:3]
+        if unfinished := [launch.log.name for launch in self.launches if not launch.is_whole]:
+            yield f"{_listing(unfinished, 3)} did not finish, or was invalidated, so it is not a whole run."
+        if self.labels:
+            weighing = ", weighted alike as the harness does" if self.weights else ""
+            yield f"{'Labels' if self.options.label_field else 'Tasks'}: {_listing(self.labels, 8)}{weighing}."
+        if self.scoring.lower_is_better:
+            yield "Lower is better."
+        if self.options.threshold is not None and not self.yardstick.high:
+            yield "No score reaches --threshold, so every item counts as wrong."
+
+
+def _runs_report(
+    options: _Options,
+    launches: Sequence[_Launch],
+    title: str,
+    results: Sequence[_Result],
+    notes: Sequence[_Note],
+    overview: _Exhibit,
+) -> _Report:
+    logs = {launch.log: launch for launch in launches}
+    score = (
+        f", score {_quote(launches[0].score)}" if len(results) == 1 and "score from" not in launches[0].account else ""
+    )
+    accounts = _grouped((launch.account for launch in logs.values()), (log.name for log in logs))
+    read = [f"Read {_listing(names, 4)}: {account}{score}." for account, names in accounts.items()]
+    sources = [source for log in logs for source in log.sources]
+    return _Report(title, options.question_asked, sources, read, results, notes, overview)
 
 
 # ---- repeat
 
-_Sides = tuple[list[_Run], list[_Run]]  # the runs of system A and of system B
-_UNMATCHED_LIMIT, _MISREAD_LIMIT = 0.05, 0.1  # shares of a run's rows
-_VERSUS = "*A - B:signed | 95% interval:differences | p:p"
 _COMPARISON_ADVICE = {
-    "ABOVE": "A scores higher than B",
-    "BELOW": "A scores lower than B",
-    "CONSISTENT": "Any difference is at most {margin:g}",
-    "CANNOT_TELL": "Neither a difference nor a match within {margin:g} is shown",
+    "ABOVE": "A is better than B",
+    "BELOW": "A is worse than B",
+    "MIXED": "A holds up overall, but not everywhere",
+    "CONSISTENT": "Any difference is at most {margin:.3g}",
+    "CANNOT_TELL": "Neither a difference nor a match within {margin:.3g} is shown",
 }
+_VERSUS = [*_estimate("A - B", _signed), _Heading("p", _p_value)]
 
 
-def _request(options: _Options, replies: bool = False) -> _Request:
-    where: dict[str, set[str]] = defaultdict(set)
-    for condition in options.where or ():
-        path, equals, value = condition.partition("=")
-        if not (path and equals):
-            raise _UsageError(f"--where takes FIELD=VALUE, not {_quote(condition)}")
-        where[path] |= {_id_text(value) or ""} | ({value.lower()} & {"true", "false"})
-    if options.threshold is not None:
-        _check_range("--threshold", options.threshold, -MAX_MAGNITUDE, MAX_MAGNITUDE)
-    request = _Request({}, where, options.encoding, replies, needs_score=not replies or options.only == "wrong")
-    told = {role: getattr(options, flag[2:].replace("-", "_")) for role, flag in _FIELD_FLAGS.items()}
-    used = {role: paths for role, paths in told.items() if paths is not None and role in request.roles()}
-    return request._replace(fields={role: paths if role == "id" else [paths] for role, paths in used.items()})
+def _ask_about_systems(path: str, names: Sequence[str], is_versus: bool) -> _Doubt:
+    readings = [_Reading(f"For {_quote(name)}", ["--systems", _join_list([name])], _LIKELIEST) for name in names[:5]]
+    as_one = _Reading("If they are runs of one system", ["--one-system"], _AS_READ)
+    cause = f"{path} holds several systems: {_listing(names)}"
+    if is_versus:
+        return _Doubt(cause, [*readings, as_one])
+    pair = _typed(["--systems", _join_list(names[:2])])
+    return _Doubt(f"{cause}. To rank them, use the command `score`; to compare two, add {pair}", [as_one])
 
 
-def _log_accounts(logs: Sequence[_Log], score: str | None = None) -> Iterator[str]:
-    """How each log was read."""
-    for account, paths in _grouped(map(_Log.account, logs), _short_names([log.path for log in logs])).items():
-        yield f"Read {_listing(paths, 4)}: {account}{f', score {_quote(score)}' if score else ''}."
-    if passed_over := sum(log.passed_over for log in logs):
-        yield f"--where passed over {_plural(passed_over, 'row')}."
+def _two_sides(sides: Sequence[Sequence[_Log]], options: _Options) -> list[list[_Launch]]:
+    """The launches of A, and of any B. A log that holds several systems needs --systems or --one-system."""
+    found = [[_launches(log) for log in side] for side in sides]
+    wanted = _split_list(options.systems or "")
+    if wanted and not found[1] and len(wanted) == 2:
+        found[1] = found[0]
+    chosen: list[list[_Launch]] = [[], []]
+    for side, launches in ((side, own) for side, logs in enumerate(found) for own in logs):
+        systems = _grouped((launch.system for launch in launches), launches)
+        if len(systems) > 1 and wanted:
+            launches = _choose("--systems", wanted[min(side, len(wanted) - 1)], systems)
+        elif len(systems) > 1 and not options.one_system:
+            raise _ask_about_systems(launches[0].log.path, list(systems), bool(options.vs))
+        chosen[side] += launches
+    return [side for side in chosen if side]
 
 
-def _shared_scores(logs: Sequence[_ScoredLog], first_of_b: int, notes: list[_Note]) -> dict[str | None, _Sides]:
-    """The runs under each name that is a score and that the systems share."""
-    found = [log.runs for log in logs]
-    names = list(dict.fromkeys(chain(*found)))
-    if len(names) > 1 and all(len(scores) == 1 for scores in found):
-        notes.append(_note("different-scores", _listing(filter(None, names))))
-        found, names = [{None: next(iter(scores.values()))} for scores in found], [None]
-    elif len(fields := {_fold(log.log.fields["score"][0]) for log in logs if not log.log.harness}) > 1:
-        notes.append(_note("different-scores", _listing(sorted(fields))))
-    shared = {}
-    for name in names:
-        a, b = ([r for own in side for r in own.get(name, ())] for side in (found[:first_of_b], found[first_of_b:]))
-        stray = next((run.out_of_range for run in a + b if run.out_of_range), None)
-        if len(names) == 1 and stray:
-            raise AgreementError(f"{stray}. Pass --threshold X to count a score as right from X up")
-        if len(names) > 1 and (stray or not any(run.usable for run in a + b)):
-            is_partly_usable = stray and any(score is not None for run in a + b for score in run.scores)
-            notes.append(
-                _note("out-of-range", _quote(name), stray) if is_partly_usable else _note("not-a-score", _quote(name))
-            )
-        elif not (a and b) if first_of_b < len(logs) else len(a) < 2 <= len(logs):
-            lacking = _listing(log.log.path for log in logs if name not in log.runs)
-            notes.append(_note("score-not-shared", _quote(name or "the plain score"), lacking))
-        else:
-            shared[name] = a, b
-    if not shared:
-        way = "see --correct-field and --threshold"
-        raise AgreementError(f"the runs share no score from 0 to 1 among {_listing(names)}; {way}")
-    return shared
-
-
-def _is_misread(run: _Run) -> bool:
-    """Whether many rows were dropped for their form. Dropped from every run alike, they could hide any difference."""
-    return run.left_out["duplicate id"] + run.left_out["score not understood"] > _MISREAD_LIMIT * run.rows
-
-
-def _check_summary_rows(run: _Run) -> None:
-    """Refuse one of the last rows if it is named like the mean of those above it, and is that."""
-    for row in range(max(len(run.ids) - _FOOT_ROWS, 4), len(run.ids)):
-        key, score = run.ids[row], run.scores[row]
-        is_suspect = score and score < 1 and _is_one_of(_id_name(key), "total mean average avg overall accuracy")
-        if is_suspect and abs(score - (_mean_score(run.scores[:row]) or 0)) < 0.006:
-            raise AgreementError(f"{run.name}: {_quote(key)} looks like a summary, not an item; remove that row")
-
-
-def _row_notes(run: _Run) -> Iterator[_Note]:
-    left = "; ".join(f"{n:,} {reason} ({_listing(run.examples[reason])})" for reason, n in run.left_out.items() if n)
-    way = "check --id-field and --correct-field"
-    if run.left_out["duplicate id"]:
-        way = "pass a fuller --id-field, --where or --average-duplicates"
-    if not run.usable:
-        raise AgreementError(f"{run.name} has no usable row, so no item can match: {left}. To mend it, {way}")
-    if left:
-        yield _note("rows-left-out", run.name, f"{left}. To mend it, {way}" if _is_misread(run) else left)
-    if run.counted_wrong:
-        yield _note("unscored-wrong", run.name, _plural(run.counted_wrong, "unscored item"))
-
-
-def _check_questions(runs: Sequence[_Run], repeats: Sequence[Sequence[_Run]]) -> Iterator[_Note]:
-    """Refuse runs of different questions, and `repeats` with different prompts."""
-    if found := _first_mismatch(runs, "question"):
-        cause = "{} and {} ask different questions under the id {}; compare runs of the same data set"
-        raise AgreementError(cause.format(*found))
-    for found in filter(None, (_first_mismatch(side, "prompt") for side in repeats)):
-        cause = "{} and {} gave different prompts for {}, so they are not repeats; drop --repeats"
-        raise AgreementError(cause.format(*found))
-    if found := _first_mismatch([run for run in runs if run.log.harness != _LM_EVAL], "prompt"):
-        yield _note("different-text", *found)
-
-
-def _refuse_unmatched(a: _Run, b: _Run) -> NoReturn:
+def _refuse_unmatched(a: _ScoredRun, b: _ScoredRun) -> NoReturn:
     examples = [_listing(map(_quote, map(_id_name, run.ids[:3]))) for run in (a, b)]
     raise AgreementError(
         f"no scored item matches between {a.name} (ids such as {examples[0]}) and {b.name} ({examples[1]}). "
@@ -7789,210 +10924,542 @@ def _refuse_unmatched(a: _Run, b: _Run) -> NoReturn:
     )
 
 
-class _Repeat:
-    """The runs of one or two systems on one score, set side by side."""
+class _Repeat(_Bench):
+    """One system's stability, or two systems' comparison."""
 
-    def __init__(self, a: list[_Run], b: list[_Run], options: _Options) -> None:
-        self.a, self.b, self.runs, self.options = a, b, a + b, options
-        _check_range("the number of runs", len(self.runs), 1, MAX_RUNS)
-        self.notes = [note for run in self.runs for note in _row_notes(run)]
-        for run in (run for run in self.runs if not run.log.harness):
-            _check_summary_rows(run)
-        _without_unknown_tasks(self.runs)
-        self.notes += _check_questions(self.runs, [a, b] if options.repeats else [])
-        self.ids, scores = _align([(run.ids, run.scores) for run in self.runs])
-        self.sides = [_System(side) for side in (scores[: len(a)], scores[len(a) :]) if side]
-        self.twins = _identical_runs(self.runs)
-        self.is_misread = any(map(_is_misread, self.runs))
-        self.notes += [_note("identical-files", first.name, second.name) for first, second in self.twins]
+    def __init__(self, systems: Sequence[Sequence[_Launch]], options: _Options) -> None:
+        super().__init__(systems, options)
+        for found in filter(None, (_first_mismatch(runs, "prompt") for runs in self.systems if options.repeats)):
+            raise AgreementError(
+                "{} and {} gave different prompts for {}, so they are not repeats; drop --repeats".format(*found)
+            )
+        twins = _identical_runs(self.runs)
+        self.notes += [
+            _warning("identical-files", f"{a.name} and {b.name} are identical, byte for byte; one may be a copy.")
+            for a, b in twins
+        ]
+        faults = self.faults() + ["copy"] * bool(twins)
+        self.rules = _ScoreRules(
+            options.margin, self.scoring.lower_is_better, options.matched_only, self.weights, faults
+        )
 
-    def data(self) -> dict[str, Any]:
-        first, *second = map(self._stability, (self.a, self.b), self.sides)
-        if len(self.runs) < 2:
-            cause = f"{self.a[0].name} is a single run, scoring {_number(first.score)}"
-            raise _TooLittleData(f"{cause}. Give a second run, or another system after --vs")
-        if self.options.threshold is not None and not any(chain(*(side.scores for side in self.sides))):
-            self.notes.append(_note("none-right"))
-        comparison = matched_scores = None
-        if self.b:
-            cells = _score_pairs(*self.sides)
-            comparison, matched_scores = self._comparison(cells), _matched_scores(cells)
-            self.notes += self._doubts(comparison, cells, [first, *second])
-        return {
-            **first._asdict(),
-            "verdict": (comparison or first).verdict,
-            "runs": list(map(self._run_row, self.runs, chain(*(side.scores for side in self.sides)))),
-            "flips": [flips for system in (first, *second) for flips in system.flips],
-            "vs": second[0] if second else None,
-            "pairs": list(self._pairs()) if self.b else [],
-            "comparison": comparison,
-            "matched_scores": matched_scores,
-            "breakdown": list(self._breakdown()),
-        }
+    def _note_unmatched(self, a: _ScoredRun, b: _ScoredRun, matched: int) -> None:
+        for run, other in ((a, b), (b, a)):
+            scored = len(run.scores) - run.scores.count(None)
+            if scored - matched > _UNMATCHED_LIMIT * scored:
+                self.notes.append(
+                    _warning(
+                        "unmatched-items",
+                        f"{other.name} lacks {scored - matched:,} of the {scored:,} items that {run.name} scores.",
+                    )
+                )
 
-    def _run_row(self, run: _Run, score: float | None) -> dict[str, Any]:
-        left_out = {reason: {"rows": n, "examples": run.examples[reason]} for reason, n in run.left_out.items()}
-        facts = {"rows": run.rows, "usable": run.usable, "score": score, "left_out": left_out}
-        return {"name": run.name, "system": "A" if run in self.a else "B", **facts}
-
-    def _stability(self, runs: Sequence[_Run], system: _System) -> Stability:
-        found = _stability([run.name for run in runs], self.ids, system, self.options.margin, _most(self.options))
+    def stability(self, side: int) -> Stability:
+        """Flips are for right-or-wrong scores; beside others they would contradict a comparison."""
+        runs = self.systems[side]
+        items = (self.items if runs[1:] else self.merged)._replace(labels=(), clusters=())
+        found = _stability(
+            [run.name for run in runs], self.ids, items._replace(systems=[items.systems[side]]), self.rules
+        )
         for (a, b), flips in zip(combinations(runs, 2), found.flips):
             self._note_unmatched(a, b, flips.matched or _refuse_unmatched(a, b))
-        found = found._replace(verdict="CANNOT_TELL") if self.is_misread and found.verdict == "stable" else found
-        return found._replace(flipping_items=[item._replace(id=_id_name(item.id)) for item in found.flipping_items])
+        return (
+            found if self.yardstick.is_binary or not self.systems[1:] else found._replace(flips=[], flipping_items=[])
+        )
 
-    def _note_unmatched(self, a: _Run, b: _Run, matched: int) -> None:
-        for run, other in ((a, b), (b, a)):
-            scored = len(_scored(run.scores)) if matched < len(run.scores) else matched
-            if scored - matched > _UNMATCHED_LIMIT * scored:
-                self.notes.append(_note("unmatched-items", other.name, scored - matched, scored, run.name))
-
-    def _compare(self, cells: _ScorePairs, single: bool, is_copy: bool) -> Comparison | None:
-        found = _compare(cells, single, self.options.margin)
-        if found and found.verdict == "CONSISTENT" and (is_copy or self.is_misread):
-            reason = "some files are identical, so one may be a copy" if is_copy else "too many rows were left out"
-            return found._replace(verdict="CANNOT_TELL", reason=reason)
-        return found
-
-    def _pairs(self) -> Iterator[dict[str, Any]]:
-        """Run k of A against run k of B, as right or wrong."""
-        for a, b, left, right in zip(self.a, self.b, *(side.outcomes for side in self.sides)):
-            found = self._compare(_outcome_cells(left, right), True, (a, b) in self.twins)
+    def _pairs(self) -> Iterator[dict[str, object]]:
+        """Run k of A against run k of B, where McNemar's test applies."""
+        for a, b, left, right in zip(*self.systems, *self.merged.systems):
+            items = self.merged._replace(systems=[[left], [right]], labels=())
+            found = _Comparer(items, self.rules).comparison()
             self._note_unmatched(a, b, found.matched if found else 0)
-            if found:
-                yield {"a": a.name, "b": b.name, **found._asdict()}
+            if found and _is_one_toss(items, self.yardstick):
+                yield {
+                    "a": a.name,
+                    "b": b.name,
+                    **{key: value for key, value in found._asdict().items() if key in Comparison._fields[:11]},
+                }
 
-    def _doubts(self, found: Comparison, cells: _ScorePairs, systems: Sequence[Stability]) -> Iterator[_Note]:
-        are_alike = not found.difference and set(_differences(cells)) == {0}
-        if are_alike and found.matched >= CONSISTENT_ITEMS and not self.twins:
-            yield _note("no-item-differs")
-        variances = ((own.deviation or 0) ** 2 / len(side.runs) for own, side in zip(systems, self.sides))
-        if found.verdict in ("ABOVE", "BELOW") and abs(found.difference) < _Z95 * sqrt(fsum(variances)):
-            yield _note("runs-vary")
+    def _run_rows(self) -> Iterator[dict[str, object]]:
+        for side, runs, columns in zip("AB", self.systems, self.merged.systems):
+            for run, scores in zip(runs, columns):
+                left_out = {reason: {"rows": len(rows), "examples": rows[:5]} for reason, rows in run.left_out.items()}
+                score = _weighted_mean(scores, self.merged, self.weights)
+                yield {
+                    "name": run.name,
+                    "system": side,
+                    "rows": run.rows,
+                    "usable": _usable(run),
+                    "score": score,
+                    "left_out": left_out,
+                }
 
-    def _comparison(self, cells: _ScorePairs) -> Comparison:
-        found = self._compare(cells, len(self.runs) == 2, bool(self.twins)) or _refuse_unmatched(self.a[0], self.b[0])
-        draws = _Draws(self.options.boot, self.options.seed)
-        return _with_plain_interval(found, cells, draws) if self.options.percentile else found
+    def _run_details(self, rows: Sequence[Mapping[str, Any]], systems: Sequence[Stability]) -> Iterator[_Detail]:
+        sides = "AB" if systems[1:] else [""]
+        tags = {
+            run.name: f"{side}{number}" for side, runs in zip(sides, self.systems) for number, run in enumerate(runs, 1)
+        }
+        headings = [
+            _Heading(""),
+            _Heading("Run"),
+            _Heading("Rows", _count),
+            _Heading("Usable", _count),
+            _Heading("Score", _number),
+        ]
+        yield _Exhibit(
+            "Runs",
+            headings,
+            [(tags[row["name"]], *_pick(row, ["name", "rows", "usable", "score"])) for row in rows],
+            10,
+            drawn=4,
+        )
+        spreads = ((side, own) for side, own in zip(sides, systems) if own.deviation is not None)
+        yield _Prose(
+            [
+                f"Runs{side and ' of ' + side}: mean {_number(own.mean)}, standard deviation {_number(own.deviation)}."
+                for side, own in spreads
+            ]
+        )
+        flips = _worst_if_many([own for system in systems for own in system.flips], 6, lambda own: -(own.share or 0))
+        counts = [_Heading(title, _count) for title in ("Matched", "Right to wrong", "Wrong to right", "Net")]
+        title = "Flips between runs" + ": the repeat floor" * self.options.repeats
+        yield _Exhibit(
+            title,
+            [_Heading("From"), _Heading("To"), *counts, _Heading("Share", _percent)],
+            [(tags[str(a)], tags[str(b)], *rest) for a, b, *rest in flips],
+            6,
+        )
+        for side, own in zip(sides, systems):
+            headings = [_Heading("Item"), _Heading("Runs right", _count), _Heading("Runs wrong", _count)]
+            yield _Exhibit(f"Items that flip most{side and ' in ' + side}", headings, own.flipping_items, 4)
 
-    def _breakdown(self) -> Iterator[dict[str, Any]]:
-        """Each label's score, with its comparison if there are two systems, else its flipping items."""
-        labels = _item_labels(self.runs, self.ids)
-        members = _grouped(labels, count()) if self.options.label_field or len(set(labels)) > 1 else {}
-        for label in sorted(members, key=_natural):
-            a, *b = (_pick(side.item_means, members[label]) for side in self.sides)
-            row = {"label": label or "(no label)", "items": len(a), "score": _mean_score(a)}
-            if not b:
-                items = zip(*(_pick(outcomes, members[label]) for outcomes in self.sides[0].outcomes))
-                yield {**row, "flipping": sum(1 in item and 2 in item for item in items)}
-            elif found := self._compare(Counter(zip(a, *b)), len(self.runs) == 2, bool(self.twins)):
-                yield {**row, "vs_score": _mean_score(*b), **found._asdict()}
+    def _label_rows(self) -> Iterator[dict[str, object]]:
+        for label, part in self.merged.by_label().items():
+            outcomes = [{score > 0.5 for score in _known(scores)} for scores in zip(*part.systems[0])]
+            flipping = sum(number for number, own in zip(part.counts, outcomes) if len(own) > 1)
+            score = _weighted_mean(_item_means(part.systems[0]), part, {})
+            yield {"label": label, "items": sum(part.counts), "score": score, "flipping": flipping}
+
+    def stability_result(self, group: str | None) -> _Result:
+        found, options = self.stability(0), self.options
+        if len(self.runs) < 2:
+            cause = f"{self.runs[0].name} is a single run, scoring {_number(found.score)}"
+            raise _TooLittleData(
+                f"{cause}. For its interval, run `agreement score`; or give a second run, or another system after --vs"
+            )
+        if not self.yardstick.is_share():
+            raise AgreementError(
+                "flips need right and wrong, and these scores lie beyond 0 to 1; pass --threshold X to count a score as right from X up"
+            )
+        share, margin, rows, labels = (
+            max(own.share or 0 for own in found.flips),
+            options.margin or MARGIN,
+            list(self._run_rows()),
+            list(self._label_rows()),
+        )
+        rule = f"Stable means a deviation under {STABLE_DEVIATION:g} and no flip share above {_percent(margin)}."
+        name, most = "repeat floor" if options.repeats else "flip share", "up to " if len(found.flips) > 1 else ""
+        lines = [
+            f"The {name} is {most}{_percent(share)}: that many items turn right or wrong between two runs.",
+            *self.lines(),
+        ]
+        lines += ["Do not compare systems by their scores alone; --vs allows for this noise."] * (
+            found.verdict == "unstable"
+        )
+        figure = _Figure(
+            "Score", found.score, None, _number, f"standard deviation between runs {_number(found.deviation)}"
+        )
+        lead = _Lead(
+            figure, _verdict(found.verdict), f"It is withheld: {_REASONS[found.cause]}." if found.cause else rule, lines
+        )
+        bands = [(-math.inf, _verdict("stable")), (margin, _verdict("unstable"))]
+        headings = [
+            _Heading("Label"),
+            _Heading("Items", _count),
+            _Heading("Score", _number),
+            _Heading("Flipping", _count),
+        ]
+        by_label: Sequence[Sequence[Any]] = [list(row.values()) for row in labels]
+        details = [
+            _Gauge(
+                "Items that flip between two runs",
+                [_Figure("Largest flip share", share, None, _percent)],
+                bands,
+                (0, 2 * margin),
+            ),
+            *self._run_details(rows, [found]),
+            _Exhibit(
+                "By label",
+                headings,
+                _worst_if_many(by_label, 8, lambda row: -row[3] / row[1]),
+                drawn=2,
+                mark=found.score,
+            ),
+        ]
+        data = {
+            **found._asdict(),
+            "runs": rows,
+            "vs": None,
+            "pairs": [],
+            "comparison": None,
+            "matched_scores": None,
+            "breakdown": labels,
+        }
+        return _Result(
+            group, found.verdict, data, lead, details, (found.score, found.deviation, share), -share, self.notes
+        )
+
+    def _comparison_lines(self, found: Comparison, systems: Sequence[Stability]) -> Iterator[str]:
+        a, b = (_listing(dict.fromkeys(_side_name(run.launch) for run in runs), 3) for runs in self.systems)
+        one_sided = f", and {found.one_sided:,} scored on one side only are left out" if found.one_sided else ""
+        yield f"A is {a}, scoring {_number(found.scores[0])}. B is {b}, scoring {_number(found.scores[1])}. {_plural(found.matched, 'item')} matched{one_sided}."
+        if found.cause == "lost-items":
+            yield f"A lacks {found.lost[0]:,} scores and B {found.lost[1]:,}. If that subset was meant, pass --matched-only."
+        if found.worse_labels:
+            yield f"A is worse beyond the margin on: {_listing(found.worse_labels, 8)}."
+        if found.items_needed:
+            yield f"If this pattern holds, about {found.items_needed:,} items in all would settle it."
+        yield from _gate_lines(found) if "not-worse" in self.options.required else ()
+        if found.percentile_interval:
+            yield f"Plain percentile interval, which no verdict uses: {_range(found.percentile_interval, _signed)}."
+        noise = sqrt(fsum((own.deviation or 0) ** 2 / len(runs) for own, runs in zip(systems, self.systems)))
+        if found.verdict in ("ABOVE", "BELOW") and abs(found.difference) < _Z95 * noise:
+            yield f"Between runs the difference varies by {_number(noise)}, so the verdict holds for these runs, not for new seeds."
+        yield from self.lines()
+
+    def comparison_result(self, group: str | None) -> _Result:
+        options, systems = self.options, [self.stability(0), self.stability(1)]
+        found = _Comparer(self.merged, self.rules).comparison() or _refuse_unmatched(
+            self.systems[0][0], self.systems[1][0]
+        )
+        if found.not_worse is None and "not-worse" in options.required:
+            raise _UsageError(
+                f"{_about([group], 'the scores lie beyond 0 to 1')}, so not-worse needs --margin in their units; or pick a score with --correct-field"
+            )
+        if options.percentile:
+            found = found._replace(percentile_interval=_plain_interval(self.merged, _Draws(options.boot, options.seed)))
+        pairs, rows = list(self._pairs()), list(self._run_rows())
+        test = (
+            "exact McNemar"
+            if found.method == "mcnemar"
+            else "guarded t over clusters"
+            if options.cluster
+            else "guarded paired t"
+        )
+        figure = _Figure("A minus B", found.difference, found.interval, _signed, f"p {_p_value(found.p)} ({test})")
+        advice = f"{_COMPARISON_ADVICE[found.verdict].format(margin=found.margin)}: {found.reason}."
+        lead = _Lead(figure, _verdict(found.verdict), advice, list(self._comparison_lines(found, systems)))
+        data = {
+            **systems[0]._asdict(),
+            "verdict": found.verdict,
+            "runs": rows,
+            "flips": systems[0].flips + systems[1].flips,
+            "vs": systems[1],
+        }
+        data |= {"pairs": pairs, "comparison": found, "matched_scores": found.scores, "breakdown": found.breakdown}
+        details = [*_comparison_details(found, pairs), *self._run_details(rows, systems)]
+        gain = found.difference / self.yardstick.guard * (-1 if found.lower_is_better else 1)
+        rank, summary = (
+            gain - 1000 * (found.not_worse is False),
+            (_listing(self.labels, 3), found.difference, found.interval, found.p),
+        )
+        return _Result(
+            group, found.verdict, data, lead, details, summary, rank, self.notes, ["not-worse"] * bool(found.not_worse)
+        )
 
 
-def _comparison_lead(data: Mapping[str, Any], margin: float) -> Iterator[str]:
-    found: Comparison = data["comparison"]
-    test = "exact McNemar" if found.method == "mcnemar" else "guarded paired t"
-    yield f"{_estimate('A minus B', found.difference, found.interval, _signed)}   p {_p_value(found.p)} ({test})"
-    yield f"Verdict: {found.verdict}. {_COMPARISON_ADVICE[found.verdict].format(margin=margin)}: {found.reason}."
-    if found.items_needed:
-        yield f"If this pattern holds, about {found.items_needed:,} items in all would settle it."
-    one_sided = f", and {found.one_sided:,} scored on one side only are left out" if found.one_sided else ""
-    scores = "A scores {} and B {}".format(*map(_number, data["matched_scores"]))
-    yield f"{scores}; {_plural(found.matched, 'item')} matched{one_sided}."
-    if found.percentile_interval:
-        yield f"Plain percentile interval, which no verdict uses: {_range(found.percentile_interval, _signed)}."
-    if found.verdict in ("ABOVE", "BELOW"):
-        yield "If a parser read the replies, check that it is not the cause: see `agreement sample`."
+def _side_name(launch: _Launch) -> str:
+    return (
+        f"{launch.log.name} ({launch.system})"
+        if launch.system and launch.system not in launch.log.name
+        else launch.log.name
+    )
 
 
-def _stability_lead(data: Mapping[str, Any], share: float, options: _Options) -> Iterator[str]:
-    rule = f"a deviation under {STABLE_DEVIATION:g} and no flip share above {_percent(options.margin)}"
-    name, most = "repeat floor" if options.repeats else "flip share", "up to " if len(data["flips"]) > 1 else ""
-    yield f"Score  {_number(data['score'])}   standard deviation between runs {_number(data['deviation'])}"
-    reason = "Too many rows were left out or unmatched" if data["verdict"] == "CANNOT_TELL" else f"Stable means {rule}"
-    yield f"Verdict: {data['verdict']}. {reason}."
-    yield f"The {name} is {most}{_percent(share)}: that many items turn right or wrong between two runs."
-    if data["verdict"] == "unstable":
-        yield "Do not compare systems by their scores alone; --vs allows for this noise."
+def _gate_lines(found: Comparison) -> Iterator[str]:
+    lost = f", with A's {found.lost[0]:,} lost scores as the worst," if found.gate_interval != found.interval else ""
+    outcome = "holds" if found.not_worse else "fails"
+    yield f"The gate {outcome}: the interval{lost} is {_range(found.gate_interval, _signed)}, against a margin of {found.margin:.3g}."
+    if not found.not_worse and found.least_margin > found.margin:
+        yield f"These items are too few for that margin; the least that they can support is {found.least_margin:.2g}."
 
 
-def _comparison_details(data: Mapping[str, Any], margin: float) -> Iterator[_Detail]:
-    found: Comparison = data["comparison"]
-    bands = [(-math.inf, "B ahead", "bad"), (-margin, "within the margin", ""), (margin, "A ahead", "good")]
-    marks = [("A minus B", found.difference, found.interval)]
-    yield _Gauge("The difference against the margin", marks, bands, (-2 * margin, 2 * margin))
-    versus = itemgetter("difference", "interval", "p", "verdict")
-    pairs = [(k, pair["a_only"], pair["b_only"], *versus(pair)) for k, pair in enumerate(data["pairs"], 1)]
-    headings = _headings(f"Pair:count | Only A right:count | Only B right:count | {_VERSUS} | Verdict:text")
-    yield _Table("Each run of A against its run of B, as right or wrong", headings, pairs, 5)
-    labels = [(row["label"], row["matched"], *versus(row)) for row in data["breakdown"]]
-    headings = _headings(f"Label:text | Items:count | {_VERSUS} | Verdict:text")
-    yield _Table("By label (not corrected for multiple tests)", headings, _worst_if_many(labels, 8, itemgetter(4)))
-
-
-def _run_details(data: Mapping[str, Any], is_floor: bool) -> Iterator[_Detail]:
-    systems = {"A": data, "B": data["vs"]._asdict()} if data["vs"] else {"": data}
-    tags = {}
-    for side, runs in zip(systems, _grouped(map(itemgetter("system"), data["runs"]), data["runs"]).values()):
-        tags.update({run["name"]: f"{side}{number}" for number, run in enumerate(runs, 1)})
-    rows = [(tags[run["name"]], run["name"], run["rows"], run["usable"], run["score"]) for run in data["runs"]]
-    yield _Table("Runs", _headings(":text | Run:text | Rows:count | Usable:count | *Score:number"), rows, 10)
-    yield [
-        f"Runs{side and ' of ' + side}: mean {_number(own['mean'])}, standard deviation {_number(own['deviation'])}."
-        for side, own in systems.items()
-        if own["deviation"] is not None
+def _comparison_details(found: Comparison, pairs: Sequence[Mapping[str, Any]]) -> Iterator[_Detail]:
+    sides = [_Verdict("B is better", "bad"), _Verdict("within the margin", ""), _Verdict("A is better", "good")]
+    bands = list(zip((-math.inf, -found.margin, found.margin), sides[::-1] if found.lower_is_better else sides))
+    marks = [_Figure("A minus B", found.difference, found.interval, _signed)]
+    marks += [
+        _Figure(str(row.label), row.difference, row.interval, _signed)
+        for row in found.breakdown
+        if row.label in found.worse_labels
+    ][:8]
+    yield _Gauge("The difference against the margin", marks, bands, (-2 * found.margin, 2 * found.margin))
+    yield _Prose(
+        [
+            "The margin is the difference that is too small to matter. The p value is the chance of so large a difference between equal systems."
+        ],
+        True,
+    )
+    order = _worst_if_many(found.breakdown, 8, lambda row: (row.label not in found.worse_labels, row.p))
+    labels = [
+        (row.label, _verdict(row.verdict), row.matched, row.difference, row.interval, row.p_holm) for row in order
     ]
-    flips = [(tags[a], tags[b], *rest) for a, b, *rest in _worst_if_many(data["flips"], 6, lambda f: -f.share)]
-    headings = "From:text | To:text | Matched:count | Right to wrong:count | Wrong to right:count | Net:count"
-    title = "Flips between runs: the repeat floor" if is_floor else "Flips between runs"
-    yield _Table(title, _headings(f"{headings} | *Share:percent"), flips, 6)
-    for side, own in systems.items():
-        items = _headings("Item:text | Runs right:count | Runs wrong:count")
-        yield _Table(f"Items that flip most{side and ' in ' + side}", items, own["flipping_items"][:_LISTED], 4)
+    headings = [_Heading("Label"), _Heading("Verdict"), _Heading("Items", _count), *_VERSUS]
+    yield _Exhibit("By label, with p corrected for their number", headings, labels, drawn=3, mark=0)
+    rows = [
+        (number, *_pick(pair, ["a_only", "b_only", "difference", "interval", "p"]))
+        for number, pair in enumerate(pairs, 1)
+    ]
+    counts = [_Heading(title, _count) for title in ("Pair", "Only A right", "Only B right")]
+    yield _Exhibit("Each run of A against its run of B", [*counts, *_VERSUS], rows, 5, drawn=3, mark=0)
 
 
-def _repeat_result(group: str | None, data: Mapping[str, Any], options: _Options) -> _Result:
-    details, found = list(_run_details(data, options.repeats)), data["comparison"]
-    if found:
-        lead, more = list(_comparison_lead(data, options.margin)), _comparison_details(data, options.margin)
-        summary = found.difference, found.interval, found.p
-        return _Result(group, found.verdict, data, lead, [*more, *details], summary, found.difference)
-    labels = _worst_if_many([tuple(row.values()) for row in data["breakdown"]], 8, lambda row: -row[3] / row[1])
-    details.append(_Table("By label", _headings("Label:text | Items:count | *Score:number | Flipping:count"), labels))
-    share = max(flips.share for flips in data["flips"])
-    lead = list(_stability_lead(data, share, options))
-    return _Result(group, data["verdict"], data, lead, details, (data["score"], data["deviation"], share), -share)
+def _not_run_result(group: str | None, launches: Sequence[_Launch]) -> _Result:
+    """B has this score and A does not, as when A skipped a task with a metric of its own."""
+    tasks = _listing(
+        dict.fromkeys(
+            label
+            for launch in launches
+            for rows in launch.runs.values()
+            for label in map(_as_text, rows.get("label", ()))
+        ),
+        8,
+    )
+    lead = _Lead(
+        None,
+        _verdict("CANNOT_TELL"),
+        f"{_REASONS['not-run']}{f' (tasks: {tasks})' if tasks else ''}. If that was meant, pass --matched-only.",
+    )
+    data: dict[str, object] = {
+        "runs": [],
+        "flips": [],
+        "pairs": [],
+        "comparison": None,
+        "breakdown": [],
+        "cause": "not-run",
+    }
+    return _Result(group, "CANNOT_TELL", data, lead, (), (tasks, None, None, None), -math.inf)
 
 
 def _repeat_command(options: _Options) -> _Report:
-    request = _request(options)
     _check_margin(options.margin)
     _check_range("--boot", options.boot, RESAMPLES, MAX_RESAMPLES)
-    scoring = _Scoring(options.threshold, options.unscored == "wrong", options.average_duplicates)
-    first, second = _open_logs(options.runs, request), _open_logs(options.vs or [], request)
-    scored = _read_logs(first + second, scoring)
-    logs = [own.log for own in scored]
-    results, notes = [], [note for log in logs for note in log.notes]
-    scores = _shared_scores(scored, len(first), notes)
-    if options.threshold is not None and len({(name or "").partition(",")[0] for name in scores}) > 1:
-        raise _UsageError(f"--threshold is for one score; pick it with --correct-field: {_listing(scores)}")
-    for name, (a, b) in scores.items():
-        group, study = name if len(scores) > 1 else None, _Repeat(a, b, options)
-        results.append(_repeat_result(group, study.data(), options))
-        notes += _in_group(group, dict.fromkeys(study.notes))
-    title, columns = "Stability between runs", "*Score:number | Deviation:number | Flip share:percent"
-    if options.vs:
-        title, columns = "System A against system B", _VERSUS
-    read = list(_log_accounts(logs, next(iter(scores)) if len(scores) == 1 else None))
-    inputs = [source for log in logs for source in log.sources]
-    return _Report(title, inputs, read, results, notes, f"Metric:text | {columns}")
+    is_versus = bool(options.vs) or len(_split_list(options.systems or "")) == 2
+    if "not-worse" in options.required and not is_versus:
+        raise _UsageError("--require not-worse needs a second system, after --vs")
+    sides = _two_sides(_open_logs([options.runs, options.vs or []], _request(options, is_versus)), options)
+    (groups, notes), results = _score_groups(sides, options), []
+    if not any(all(systems) for systems in groups.values()):
+        raise AgreementError(f"the runs share no score among {_listing(groups)}; see --correct-field")
+    for group, systems in groups.items():
+        if not is_versus and (
+            len(groups) == 1
+            or sum(len(launch.runs) for launch in systems[0]) > 1
+            or not any(len(own[0]) > 1 for own in groups.values())
+        ):
+            results.append(_Repeat(systems, options).stability_result(group))
+        elif is_versus and all(systems):
+            results.append(_Repeat(systems, options).comparison_result(group))
+        elif is_versus and systems[1] and not options.matched_only:
+            results.append(_not_run_result(group, systems[1]))
+        else:
+            notes.append(_info("score-not-shared", f"Skipped {_quote(group)}, which not every run has."))
+    if is_versus:
+        overview, title = (
+            _Exhibit("", [_Heading("Metric"), _Heading("Tasks"), *_VERSUS], [], drawn=2, mark=0),
+            "System A against system B",
+        )
+    else:
+        figures = [_Heading("Score", _number), _Heading("Deviation", _number), _Heading("Flip share", _percent)]
+        overview, title = (
+            _Exhibit("", [_Heading("Metric"), *figures], [], drawn=3, mark=options.margin or MARGIN),
+            "Stability between runs",
+        )
+    report = _runs_report(options, list(chain(*sides)), title, results, notes, overview)
+    if not is_versus:
+        return report._replace(question="How much do the runs of this system flip?")
+    methods = "Items were paired by id: by the exact McNemar test and Tango's interval for one right-or-wrong score a side, or else by a guarded t test on each item's mean"
+    return report._replace(
+        question="Does system A really differ from system B?", methods=f"{methods} (agreement {__version__})."
+    )
+
+
+# ---- score
+
+
+def _samples_as_runs(launch: _Launch) -> _Launch:
+    """The k-th row with each id makes run k, so that pass@k can count them."""
+    runs = {}
+    for name, rows in launch.runs.items():
+        for turn, members in _grouped(_turns(rows["id"]), count()).items():
+            runs[f"{name} sample {turn}".strip()] = {role: _pick(column, members) for role, column in rows.items()}
+    return launch._replace(runs=runs)
+
+
+class _Board(_Bench):
+    """Each system's score, and which of them really differ."""
+
+    def __init__(self, systems: Mapping[str, Sequence[_Launch]], options: _Options) -> None:
+        super().__init__(list(systems.values()), options)
+        self.names = list(systems)
+        is_scored = [[mean is not None for mean in _item_means(runs)] for runs in self.items.systems]
+        is_shared = list(map(all, zip(*is_scored)))
+        shared, known = sum(is_shared), sum(map(any, zip(*is_scored)))
+        if not shared:
+            _refuse_unmatched(self.systems[0][0], self.systems[-1][0])
+        if options.matched_only:
+            self.items = self.items._replace(counts=[1] * len(self.ids)).part(list(compress(count(), is_shared)))
+        elif _exact(1 - shared / known) > LOST_SHARE:
+            readings = [
+                _Reading(f"To rank on the {shared:,} that all share", ["--matched-only"], _LIKELIEST),
+                *[_Reading("To count unscored items as the worst", ["--unscored", "wrong"], _LIKELIEST)]
+                * (options.unscored != "wrong"),
+            ]
+            raise _Doubt(
+                f"the systems' items differ: only {shared:,} of {known:,} are scored by all, so their scores cannot be set side by side",
+                readings,
+            )
+
+    def _system(self, index: int) -> tuple[Score, dict[_Name, Score]]:
+        items = self.items._replace(systems=[self.items.systems[index]]).merged()
+        yardstick = _yardstick(items)
+        labels = {label: score for label, part in items.by_label().items() if (score := _score(part, {}, yardstick))}
+        return _score(items, self.weights, yardstick) or _refuse_unmatched(self.runs[0], self.runs[0]), labels
+
+    def _lines(self, names: Sequence[str], scores: Sequence[Score], pairs: Sequence[SystemPair]) -> Iterator[str]:
+        best, rivals = scores[0], [pair.b for pair in pairs if pair.a == names[0] and not pair.differ]
+        if names[1:]:
+            yield (
+                f"It cannot be told from {_listing(rivals, 8)}."
+                if rivals
+                else "It really differs from every other system."
+            )
+        if best.pass_at:
+            k = max(best.pass_at)
+            yield f"pass@{k} is {_number(best.pass_at[k])} (any sample right), and pass^{k} is {_number(best.pass_all[k])} (all right)."
+        runs = self.systems[self.names.index(names[0])]
+        if unscored := sum(len(run.left_out["unscored"]) for run in runs):
+            worst, share = (
+                self.yardstick.ends()[self.scoring.lower_is_better],
+                unscored / (unscored + sum(map(_usable, runs))),
+            )
+            yield f"{unscored:,} unscored rows are left out. Counted as the worst (--unscored wrong), they make it about {_number(best.score + share * (worst - best.score))}."
+        yield from filter(None, dict.fromkeys(run.launch.remark for run in runs))
+        yield from self.lines()
+
+    def result(self, group: str | None) -> _Result:
+        found, sign = list(map(self._system, range(len(self.names)))), 1 if self.scoring.lower_is_better else -1
+        order = sorted(range(len(found)), key=lambda index: (sign * found[index][0].score, self.names[index]))
+        names, (scores, labels) = _pick(self.names, order), zip(*_pick(found, order))
+        pairs = _system_pairs(names, self.items._replace(systems=_pick(self.items.systems, order)), self.weights)
+        best, title = scores[0], f"Best: {names[0]}" if names[1:] else f"Score of {names[0]}"
+        lead = _Lead(
+            _Figure(title, best.score, best.interval, _number, f"({_plural(best.items, 'item')})"),
+            lines=list(self._lines(names, scores, pairs)),
+        )
+        systems = [
+            {
+                "name": name,
+                **score._asdict(),
+                "breakdown": [{"label": label, **own._asdict()} for label, own in breakdown.items()],
+            }
+            for name, score, breakdown in zip(names, scores, labels)
+        ]
+        data = {
+            "systems": systems,
+            "pairs": pairs,
+            "lower_is_better": self.scoring.lower_is_better,
+            "headline_mismatches": self.mismatches,
+        }
+        summary = _listing(self.labels, 3), names[0], best.score, best.interval
+        return _Result(
+            group, None, data, lead, list(_board_details(names, scores, labels, pairs)), summary, 0, self.notes
+        )
+
+
+def _board_details(
+    names: Sequence[str], scores: Sequence[Score], labels: Sequence[Mapping[_Name, Score]], pairs: Sequence[SystemPair]
+) -> Iterator[_Detail]:
+    marks = [_Figure(name, own.score, own.interval, _number) for name, own in zip(names, scores)]
+    yield _Gauge("Scores with their 95% intervals", marks, [], scores[0].interval)
+    near = _grouped(
+        (str(pair.a) for pair in pairs if not pair.differ),
+        (names.index(str(pair.b)) + 1 for pair in pairs if not pair.differ),
+    )
+    rows = [
+        (rank, name, own.items, own.score, own.interval, _listing(near[name], 20) or "-")
+        for rank, (name, own) in enumerate(zip(names, scores), 1)
+    ]
+    headings = [
+        _Heading("Rank", _count),
+        _Heading("System"),
+        _Heading("Items", _count),
+        *_estimate("Score", _number),
+        _Heading("Not surely above"),
+    ]
+    yield _Exhibit("Leaderboard", headings, rows if pairs else [], 20)
+    yield _Prose(
+        [
+            "Intervals that overlap can still differ, since systems are compared item by item. Each p is corrected for the number of pairs."
+        ]
+        * bool(pairs),
+        True,
+    )
+    versus = [
+        (own.a, own.b, "differ" if own.differ else "cannot tell", own.difference, own.interval, own.p_holm)
+        for own in pairs
+    ]
+    yield _Exhibit(
+        "Each pair",
+        [_Heading("A"), _Heading("B"), _Heading("Verdict"), *_VERSUS],
+        versus,
+        3 * (len(pairs) <= 3),
+        drawn=3,
+        mark=0,
+    )
+    passes = [(name, k, own.pass_at[k], own.pass_all[k]) for name, own in zip(names, scores) for k in own.pass_at]
+    yield _Exhibit(
+        "With k samples an item",
+        [_Heading("System"), _Heading("k", _count), _Heading("pass@k", _number), _Heading("pass^k", _number)],
+        passes,
+    )
+    tasks = [
+        (label, name, own.items, own.score, own.interval)
+        for name, breakdown in zip(names, labels)
+        for label, own in breakdown.items()
+    ]
+    headings = [_Heading("Label"), _Heading("System"), _Heading("Items", _count), *_estimate("Score", _number)]
+    yield _Exhibit("By label", headings, sorted(tasks, key=lambda row: _natural(row[0])), 12, drawn=3)
+
+
+def _score_command(options: _Options) -> _Report:
+    (logs,) = _open_logs([options.runs], _request(options))
+    systems: dict[str, list[_Launch]] = {}
+    for log in logs:
+        launches = [_samples_as_runs(launch) if options.average_duplicates else launch for launch in _launches(log)]
+        parts = _grouped((launch.system for launch in launches), launches)
+        systems |= {
+            log.name if len(parts) == 1 else f"{log.name}: " * (len(logs) > 1) + (name or "(no name)"): own
+            for name, own in parts.items()
+        }
+    _check_range("the number of systems", len(systems), 1, MAX_SYSTEMS)
+    groups, notes = _score_groups(list(systems.values()), options)
+    results = [
+        _Board({name: own for name, own in zip(systems, found) if own}, options).result(group)
+        for group, found in groups.items()
+    ]
+    overview = _Exhibit(
+        "", [_Heading("Metric"), _Heading("Tasks"), _Heading("Best"), *_estimate("Score", _number)], [], drawn=3
+    )
+    methods = "Scores have Wilson's interval for one right-or-wrong score an item, or else a guarded t interval; pairs were tested item by item, with Holm's correction"
+    report = _runs_report(options, list(chain(*systems.values())), "Scores", results, notes, overview)
+    return report._replace(methods=f"{methods} (agreement {__version__}).")
 
 
 # ---- sample
 
 _SHEET_FOLDER = "agreement-sheet"
-_MISPARSE_BANDS = [(-math.inf, "up to 10%", "good"), (MISPARSE_LIMIT, "over 10%", "bad")]
+_MISPARSE_BANDS = [(-math.inf, _Verdict("up to 10%", "good")), (MISPARSE_LIMIT, _Verdict("over 10%", "bad"))]
 _TALLY_WORDS = {  # worst first
     "rows-missing": ("cannot tell (rows missing)", "Rows were deleted; restore them, or draw a new sheet."),
     "not-read": ("cannot tell (not read)", "Read the remaining rows."),
@@ -8001,13 +11468,39 @@ _TALLY_WORDS = {  # worst first
 }
 
 
-def _draw_result(group: str | None, draw: Draw, is_alone: bool) -> _Result:
-    share = draw.unparsed / draw.replies
-    data = {"replies": draw.replies, "sampled": len(draw.rows), "unparsed": draw.unparsed, "eligible": draw.eligible}
-    result = _Result(group, None, data, (), (), (draw.replies, len(draw.rows), draw.unparsed, share), -share)
-    lead = [f"{draw.unparsed:,} of {draw.replies:,} replies ({_percent(share)}) gave the parser nothing."]
-    gauge = _Gauge("Replies that gave the parser nothing", [("Share of the run", share, None)], _MISPARSE_BANDS)
-    return result._replace(lead=lead, details=[gauge]) if is_alone else result
+def _draw_result(group: str | None, draw: Draw) -> _Result:
+    figures, lines = [], []
+    if draw.unparsed is None:
+        lines.append(
+            "The log holds no parse: the extracted text is always the whole reply, so the scorer read it unseen."
+        )
+    for title, number in (
+        ("Replies that gave the parser nothing", draw.unparsed),
+        ("Scored wrong, though their last lines hold the target", draw.suspect),
+    ):
+        figures += (
+            []
+            if number is None
+            else [_Figure(title, number / draw.replies, None, _percent, f"({number:,} of {draw.replies:,})")]
+        )
+    worst = max((figure.value or 0 for figure in figures), default=0)
+    lines += ["That is over 10%, so the score may measure the parser, not the model."] * (worst > MISPARSE_LIMIT)
+    lines += ["To read those that look right, pass --only suspect."] * bool(draw.suspect)
+    lines += ["If the run keeps the answers in another field, pass --extracted-field."] * (
+        draw.unparsed == draw.replies
+    )
+    data = {
+        "replies": draw.replies,
+        "sampled": len(draw.rows),
+        "unparsed": draw.unparsed,
+        "suspect": draw.suspect,
+        "eligible": draw.eligible,
+    }
+    lead = _Lead(next(iter(figures), None), lines=[*figures[1:], *lines])
+    details = [_Gauge("Signs of a broken parser", figures, _MISPARSE_BANDS, (0, 0.2))]
+    return _Result(
+        group, None, data, lead, details, (draw.replies, len(draw.rows), draw.unparsed, draw.suspect), -worst
+    )
 
 
 def _draw_command(options: _Options) -> _Report:
@@ -8015,53 +11508,89 @@ def _draw_command(options: _Options) -> _Report:
         raise _UsageError("--require and --record apply to --tally, not to drawing a sheet")
     folder = options.out or _SHEET_FOLDER
     _refuse_overwrite(folder, ["sheet.csv", "sheet.json", "sheet.html"])
-    log = _Log(options.run, _request(options, replies=True))
-    draws = _draw_from(log, _Sampler(options.n, options.seed, options.only, options.threshold))
-    is_split = log.harness == _LM_EVAL or options.label_field is not None
-    sheet = _sheet(draws, is_split or len(draws) > 1, options.only)
+    (name,) = _short_names([options.run])
+    log, sampler = (
+        _Log(options.run, name, _run_files(options.run, True), _request(options)),
+        _Sampler(options.n, options.seed, options.only, _scoring(options)),
+    )
+    harness = _harness_of(log)
+    for said in harness.replies(log):
+        sampler.add(said)
+    draws = sampler.draws()
+    log.check(bool(draws))
+    is_labelled = list(draws) != [_ONE_LABEL] and (
+        len(draws) > 1 or harness.labels_parsers or options.label_field is not None
+    )
+    sheet = _sheet(draws, name, is_labelled, options.only, harness.remark)
     if not sheet.rows:
-        hint = "; scores are read as in `repeat`, so check --correct-field" if options.only == "wrong" else ""
+        hint = "; scores are read as in `repeat`, so check --correct-field" if options.only != "unparsed" else ""
         raise _TooLittleData(f"{options.run} has no {options.only} reply, so there is nothing to draw{hint}")
-    results, notes = [], [*log.notes, *([_note("narrowed", options.only)] if options.only else [])]
-    for label, draw in draws.items():
-        results.append(_draw_result(label if sheet.labelled else None, draw, is_alone=len(draws) == 1))
-        if draw.unparsed > MISPARSE_LIMIT * draw.replies:
-            some = _note("unparsed", draw.unparsed, draw.replies)
-            note = some if draw.unparsed < draw.replies else _note("nothing-extracted")
-            notes += _in_group(results[-1].group, [note])
+    results = [_draw_result(label if is_labelled else None, draw) for label, draw in draws.items()]
     page, table = (os.path.join(folder, name) for name in ("sheet.html", "sheet.csv"))
     read = [
-        f"Drew {_plural(len(sheet.rows), 'reply', 'replies')}. Mark them in {page} or in {table}.",
-        "Then run `agreement sample --tally` on the marked CSV.",
-        *_log_accounts([log]),
+        f"Drew {_plural(len(sheet.rows), 'reply', 'replies')} from {name}{f', only {options.only} ones' if options.only else ''}. Mark them in {page} or in {table}.",
+        "Then give the marked CSV to agreement sample --tally.",
     ]
-    overview = "Label:text | Replies:count | Drawn:count | Nothing extracted:count | *Share:percent"
+    overview = _Exhibit(
+        "",
+        [
+            _Heading("Label"),
+            *(_Heading(title, _count) for title in ("Replies", "Drawn", "Nothing extracted", "Suspect")),
+        ],
+        [],
+    )
     files = _sheet_files(sheet)
-    return _Report("Reading sheet", log.sources, read, results, notes, overview, files, guarded=list(files))
+    return _Report(
+        "Reading sheet", options.question_asked, log.sources, read, results, [], overview, files=files, kept=list(files)
+    )
 
 
 def _tally_result(label: str | None, tally: Tally) -> _Result:
     wording, advice = _TALLY_WORDS[tally.verdict]
-    lead = [f"Misparsed  {tally.misparsed:,} of {tally.read:,} read", f"Verdict: {wording}. {advice}"]
-    if tally.read:
-        lead[0] += f"   at most {_percent(tally.upper_bound)} of replies (exact, one-sided 95%)"
-    if tally.rows_to_read:
-        lead.append(f"{_plural(tally.rows_to_read, 'more row')} without a misparse would bound the rate under 10%.")
-    marks = [("Misparsed", tally.rate, (0.0, tally.upper_bound or 0))]
-    details = [_Gauge("The misparse rate and its upper bound", marks, _MISPARSE_BANDS)]
+    bound = f"at most {_percent(tally.upper_bound)} of replies (exact, one-sided 95%)" if tally.read else ""
+    figure = _Figure("Misparsed", tally.misparsed, None, lambda number: f"{number:,} of {tally.read:,} read", bound)
+    lines = (
+        [f"{_plural(tally.rows_to_read, 'more row')} without a misparse would bound the rate under 10%."]
+        if tally.rows_to_read
+        else []
+    )
+    marks = [_Figure("Misparsed", tally.rate, (0.0, tally.upper_bound or 0), _percent)]
+    details = [_Gauge("The misparse rate and its upper bound", marks, _MISPARSE_BANDS, (0, 0.2))]
     summary = tally.rows, tally.read, tally.misparsed, tally.upper_bound, tally.rows_to_read
-    rank = list(_TALLY_WORDS).index(tally.verdict)
-    return _Result(label, tally.verdict, tally._asdict(), lead, details, summary, rank, wording)
+    lead = _Lead(figure, _verdict(tally.verdict, wording), advice, lines)
+    return _Result(
+        label, tally.verdict, tally._asdict(), lead, details, summary, list(_TALLY_WORDS).index(tally.verdict)
+    )
 
 
 def _tally_command(options: _Options) -> _Report:
-    source = _Source(options.tally, options.encoding)
-    tallies, record, notes = _tally_sheet(source, options.record)
-    rows = _plural(sum(tally.rows for _, tally in tallies), "row")
-    read = f"Read {rows}, checked against {record.source.name}." if record else f"Read {rows}."
-    overview = "Label:text | Rows:count | Read:count | Misparsed:count | *At most:percent | More to read:count"
-    results = [_tally_result(label, tally) for label, tally in tallies]
-    return _Report("Parser check", [source, record.source] if record else [source], [read], results, notes, overview)
+    source = _source(options.tally, options.encoding)
+    marks, has_keys = _read_marks(source, _opening(options))
+    tallies, record, notes = _tally_sheet(source, marks, has_keys, options.record)
+    runs = _listing(dict.fromkeys(mark.run for mark in marks if mark.run), 3)
+    read = [
+        f"Read {_plural(len(marks), 'row')}{f' from {runs}' if runs else ''}{f', checked against {record.source.name}' if record else ''}."
+    ]
+    read += (
+        [f"Only {record.only} replies were drawn, so the tally speaks of those alone."]
+        if record and record.only
+        else []
+    )
+    counts = [_Heading(title, _count) for title in ("Rows", "Read", "Misparsed")]
+    overview = _Exhibit(
+        "",
+        [_Heading("Label"), *counts, _Heading("At most", _percent), _Heading("More to read", _count)],
+        [],
+        drawn=4,
+        mark=MISPARSE_LIMIT,
+    )
+    results, title = (
+        [_tally_result(label, tally) for label, tally in tallies],
+        f"Parser check of {runs}" if runs else "Parser check",
+    )
+    return _Report(
+        title, options.question_asked, [source, record.source] if record else [source], read, results, notes, overview
+    )
 
 
 def _sample_command(options: _Options) -> _Report:
@@ -8071,7 +11600,7 @@ def _sample_command(options: _Options) -> _Report:
 
 
 # ==================================================================================================
-# 17. Parser and dispatcher
+# 23. Parser and dispatcher
 # ==================================================================================================
 
 
@@ -8122,66 +11651,86 @@ def _flag_adder(group: Any) -> Callable[..., None]:
     return add
 
 
+def _file_flags(add: Callable[..., None]) -> None:
+    add("--sheet S[,S]", "the sheets of a workbook to read")
+    add("--no-quotes", "quotes in a CSV or TSV file are plain text")
+    add("--where C=V", "keep the rows in which C is V, or with C!=V is not; may be repeated", action="append")
+    add("--missing T[,T]", f"what means missing, beside a blank (default: {','.join(_MISSING)})")
+    add("--decimal point|comma", "the decimal mark, for numbers such as 1,234")
+
+
 def _ratings_flags(parser: _Parser) -> None:
     add = _flag_adder(parser)
-    add("FILE", "ratings as CSV or JSON Lines; - reads standard input")
+    add("FILES", "ratings as CSV, TSV, .xlsx, JSON or JSON Lines; - reads standard input", nargs="+")
+    add("--order LOW,...,HIGH", "the labels from low to high; distance is then by position")
     add("--resamples N", f"for the intervals, from {RESAMPLES} to {MAX_RESAMPLES}", RESAMPLES)
-    add = _flag_adder(parser.add_argument_group("reading the file (usually found from the header)"))
+    about = 'A column C is a header, a pattern with *, or "column 3". In JSON it is a dotted path, in which * takes\neach element of a list.'
+    add = _flag_adder(parser.add_argument_group("reading the files (usually found from the headers)", about))
     add(
         f"--layout {'|'.join(_LAYOUTS)}",
         "table: counts for two raters; long: a rating a row; raters-in-rows: a rater a row; "
         "wide: a unit a row; counts: a unit a row and a count per category",
     )
-    add("--unit C[,C]", "the column, or columns, that identify what was rated")
+    add("--unit C[,C]", "the column, or columns, that identify what was rated; `line` makes each row a unit")
     add("--rater C", "the column that names the rater")
     add("--value C[,C]", "the column of ratings; several give a result each (in gage, they are trials)")
-    add("--raters C,C,...", "the raters' columns of a wide file")
+    add("--question C", "the column that names the question; each has its own labels and result")
+    add("--raters A,B", "the raters who count: columns, files or names")
+    add("--exclude A,B", "the raters, or columns, that do not")
+    add("--columns PATTERN", "how headers are built, such as '{question}_{rater}'; in gage, {trial} too")
+    add("--per-question N", "each question has N adjacent columns", type=int)
+    add("--count C", "each row stands for that many units")
     add("--by C[,C]", "give a result for each value of this column")
     add("--no-header", "the first row is data; columns are named 1, 2, ...")
     add("--no-rater", "a long file in which each row is another rater's")
-    add("--missing T[,T]", "what means missing, beside a blank", _MISSING)
-    add("--exact", "do not merge labels or raters that differ in case, spacing or a final .0")
+    add("--split MARK", "cells hold sets of labels, parted by this mark")
+    add("--duplicates first|last|set", "when a rater rated a unit twice: which to keep, or to gather them as a set")
+    add("--exact", "do not merge labels or raters that differ in case, spacing, punctuation or a final .0")
+    _file_flags(add)
 
 
-def _scale_flags(parser: _Parser, metric: bool, weights: bool) -> None:
-    add = _flag_adder(parser)
-    if metric:
-        add(f"--metric {'|'.join(_METRICS)}", "the distance between ratings", "nominal")
-    if weights:
-        add(f"--weights {'|'.join(filter(None, _WEIGHTS))}", "give near misses partial credit in kappa")
-    add("--order LOW,...,HIGH", "the labels from low to high; distance is then by position")
-    add("--decimal point|comma", "the decimal mark, for numbers such as 1,234")
-    add("--duplicates first|last", "which to keep when a rater rated a unit twice")
+def _weights_flag(parser: _Parser) -> None:
+    _flag_adder(parser)("--weights linear|quadratic|none", "give near misses partial credit in kappa")
 
 
 def _alpha_flags(parser: _Parser) -> None:
     add = _flag_adder(parser)
-    _scale_flags(parser, metric=True, weights=False)
+    add(
+        "--metric M",
+        f"{', '.join(_METRICS)}; or one per question, as in tone=ordinal,age=interval (default: by the data)",
+    )
     add("--panel-floor N", "raters needed for a verdict", PANEL_FLOOR)
     add("--percentile", "also give the plain bootstrap interval; no verdict uses it")
     _ratings_flags(parser)
 
 
 def _kappa_flags(parser: _Parser) -> None:
-    _scale_flags(parser, metric=False, weights=True)
+    _weights_flag(parser)
     _ratings_flags(parser)
 
 
 def _gage_flags(parser: _Parser) -> None:
     add = _flag_adder(parser)
-    add("--standard C", "the column with each part's true value (found if named standard, reference or master)")
+    add("--standard C", "the column with each part's true value (found if named standard, reference or truth)")
     add("--trial C", "the column with the trial; without one, repeats are numbered as they appear")
-    add("--good LABEL", "the value that passes a part (found if it is pass, accept, good, OK or go)")
+    add("--good L[,L]", "the values that pass a part (found if pass, accept, good, OK or go)")
+    add("--title TEXT", "the study's name, for the report")
     for flag, limits in zip(("--effectiveness", "--miss", "--false-alarm"), GageLimits()):
         default = ",".join(f"{100 * limit:g}" for limit in limits)
         add(f"{flag} G,M", "limits in percent for good and marginal", default, type=_limit_pair)
+    _weights_flag(parser)
     _ratings_flags(parser)
 
 
 def _judge_flags(parser: _Parser) -> None:
     add = _flag_adder(parser)
     add("--judge NAME[,NAME]", "the raters that are automatic; the others are the humans", required=True)
-    _scale_flags(parser, metric=True, weights=True)
+    add("--humans NAME[,NAME]", "the humans, if not all the others")
+    add(
+        "--metric nominal|ordinal|interval|ratio", "the distance in the humans' alpha; an ordered one weights kappa too"
+    )
+    _weights_flag(parser)
+    add("--matched-only", "the units that a judge left blank were meant, and do not count against it")
     add("--epsilon X", "the lead allowed to a human in the alternative annotator test", ALT_TEST_EPSILON)
     add("--kappa-target X", "what the judge's kappa must exceed", JUDGE_KAPPA)
     add("--alpha-target X", "what the humans' alpha must exceed", ALPHA_PROVISIONAL)
@@ -8196,28 +11745,55 @@ def _run_flags(parser: _Parser) -> None:
     add("--reply-field F", "the model's reply (for sample)")
     add("--extracted-field F", "what the parser took from the reply (for sample)")
     add("--label-field F", "the field to split the items by")
-    add("--where F=V", "keep only the rows in which F is V; may be repeated", action="append")
     add("--threshold X", "count a numeric score as right from X up, else as wrong", type=float)
+    _file_flags(add)
+
+
+def _scoring_flags(parser: _Parser) -> None:
+    add = _flag_adder(parser)
+    add("--lower-is-better", "as for an error rate; a harness's log may say so itself")
+    add("--cluster F", "the field that groups of items share, such as a passage; those are then the units")
+    add("--trial-field F", "the field that tells repeats apart within one file")
+    add("--system-field F", "the field that tells systems apart within one file")
+    add("--matched-only", "the items that a system lacks were meant to be left out")
+    add("--unscored skip|wrong", "leave out the rows with no usable score, or count them as the worst", "skip")
+    add("--average-duplicates", "treat rows with one id as samples of one item")
+    _run_flags(parser)
+
+
+_RUN_FORMS = "JSON Lines, JSON, CSV, .xlsx, or a log of lm-eval, Inspect, HELM, promptfoo, SWE-bench or EvalPlus"
 
 
 def _repeat_flags(parser: _Parser) -> None:
     add = _flag_adder(parser)
-    add("RUNS", "runs of system A: JSON Lines, JSON, CSV, or a log or folder of lm-eval, Inspect or HELM", nargs="+")
+    add("RUNS", f"runs of system A: {_RUN_FORMS}", nargs="+")
     add("--vs RUN", "runs of system B", nargs="+", action="extend")
     add("--repeats", "each system's runs share their model, settings and machine")
-    add("--margin X", "the difference that does not matter, as a share", MARGIN)
-    add("--unscored skip|wrong", "what to do with null scores, which are counted either way", "skip")
-    add("--average-duplicates", "treat rows with one id as samples of one item")
+    add("--systems A[,B]", "which systems to take from a log that holds several")
+    add("--one-system", "take all the systems in a log as runs of one")
+    add(
+        "--margin X",
+        "the difference that does not matter, in the scores' units (default: 0.02 for scores within 0 to 1)",
+        type=float,
+    )
     add("--percentile", "also give the plain bootstrap interval; no verdict uses it")
     add("--boot N", "resamples for --percentile", 2000)
-    _run_flags(parser)
+    _scoring_flags(parser)
+
+
+def _score_flags(parser: _Parser) -> None:
+    _flag_adder(parser)("RUNS", f"a system each: {_RUN_FORMS}", nargs="+")
+    _scoring_flags(parser)
 
 
 def _sample_flags(parser: _Parser) -> None:
     add = _flag_adder(parser)
     add("RUN", f"the run to draw a sheet from, into --out (default: {_SHEET_FOLDER})", nargs="?")
-    add("-n N", "replies to draw per label", 10)
-    add("--only wrong|unparsed", "draw only wrong answers, or only replies that gave the parser nothing")
+    add("-n N", "replies to draw per label (default: 10, or enough for 50 in all)", type=int)
+    add(
+        "--only wrong|unparsed|suspect",
+        "draw only wrong answers, replies that gave the parser nothing, or wrong ones that hold the target",
+    )
     add("--tally SHEET.csv", "tally a marked sheet")
     add("--record SHEET.json", "the sheet's record, if it is not beside the sheet")
     _run_flags(parser)
@@ -8227,59 +11803,35 @@ class _Command(NamedTuple):
     question: str
     add_flags: Callable[[_Parser], None]
     run: Callable[[_Options], _Report]
-    tones: Mapping[str, str]  # each verdict, and its colour in a page
+    verdicts: Sequence[str] = ()  # that --require may name
 
 
-_KAPPA_TONES = {"good": "good", "marginal": "mid", "poor": "bad", "undefined": ""}
 _COMMANDS = {
     "alpha": _Command(
         "Do my raters agree well enough to trust these labels?",
         _alpha_flags,
-        lambda options: _AlphaCommand(options).report(),
-        {
-            "panel-licensed": "good",
-            "provisional": "mid",
-            "low-agreement": "bad",
-            "below-panel-floor": "mid",
-            "undefined": "",
-        },
+        _alpha_command,
+        ("panel-licensed", "provisional", "low-agreement", "below-panel-floor", "undefined"),
     ),
-    "kappa": _Command(
-        "How far is their agreement above chance?",
-        _kappa_flags,
-        lambda options: _KappaCommand(options).report(),
-        _KAPPA_TONES,
-    ),
+    "kappa": _Command("How far is their agreement above chance?", _kappa_flags, _kappa_command, _GRADES),
     "gage": _Command(
-        "Do my inspectors agree with themselves, each other and the standard?",
-        _gage_flags,
-        lambda options: _GageCommand(options).report(),
-        _KAPPA_TONES,
+        "Do my inspectors agree with themselves, each other and the standard?", _gage_flags, _gage_command, _GRADES
     ),
     "judge": _Command(
         "Can this automatic grader stand in for my human raters?",
         _judge_flags,
-        lambda options: _JudgeCommand(options).report(),
-        {"valid": "good", "cannot-tell": "mid", "not-valid": "bad", "humans-disagree": "bad", "undefined": ""},
+        _judge_command,
+        ("valid", "cannot-tell", "not-valid", "humans-disagree", "undefined"),
     ),
     "repeat": _Command(
         "How much do evaluation runs flip, and does system A really differ from B?",
         _repeat_flags,
         _repeat_command,
-        {
-            "ABOVE": "good",
-            "BELOW": "bad",
-            "CONSISTENT": "good",
-            "CANNOT_TELL": "mid",
-            "stable": "good",
-            "unstable": "bad",
-        },
+        ("not-worse", *_COMPARISON_ADVICE, "stable", "unstable"),
     ),
+    "score": _Command("What does each system score, and which of them really differ?", _score_flags, _score_command),
     "sample": _Command(
-        "Did my answer parser read the replies correctly?",
-        _sample_flags,
-        _sample_command,
-        {"readable": "good", "parser": "bad", "not-read": "mid", "rows-missing": "bad"},
+        "Did my answer parser read the replies correctly?", _sample_flags, _sample_command, tuple(_TALLY_WORDS)
     ),
 }
 _EXIT_CODES = (
@@ -8298,9 +11850,14 @@ def _parser(chosen: str | None) -> _Parser:
         own = commands.add_parser(name, help=command.question, description=command.question, epilog=_EXIT_CODES)
         command.add_flags(own)
         add = _flag_adder(own.add_argument_group("output and common options"))
-        verdicts = ", ".join(command.tones)
-        add("--require V[,V]", f"exit 3 unless every verdict is one of these: {verdicts}", action="append")
+        if command.verdicts:
+            add(
+                "--require V[,V]",
+                f"exit 3 unless every result is one of these: {', '.join(command.verdicts)}",
+                action="append",
+            )
         add("--json", "print one JSON object in place of the text")
+        add("--markdown", "print the report as GitHub Markdown")
         add("--out DIR", f"also write {name}.html and {name}.json there")
         add("--seed N", "for every random draw", SEED)
         add("--encoding NAME", "of the input, such as cp1252 or utf-16", "utf-8-sig", type=_encoding)
@@ -8311,57 +11868,169 @@ def _with_dashed_values(arguments: Sequence[str]) -> list[str]:
     """argparse takes a list such as -2,-1,0 for a flag, unless = joins it to its own."""
     joined: list[str] = []
     for word in arguments:
-        if joined[-1:] in (["--order"], ["--missing"]) and re.match(r"-[\d.,]", word):
+        if joined[-1:] in (["--order"], ["--missing"], ["--good"]) and re.match(r"-[\d.,]", word):
             word = f"{joined.pop()}={word}"
         joined.append(word)
     return joined
 
 
-def _required_verdicts(told: Sequence[str] | None, verdicts: Iterable[str]) -> list[str]:
-    known = {verdict.lower().replace("_", "-"): verdict for verdict in verdicts}
-    words = [word for text in told or () for word in _split_list(text) or [text]]
-    return [_choose("--require", word.lower().replace("_", "-"), known) for word in words]
+def _parse(arguments: Sequence[str]) -> _Options:
+    """The options; with the command's `question_asked`, and what is `required` of each result."""
+    parser = _parser(arguments[0] if arguments else None)
+    options = parser.parse_args(_with_dashed_values(arguments))
+    if options.command is None:
+        return options if options.self_test else parser.error(f"name a command: {', '.join(_COMMANDS)}")
+    if options.out == "" or (options.json and options.markdown):
+        raise _UsageError(
+            "--out needs the name of a folder" if options.out == "" else "--json cannot go with --markdown"
+        )
+    command = _COMMANDS[options.command]
+    known = {verdict.lower().replace("_", "-"): verdict for verdict in command.verdicts}
+    words = [word for text in getattr(options, "require", None) or () for word in _split_list(text) or [text]]
+    required = [_choose("--require", word.lower().replace("_", "-"), known) for word in words]
+    return _Options(**vars(options), question_asked=command.question, required=required)
+
+
+# ---- Asking
+
+_TRIES, _OFFERS = 60, 5  # readings that are tried for one question, and that are offered
+
+
+class _Offer(NamedTuple):
+    """A reading that has been run to its end."""
+
+    words: str
+    line: str
+    rank: int
+    agreement: float
+
+
+def _amended(arguments: Sequence[str], reading: _Reading) -> list[str]:
+    """The command line with a reading's flags, in place of any earlier values of them."""
+    valued = {flag for flag, value in zip(reading.flags, reading.flags[1:]) if flag[:2] == "--" != value[:2]}
+    words, replaced = [reading.command or arguments[0]], valued - {"--where", "--id-field"}
+    rest = iter(arguments[1:])
+    for word in rest:
+        if word in replaced:
+            next(rest, None)
+        elif word.partition("=")[0] not in replaced:
+            words.append(word)
+    for word in reading.flags:
+        needs_joining = word[:1] in ("", "-", "@") and not re.fullmatch("--[a-z][a-z-]+", word)
+        words.append(f"{words.pop()}={word}" if needs_joining else word)
+    return words
+
+
+def _tried(arguments: Sequence[str], reading: _Reading, tries: Iterator[int], depth: int) -> _Offer | None:
+    """Run a reading just as it would be pasted. If it raises a further doubt, follow the first answer to that."""
+    from shlex import join
+
+    words = _amended(arguments, reading)
+    if next(tries, None) is None or words == arguments or not all(map(str.isprintable, words)):
+        return None
+    try:
+        options = _parse(words)
+        report = _COMMANDS[options.command].run(options)
+        return _Offer(reading.words, join(["agreement", *words]), reading.rank, report.agreement())
+    except _Doubt as doubt:
+        is_guess = reading.rank == _BY_AGREEMENT  # which a second guess would not make likelier
+        further = [own for own in doubt.readings if depth and (own.rank == _LIKELIEST or not is_guess)]
+        for offer in _offers(words, further, tries, depth - 1)[:1]:
+            rank = _LAST_RESORT if offer.rank == _LAST_RESORT else reading.rank
+            return offer._replace(words=f"{reading.words}; and {offer.words[0].lower()}{offer.words[1:]}", rank=rank)
+    except AgreementError:
+        pass
+    return None
+
+
+def _offers(
+    arguments: Sequence[str], readings: Sequence[_Reading], tries: Iterator[int], depth: int = 3
+) -> list[_Offer]:
+    """The readings that work, likeliest first. None is at chance, unless it is the file as read, or all are."""
+    distinct: dict[tuple[str, ...], _Reading] = {}
+    for reading in sorted(readings, key=lambda own: own.rank == _BY_AGREEMENT):  # guesses get the tries that are left
+        distinct.setdefault((reading.command, *reading.flags), reading)
+    offers = _known(_tried(arguments, reading, tries, depth) for reading in distinct.values())
+    any_agrees = any(offer.agreement > AT_CHANCE for offer in offers)
+    kept = [
+        offer
+        for offer in offers
+        if offer.rank != _BY_AGREEMENT and (offer.rank != _LIKELIEST or offer.agreement > AT_CHANCE or not any_agrees)
+    ]
+    guesses = sorted((offer for offer in offers if offer.rank == _BY_AGREEMENT), key=lambda own: -own.agreement)
+    seen = {offer.agreement for offer in kept}  # a guess with the same figure is the same reading in other flags
+    for guess in guesses:
+        if guess.agreement > AT_CHANCE and guess.agreement not in seen and len(kept) < _OFFERS:
+            kept.append(guess)
+            seen.add(guess.agreement)
+    return sorted(kept, key=lambda offer: offer.rank)
+
+
+def _question(arguments: Sequence[str], doubt: _Doubt) -> str:
+    offers = _offers(arguments, doubt.readings, iter(range(_TRIES)))
+    words = {offer.line: offer.words for offer in reversed(offers)}
+    ways = "".join(f"\n{_visible(words[line])}:\n  {line}" for line in dict.fromkeys(offer.line for offer in offers))
+    return (
+        f"{_visible(str(doubt))}.{ways}" if offers else ". ".join(filter(None, [_visible(str(doubt)), doubt.otherwise]))
+    )
+
+
+# ---- Dispatching
 
 
 def _gate(results: Sequence[_Result], required: Sequence[str]) -> tuple[int, str]:
     """The exit code and the last line for --require."""
     wanted = " or ".join(required)
-    failed = [f"{r.verdict} ({r.group})" if r.group else r.verdict for r in results if r.verdict not in required]
+    failed = [result for result in results if {result.verdict, *result.meets}.isdisjoint(required)]
     if failed:
-        return 3, f"FAILED: required {wanted}, got {_listing(failed)}"
-    return 0, f"OK: {'the' if len(results) == 1 else 'every'} verdict is {wanted}"
+        return (
+            3,
+            f"FAILED: required {wanted}, got {_listing(f'{r.verdict} ({r.group})' if r.group else r.verdict for r in failed)}",
+        )
+    return 0, f"OK: {'the' if len(results) == 1 else 'every'} result is {wanted}"
+
+
+def _outputs(options: _Options, arguments: Sequence[str], report: _Report) -> tuple[str, dict[str, str]]:
+    """What to print, and the files to write."""
+    files, text = dict(report.files), ""
+    if options.json or options.out:
+        settings = {
+            name: value
+            for name, value in vars(options).items()
+            if name not in ("command", "self_test", "question_asked", "required")
+        }
+        inputs = [{"path": source.path, "sha256": source.sha256()} for source in report.inputs]
+        origin = _Origin(options.command, arguments, settings, inputs)
+        if options.out:
+            files |= {"summary.csv": _render_summary(report)} if len(report.results) > 1 else {}
+            files[f"{options.command}.html"] = _render_html(report, origin)
+        text = _render_json(report, origin, files)
+        files |= {f"{options.command}.json": text} if options.out else {}
+    if options.markdown:
+        return _render_markdown(report), files
+    wrote = f"\nWrote {_visible(_listing(files))} in {_visible(options.out)}.\n" if options.out else ""
+    return text if options.json else _render_text(report) + wrote, files
 
 
 def _dispatch(options: _Options, arguments: Sequence[str], out: IO[str], err: IO[str]) -> int:
-    command = _COMMANDS[options.command]
-    required = _required_verdicts(options.require, command.tones)
-    if options.out == "":
-        raise _UsageError("--out needs the name of a folder")
-    report = command.run(options)
-    files, text = dict(report.files), ""
-    if options.json or options.out:
-        settings = {name: value for name, value in vars(options).items() if name not in ("command", "self_test")}
-        origin = _Origin(
-            options.command, arguments, settings, [{"path": s.path, "sha256": s.sha256()} for s in report.inputs]
-        )
-        text = _render_json(report, origin)
-        if options.out:
-            files[f"{options.command}.json"] = text
-            files[f"{options.command}.html"] = _render_html(report, origin, command.question, command.tones)
+    try:
+        report = _COMMANDS[options.command].run(options)
+    except _Doubt as doubt:
+        raise AgreementError(_question(arguments, doubt)) from None
+    text, files = _outputs(options, arguments, report)
     if files:
-        _write_files(options.out or _SHEET_FOLDER, files, report.guarded, report.inputs)
+        _write_files(options.out or _SHEET_FOLDER, files, report.kept, report.inputs)
     _progress("")
     err.writelines(f"WARN: {line}\n" for line in _note_lines(report, "warning", _TEXT_NOTES))
     err.flush()
-    if not options.json:
-        text = _render_text(report) + (
-            f"\nWrote {_visible(_listing(files))} in {_visible(options.out)}.\n" if options.out else ""
-        )
-    status, last_line = _gate(report.results, required) if required else (0, "")
+    status, last_line = _gate(report.results, options.required) if options.required else (0, "")
     with suppress(BrokenPipeError):  # the reader has seen enough; the exit code still counts
         out.write(text)
         if last_line:
-            print(_visible(last_line), file=err if options.json else out)
+            print(
+                "\n" + _literal(last_line) if options.markdown else _visible(last_line),
+                file=err if options.json else out,
+            )
         out.flush()
     return status
 
@@ -8371,14 +12040,8 @@ def _run(
 ) -> int:
     """Run one command line. This is the one place where an error becomes a message."""
     try:
-        parser = _parser(arguments[0] if arguments else None)
-        options = parser.parse_args(_with_dashed_values(arguments))
-        if options.self_test and self_test:
-            return self_test(out)
-        if options.command is None:
-            parser.print_help(err)
-            parser.error("name a command")
-        return _dispatch(options, arguments, out, err)
+        options = _parse(arguments)
+        return self_test(out) if options.self_test and self_test else _dispatch(options, arguments, out, err)
     except AgreementError as error:
         status, message = error.status, str(error)
     except KeyboardInterrupt:
@@ -8387,6 +12050,9 @@ def _run(
         status, message = 2, "out of memory; split the input, or free some memory"
     except OSError as error:
         status, message = 2, f"cannot write the output: {error.strerror or error}"
+    finally:
+        _source.cache_clear()
+        _tables.cache_clear()
     with suppress(OSError):
         _progress("")
         print("ERROR:", _visible(message, keep="\n"), file=err)
@@ -8394,7 +12060,7 @@ def _run(
 
 
 # ==================================================================================================
-# 18. Self-test, main
+# 24. Self-test, main
 # ==================================================================================================
 # Each expected value is derived beside it, or published. Only the locks are this program's own
 # output: they pin the seeded intervals, so that a change to them cannot pass unseen.
@@ -8420,13 +12086,22 @@ def _typed_units(text: str) -> list[list[int | None]]:
     return [[None if mark == "-" else int(mark) for mark in word] for word in text.split()]
 
 
+def _diagnosis_of(units: Iterable[Any], metric: str = "nominal") -> Diagnosis:
+    ratings = _python_ratings(units, metric, None, None)
+    return _diagnose(ratings, _alpha_fit(ratings, metric), None)
+
+
 def _numeric_checks() -> Iterator[_Check]:
     # With one degree of freedom the t distribution is 1/2 + atan(t)/pi; with two, 1/2 + t/(2 sqrt(2 + t^2)).
     yield _Check("t distribution", [_t_cdf(1, 1), _t_cdf(-1, 2)], [0.75, 0.5 - 0.5 / sqrt(3)])
     yield _Check("t quantile", _t95(2), 0.95 * sqrt(2 / (1 - 0.95**2)))
-    # Ten of ten has p^10 = 0.025 at its lower end. One of two has 1 - p^2 = 0.025 at its upper end.
+    # On 2 and 2 degrees of freedom the F distribution is f / (1 + f).
+    yield _Check("F quantile", _f_quantile(0.975, 2, 2), 39.0)
+    # Ten of ten has p^10 = 0.05 at its lower end, one-sided. One of two has 1 - p^2 = 0.025 at its upper end.
     exact = [_exact_interval(10, 10), _exact_interval(1, 2)]
-    yield _Check("Clopper-Pearson interval", exact, [(0.025**0.1, 1.0), (1 - sqrt(0.975), sqrt(0.975))])
+    yield _Check("Clopper-Pearson interval", exact, [(0.05**0.1, 1.0), (1 - sqrt(0.975), sqrt(0.975))])
+    # In order, 0.01 * 3, then 0.03 * 2, and 0.04 * 1 is raised to that.
+    yield _Check("Holm's correction", _holm([0.04, 0.01, 0.03]), [0.06, 0.03, 0.06])
     yield _Check("quantile", _quantile([0, 10, 30], 0.75), 20.0)  # half way from 10 to 30
     # Halving pure noise takes 4 * 33 = 132 units, shown as 140. A pure guard of 0.2 is 0.15 at 34 * 4/3.
     sizes = [_size_to_settle(33, 0.1, 0.2, 0.2 / _Z95), _size_to_settle(34, 0.15, 0.2, 0), _size_to_settle(9, 0, 1, 0)]
@@ -8442,20 +12117,55 @@ def _alpha_checks() -> Iterator[_Check]:
     yield _Check("ratio alpha with zeros", alpha_estimate(_typed_units("00 12 22 01"), "ratio"), 71 / 141)
     points = [1 + step / 40 for step in range(40)]
     literal = fsum(((1 - point) / (1 + point)) ** 2 for point in points)
-    yield _Check("ratio distance within a crowded octave", _ratio_reach(points, [1] * 40)[0], literal)
+    yield _Check(
+        "ratio distance within a crowded octave",
+        _Ratio(_Scale((), points)).reach(dict.fromkeys(range(40), 1))[0],
+        literal,
+    )
+    # Of a, ab, ab, ab, c, c, ab, bc: a to ab is 2/3 apart in MASI, ab to bc 8/9, and c to bc 2/3; all else 1.
+    # Observed 2 (2/3 + 8/9); expected 2 (8/3 + 2 + 1 + 8 + 32/9 + 4/3). In Jaccard's distance: 1/2, 2/3 and 1/2.
+    sets = [[set(labels) for labels in unit.split()] for unit in ("a ab", "ab ab", "c c", "ab bc")]
+    yield _Check(
+        "MASI and Jaccard", [alpha_estimate(sets, "masi"), alpha_estimate(sets, "jaccard")], [69 / 167, 51 / 100]
+    )
+    # Five of the eight sets have a, and only the last unit is split on it.
+    members = _diagnosis_of(sets, "masi").categories
+    yield _Check("alpha per member of a set", members[0][:3], ("a", 5 / 8, 1 - 7 * 1 / (5 * 3)))
     # n = 12, six of each value, so expected is 72. Each split unit adds 4 / 2: alpha = 1 - 11 * 4 / 72.
-    # Less the third rater all agree. Less another, n = 8 and alpha = 1 - 7 * 4 / 32.
-    panel = krippendorff_alpha(_typed_units("111 112 222 221"), diagnose=True)
-    _, _, _, raters, disputes = panel.diagnosis or Diagnosis([], None, None, [], [])
+    # The chance distance is 72 / 132. The third rater's mean distance is 1/2, and the others' 1/4.
+    panel, diagnosis = (
+        krippendorff_alpha(_typed_units("111 112 222 221")),
+        _diagnosis_of(_typed_units("111 112 222 221")),
+    )
     yield _Check("alpha and raw agreement", [panel.alpha, panel.observed_agreement], [7 / 18, 2 / 3])
-    yield _Check("alpha without each rater", raters, [(2, 4, 1.0), (0, 4, 1 / 8), (1, 4, 1 / 8)])
-    yield _Check("disputed units", [dispute[:3] for dispute in disputes], [(1, 4 / 6, 1), (3, 4 / 6, 2)])
+    scores = sorted(score[:3] for score in diagnosis.rater_scores)
+    yield _Check("the scorecard", scores, [(0, 4, 13 / 24), (1, 4, 13 / 24), (2, 4, 1 / 12)])
+    yield _Check(
+        "disputed units", [dispute[:3] for dispute in diagnosis.disputed_units], [(1, 4 / 6, 1), (3, 4 / 6, 2)]
+    )
+    # Less the third rater, who is at chance, all agree.
+    yield _Check("a rater below the rest", _diagnosis_of(_typed_units("111 112 222 221") * 30).alpha_without, 1.0)
     # n = 8 with shares 3, 2, 3. Label 1: 1 - 7 * 1 / (3 * 5). Label 2: 1 - 7 * 2 / (2 * 6).
     # AC1: raw agreement 1/2, chance (1 - 22/64) / 2 = 21/64, so 11/43.
-    three = krippendorff_alpha(_typed_units("11 12 23 33"), diagnose=True)
-    categories, matrix, *_ = three.diagnosis or Diagnosis([], None, None, [], [])
-    yield _Check("alpha per label", categories, [(1, 3 / 8, 8 / 15), (2, 2 / 8, -1 / 6), (3, 3 / 8, 8 / 15)])
-    yield _Check("coincidence matrix", matrix, ([1, 2, 3], [[2, 1, 0], [1, 0, 1], [0, 1, 2]]))
+    three, diagnosis = krippendorff_alpha(_typed_units("11 12 23 33")), _diagnosis_of(_typed_units("11 12 23 33"))
+    labels = [(1, 3 / 8, 8 / 15, 2 / 3), (2, 2 / 8, -1 / 6, 0.0), (3, 3 / 8, 8 / 15, 2 / 3)]
+    yield _Check("alpha per label", diagnosis.categories, labels)
+    yield _Check("coincidence matrix", diagnosis.coincidences, ([1, 2, 3], [[2, 1, 0], [1, 0, 1], [0, 1, 2]]))
+    # Shrout and Fleiss (1979), "Intraclass correlations: uses in assessing rater reliability", tables 2 and 4.
+    forms = icc([[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]])
+    yield _Check(
+        "six intraclass correlations, as published",
+        [own.icc for own in forms.values()],
+        [0.17, 0.29, 0.71, 0.44, 0.62, 0.91],
+        5e-3,
+    )
+    # The mean squares between units and of the residual are 8 and 2/3, on 2 and 2 degrees of freedom; F is 39.
+    consistency = icc([[1, 1], [2, 4], [5, 5]])["ICC3"]
+    yield _Check(
+        "an intraclass interval",
+        consistency,
+        ((12 - 1) / (12 + 1), ((12 / 39 - 1) / (12 / 39 + 1), (12 * 39 - 1) / (12 * 39 + 1))),
+    )
     yield _Check("Gwet's AC1", three.ac1, 11 / 43)
     bands = list(map(_alpha_band, [0.8, 0.7999, 0.667, 0.6669]))
     yield _Check("alpha's bands", bands, ["panel-licensed", "provisional", "provisional", "low-agreement"])
@@ -8468,7 +12178,7 @@ def _alpha_checks() -> Iterator[_Check]:
     yield _Check("lock: alpha's interval with a rare label", rare, (0.151958, 0.961159), 1e-6)
     yield _Check("lock: percentile interval", plain, (0.2945, 1.0), 5e-5)
     intervals = [krippendorff_alpha(published * 3, metric).interval for metric in ("nominal", "ordinal")]
-    yield _Check("lock: alpha's intervals", intervals, [(0.536465, 0.872745), (0.510015, 0.929485)], 1e-6)
+    yield _Check("lock: alpha's intervals", intervals, [(0.536465, 0.872745), (0.577132, 0.929485)], 1e-6)
 
 
 def _kappa_checks() -> Iterator[_Check]:
@@ -8481,11 +12191,11 @@ def _kappa_checks() -> Iterator[_Check]:
     squared = kappa_study(table=steps, weights="quadratic")
     yield _Check("weighted kappas", [cohen_kappa(steps, "linear").kappa, squared.kappa], [6 / 11, 11 / 16])
     yield _Check("Gwet's AC2", squared.ac1, 12 / 17)
-    yield _Check("Cohen's kappa per label", squared.categories[0], (0, 0.3, 6 / 11))
+    yield _Check("Cohen's kappa and specific agreement per label", squared.categories[0], (0, 0.3, 6 / 11, 2 / 3))
     # Agreement (1 + 1/3 + 1 + 1/3) / 4 against 1/2. The first two raters always agree; the third, half the time.
     yield _Check("Fleiss's kappa", fleiss_kappa([[3, 0], [2, 1], [0, 3], [1, 2]]), (1 / 3, 2 / 3, 0.5))
-    pairs = kappa_study(_typed_units("111 112 222 221")).pairs
-    yield _Check("kappa for each pair", pairs, [(0, 2, 4, 0.0), (1, 2, 4, 0.0), (0, 1, 4, 1.0)])
+    pairs = kappa_study(_typed_units("111 112 222 221") * 3).pairs
+    yield _Check("kappa for each pair", pairs, [(0, 2, 12, 0.0), (1, 2, 12, 0.0), (0, 1, 12, 1.0)])
     # Disagreement 1/3 over three units. Shares 5/8 and 3/8 over four, so 15/32 by chance.
     uneven = kappa_study(ratings_matrix=[[2, 0], [1, 1], [0, 3], [1, 0]])
     yield _Check("Gwet's form", [uneven.kappa, uneven.categories[0].agreement], [13 / 45, 13 / 45])
@@ -8516,9 +12226,19 @@ def _gage_checks() -> Iterator[_Check]:
     yield _Check("gage cross-tabs", [a.cohen_vs_standard, study.pairs[0].kappa], [1 / 4, 1 / 4])
     rates = [a.effectiveness, a.correct_decisions, a.miss_rate, a.false_alarm_rate]
     yield _Check("effectiveness, misses and false alarms", rates, [2 / 4, 5 / 8, 2 / 4, 1 / 4])
+    misjudged = [part[:5] for part in study.misjudged]
     yield _Check(
-        "misjudged parts and verdict", [*study.misjudged, study.verdict], [(4, "F", 2, 4), (2, "P", 1, 4), "poor"]
+        "misjudged parts and verdict", [*misjudged, study.verdict], [(4, "F", 2, 4, 2), (2, "P", 1, 4, 0), "poor"]
     )
+    # Grades 1, 2, 3 and then 1, 2, 2. About their middle the ranks are -1, 0, 1 and -1, 1/2, 1/2: W = 6.5 / (2 * 3.5).
+    # Against a standard of 1, 2, 3, tau-b is 1 and 2 / sqrt(3 * 2). With weights the second trial is 1 - (1/3) / (17/18).
+    calls = [(part, "A", grade) for part, grade in zip("xyzxyz", "123122")]
+    graded = gage_study(calls, dict(zip("xyz", "123")), weights="quadratic").appraisers["A"]
+    found = [
+        graded.within and graded.within.kendall,
+        *([graded.vs_standard.kendall, graded.vs_standard.kappa] if graded.vs_standard else []),
+    ]
+    yield _Check("Kendall's W and tau, and weighted kappa", found, [13 / 14, (1 + 2 / sqrt(6)) / 2, (1 + 11 / 17) / 2])
     edges = [(0.9, 0.8999, 0.8, 0.7999), (0.02, 0.0201, 0.05, 0.0501), (0.05, 0.0501, 0.1, 0.1001)]
     for measure, shares in zip(GageLimits._fields, edges):
         grades = [_rate_grade(measure, share, GageLimits()) for share in shares]
@@ -8549,11 +12269,27 @@ def _judge_checks() -> Iterator[_Check]:
     # With three tests the steps are 0.05 / (3 * 11/6) = 0.00909.
     cutoffs = [_yekutieli_cutoff([0.0095, 0.018, 0.04]), _yekutieli_cutoff([0.01, 0.02, 0.03])]
     yield _Check("Benjamini-Yekutieli", cutoffs, [0.018, -1])
-    rules, high = _JudgeRules("nominal", None, 0.1, ALPHA_PROVISIONAL, JUDGE_KAPPA, _Draws()), (0.9, 1.0)
+    # The judge gives 1 to 60 units and 2 to 40. The humans find 9 of its 10 ones, and 3 of its 30 twos, to be ones.
+    # Reweighted, the table is 54, 6, 4, 36: disagreement 0.1 against 0.6 * 0.42 + 0.4 * 0.58.
+    corrected = judge_study(_typed_units("11 " * 9 + "21 " + "12 " * 3 + "22 " * 27 + "-1 " * 50 + "-2 " * 10), 1)
+    ones = (corrected.rates or {})[1]
+    yield _Check(
+        "corrected rate, reweighted kappa", [*ones[:2], corrected.reweighted_kappa], [0.6, 0.58, 1 - 0.1 / 0.484], 1e-4
+    )
+    # 100 are right and 100 blank. Counted wrong, those make agreement 1/2, which is chance.
+    blank = judge_study(_typed_units("11 22 1- 2- " * 50), 1)
+    yield _Check(
+        "blanks count against a judge", [blank.kappa, blank.worst_kappa, blank.verdict], [1.0, 0.0, "cannot-tell"]
+    )
+    high = 0.9, 1.0
     cases = [((0, 0.667), (0, 0.6)), ((0, 0.668), (0, 0.6)), (high, (0.6, 0.601)), ((0.667, 1), high)]
-    verdicts = [_judge_verdict(*case, True, rules) for case in [*cases, ((0.668, 1), (0.601, 1))]]
+    verdicts = [
+        _judge_verdict(alpha, {"kappa": kappa}, True, _JudgeRules())[0]
+        for alpha, kappa in [*cases, ((0.668, 1), (0.601, 1))]
+    ]
     yield _Check("judge's verdicts", verdicts, ["humans-disagree", "not-valid", "cannot-tell", "cannot-tell", "valid"])
     yield _Check("lock: the gap's interval", judged.gap_interval, (-0.502406, 0.077914), 1e-6)
+    yield _Check("lock: the corrected rate's interval", ones.interval, (0.396508, 0.657375), 1e-6)
 
 
 def _run_checks() -> Iterator[_Check]:
@@ -8574,8 +12310,10 @@ def _run_checks() -> Iterator[_Check]:
     runs = run_stability([dict(enumerate([1, 1, 0.5, 0])), dict(enumerate([0, 0.5, 0.75, 0.5]))])
     yield _Check("flips and deviation", [*runs.flips, runs.deviation], [(0, 1, 4, 2, 1, -1, 0.75), 0.1875 / sqrt(2)])
     calm = [
-        _stability_verdict(deviation, [share], MARGIN) for deviation, share in [(0.0099, 0.02), (0.01, 0), (0, 0.021)]
+        run_stability([dict.fromkeys(range(100), 1), {i: i >= lost for i in range(100)}], margin=0.01).verdict
+        for lost in (1, 2)
     ]
+    calm.append(run_stability([{1: 0.6, 2: 0.6}, {1: 0.615, 2: 0.615}]).verdict)  # a deviation of 0.015 / sqrt(2)
     yield _Check("stability's verdicts", calm, ["stable", "unstable", "unstable"])
     edges: dict[str, list[tuple[_Interval, float, int, int]]] = {  # interval, p, items matched, items on one side
         "ABOVE": [((0.001, 0.01), 0.049, 20, 0)],
@@ -8584,9 +12322,55 @@ def _run_checks() -> Iterator[_Check]:
         "CANNOT_TELL": [((0.001, 0.01), 0.05, 20, 0), ((0, 0.01), 0.049, 20, 0), ((0, 0), 1, 19, 0)],
     }
     edges["CANNOT_TELL"] += [((-0.021, 0), 1, 20, 0), ((0, 0.021), 1, 20, 0), ((0, 0), 1, 97, 2)]
+    comparer = _Comparer(_Items([[[0]], [[1]]], counts=[1]), _ScoreRules())
     for verdict, cases in edges.items():
-        verdicts = [_comparison_verdict(*case, MARGIN)[0] for case in cases]
+        verdicts = [
+            comparer.verdict(_Test("", matched, one_sided, 0, interval, p, 0))[0]
+            for interval, p, matched, one_sided in cases
+        ]
         yield _Check(f"the verdict {verdict}", verdicts, [verdict] * len(cases))
+
+
+def _gate_checks() -> Iterator[_Check]:
+    ones, tasks = dict.fromkeys(range(1000), 1), {item: item < 20 for item in range(1000)}
+    # A gains 100 items overall, and loses 6 or 5 of a task's 20. That task's p is then 2 / 2^6 or 2 / 2^5.
+    base = {item: item < 900 for item in ones}
+    dips = [compare_runs({item: item >= lost for item in ones}, base, labels=tasks) for lost in (6, 5)]
+    yield _Check(
+        "a task that collapses", [(own.verdict, own.not_worse) for own in dips], [("MIXED", False), ("ABOVE", True)]
+    )
+    # With no flips the bound is z^2 / (n + z^2), which is within 0.02 from n = 189.
+    gates = [compare_runs(*[dict.fromkeys(range(size), 1)] * 2).not_worse for size in (188, 189)]
+    yield _Check("the gate at its margin", gates, [False, True])
+    # A gains 10 items and lacks 21 or 20 of B's 1,000. Counted as the worst, those outweigh its gain.
+    base = {item: item >= 10 for item in ones}
+    lost = [compare_runs(dict.fromkeys(range(size), 1), base) for size in (979, 980)]
+    yield _Check(
+        "lost items", [(own.verdict, own.not_worse) for own in lost], [("CANNOT_TELL", False), ("ABOVE", False)]
+    )
+    yield _Check("lower is better", compare_runs(ones, base, lower_is_better=True).verdict, "BELOW")
+    # Scores of 2, 4, 6, 8 have a standard deviation of sqrt(20/3); twice that is within their gap and range.
+    yardsticks = [
+        _yardstick(_Items([[scores]], counts=[1] * 4)).guard for scores in ([2, 4, 6, 8], [5, 5, 5, 7], [0, 0, 9, 9])
+    ]
+    yield _Check("the guard on other scales", yardsticks, [2 * sqrt(20 / 3), 2.0, 9.0])
+    # Tasks of 0, 1 and of 1, 1, 1, 1 weigh alike: the mean is 3/4, and the variance 0.5 / (4 * 2) + 4 / 4^2.
+    mean = _stratified_mean({"a": {0: 1, 1: 1}, "b": {1: 4}}, {}, 1)
+    yield _Check("tasks weighted alike", [mean.value, mean.error**2], [0.75, 5 / 16])
+    # Clusters of 1 and 3 with means 0 and 1: residuals of 3/16, over 3/4 and 1/4; the guard is 4 (1/2)^2.
+    items = _Items([[[0, 1]]], clusters=["a", "b"], counts=[1, 3])
+    mean = _clustered_mean([0, 1], items, {}, _yardstick(items))
+    yield _Check("clusters", [mean.value, mean.error**2, mean.freedom], [0.75, (3 / 16) ** 2 * (4 / 3 + 4) + 1, 1.0])
+    # Wilson's upper bound for none of n solves n p^2 = z^2 p (1 - p). Half of n is symmetric about 1/2.
+    reach = _Z95 / (2 * sqrt(10 + _Z95**2))
+    yield _Check(
+        "Wilson's interval",
+        [_wilson(0, 10), _wilson(5, 10)],
+        [(0.0, _Z95**2 / (10 + _Z95**2)), (0.5 - reach, 0.5 + reach)],
+    )
+    # Two of four samples are right. Of the six pairs, five hold a right one, and one holds two.
+    score = score_run([{"x": right} for right in (1, 1, 0, 0)])
+    yield _Check("pass@k and pass^k", [score.pass_at[2], score.pass_all[2]], [5 / 6, 1 / 6])
 
 
 def _tally_checks() -> Iterator[_Check]:
@@ -8613,6 +12397,7 @@ def _command_checks() -> Iterator[_Check]:
             "gage @g --good 1 --require good": "OK:",
             "judge @r --judge C --require valid": "OK:",
             "repeat @a --vs @b --require above": "OK:",
+            "score @a @b --out @scores": "Wrote",
             "sample @a --out @sheet": "Wrote",
             "sample --tally @s --require parser": "OK:",
         }.items():
@@ -8624,8 +12409,8 @@ def _command_checks() -> Iterator[_Check]:
 
 def _self_test(out: IO[str]) -> int:
     failed = False
-    families = _numeric_checks, _alpha_checks, _kappa_checks, _gage_checks, _judge_checks, _run_checks, _tally_checks
-    for family in (*families, _command_checks):
+    families = _numeric_checks, _alpha_checks, _kappa_checks, _gage_checks, _judge_checks, _run_checks, _gate_checks
+    for family in (*families, _tally_checks, _command_checks):
         try:
             for check in family():
                 holds, detail = check.holds(), f": found {check.found}, expected {check.expected}"
@@ -8660,13 +12445,13 @@ def _command_streams(is_last: bool) -> Iterator[tuple[IO[str], IO[str]]]:
     out, err = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     if isinstance(out, io.TextIOWrapper):
         out.reconfigure(errors="backslashreplace")
-    _Process.listener, _Process.may_fork = _terminal_progress() if err.isatty() else None, True
+    listener = _PROGRESS.set(_terminal_progress() if err.isatty() else _PROGRESS.get())
     was_collecting = gc.isenabled()
     gc.disable()  # the data holds no cycles, and searching it for some costs a third of the time
     try:
         yield out, err
     finally:
-        _Process.listener, _Process.may_fork = None, False
+        _PROGRESS.reset(listener)
         if is_last:
             gc.freeze()  # which spares it a last search
         if was_collecting:
