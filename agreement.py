@@ -43,7 +43,7 @@ from contextvars import ContextVar
 from functools import cache, cached_property, lru_cache, partial
 from itertools import accumulate, chain, combinations, compress, count, islice, permutations, repeat, zip_longest
 from math import fsum, sqrt
-from operator import add, itemgetter, mul, sub
+from operator import add, itemgetter, mul, sub, truediv
 from typing import IO, Any, NamedTuple, NoReturn, Optional, TypeVar, Union
 
 __version__ = "0.3.0"
@@ -233,7 +233,13 @@ def _progress(doing: str) -> None:
 
 _Z95 = 1.959963984540054  # the normal quantile at 97.5%
 _GUARD_SQUARES = 4.0  # two pseudo-differences up and two down, in the variance only
-_Sample = Mapping[float, int]  # how often each number occurs
+
+
+class _Sample(NamedTuple):
+    """Some numbers, and how often each occurs."""
+
+    numbers: Collection[float]
+    counts: Collection[int]
 
 
 def _exact(figure: float) -> float:
@@ -259,6 +265,8 @@ def _variance(figures: Collection[float]) -> float:
 
 
 def _pick(table: Sequence[_Thing] | Mapping[Any, _Thing], keys: Iterable[Any]) -> list[_Thing]:
+    if type(keys) is list and len(keys) > 100:
+        return list(itemgetter(*keys)(table))  # a fifth quicker, where large files spend most of their time
     return list(map(table.__getitem__, keys))
 
 
@@ -299,6 +307,14 @@ def _distinct(keys: Iterable[_Key]) -> tuple[list[_Key], list[int]]:
     numbering = _numbering()
     indexes = _pick(numbering, keys)
     return list(numbering), indexes
+
+
+def _regrouped(flat: Iterable[_Thing], sizes: Sequence[int]) -> Iterator[tuple[_Thing, ...]]:
+    """Consecutive pieces of these sizes."""
+    rest = iter(flat)
+    if sizes and sizes[0] and sizes.count(sizes[0]) == len(sizes):
+        return zip(*[rest] * sizes[0])
+    return map(tuple, map(islice, repeat(rest), sizes))
 
 
 def _turns(keys: Iterable[Hashable]) -> list[int]:
@@ -427,9 +443,9 @@ class _Mean(NamedTuple):
 
 def _moments(sample: _Sample, unit: float = 1.0) -> tuple[int, float, float]:
     """The size, the mean, and the sum of squares about it. That is measured in `unit`, so that it cannot underflow."""
-    size = sum(sample.values())
-    mean = _dot(sample, sample.values()) / size
-    return size, mean, _dot([(gap := (number - mean) / unit) * gap for number in sample], sample.values())
+    size = sum(sample.counts)
+    mean = _dot(*sample) / size
+    return size, mean, _dot([(gap := (number - mean) / unit) * gap for number in sample.numbers], sample.counts)
 
 
 def _guarded_mean(sample: _Sample, guard: float) -> _Mean:
@@ -667,10 +683,10 @@ def _beta_draws(a: float, b: float, stream: int, draws: _Draws) -> list[float]:
 # 5. Ratings and distances
 # ==================================================================================================
 # A *value* is the number of a label on its question's scale. A *cell* is one rater's value. Units with
-# the same cells are one *kind*, stored once with a count. A *tally* says how often a unit got each
-# value, which is all that a coefficient needs if it does not ask who the raters were.
+# the same cells are one *kind*, stored once with a count. A *tally* lists a unit's values without their
+# raters, which is all that most coefficients need.
 
-_Tally = Mapping[int, int]
+_Tally = dict[int, int]
 
 
 class _Scale(NamedTuple):
@@ -682,56 +698,110 @@ class _Scale(NamedTuple):
     is_declared: bool = False  # whether a label that nobody used still counts as a category
 
 
-class _Tallies(NamedTuple):
-    """Distinct tallies, with the number of ratings in each and the number of units that have it."""
+class _Tallies:
+    """Distinct tallies, and the number of units that have each.
 
-    rows: Sequence[_Tally]
-    sizes: Sequence[int]
-    counts: Sequence[int]
+    A tally has *entries*: its values in ascending order, each with a number of copies. That number is 1
+    unless the input was counts. Figures of all the entries are kept in one flat list.
+    """
 
-    def only(self, kept: Sequence[object]) -> _Tallies:
-        if all(kept):
-            return self
-        return _Tallies(*(list(compress(column, kept)) for column in self))  # type: ignore[arg-type]
+    def __init__(self, values: Sequence[Sequence[int]], copies: Sequence[Sequence[int]], counts: Sequence[int]) -> None:
+        self.values, self.copies, self.counts = values, copies, counts
+        self.sizes = list(map(sum, copies))  # the ratings in each tally
+        self._flat, self._widths = list(chain.from_iterable(values)), list(map(len, values))
 
-    def pairable(self) -> _Tallies:
-        return self.only([size > 1 and units for size, units in zip(self.sizes, self.counts)])
+    def __iter__(self) -> Iterator[tuple[_Tally, int, int]]:
+        return zip(self.rows, self.sizes, self.counts)
 
+    @cached_property
+    def rows(self) -> list[_Tally]:
+        """Each tally as a mapping from a value to its ratings."""
+        return list(map(self.row, range(len(self.counts))))
+
+    def row(self, index: int) -> _Tally:
+        tally: _Tally = {}
+        for value, copies in zip(self.values[index], self.copies[index]):
+            tally[value] = tally[value] + copies if value in tally else copies
+        return tally
+
+    def entries(self, figures: Mapping[int, float] | Sequence[float]) -> list[float]:
+        """From a figure of each value to one of each entry."""
+        return _pick(figures, self._flat)
+
+    def each(self, figures: Iterable[_Thing]) -> Iterator[_Thing]:
+        """From a figure of each tally to one of each entry."""
+        return chain.from_iterable(map(repeat, figures, self._widths))
+
+    def split(self, entries: Iterable[_Thing]) -> Iterator[tuple[_Thing, ...]]:
+        """The figures of the entries, tally by tally."""
+        return _regrouped(entries, self._widths)
+
+    def sums(self, entries: Iterable[float]) -> list[float]:
+        """For each tally, the sum of a figure over its ratings."""
+        if self.sizes != self._widths:
+            entries = map(mul, entries, chain.from_iterable(self.copies))
+        return list(map(fsum, self.split(entries)))
+
+    @cached_property
     def margins(self) -> dict[int, int]:
         """How many ratings have each value."""
-        margins: dict[int, int] = defaultdict(int)
-        for tally, units in zip(self.rows, self.counts):
-            for value in tally:
-                margins[value] += units * tally[value]
-        return dict(margins)
+        margins = Counter(self._flat)  # which is right for a tally of one unit and single copies; mend it for the rest
+        for values, copies, size, units in zip(self.values, self.copies, self.sizes, self.counts):
+            for value, number in zip(values, copies) if units * size != len(values) else ():
+                margins[value] += units * number - 1
+        return {value: margins[value] for value in sorted(margins)}
 
+    def part(self, indexes: Collection[int], counts: Iterable[int] | None = None) -> _Tallies:
+        units = _pick(self.counts, indexes) if counts is None else list(counts)
+        return _Tallies(_pick(self.values, indexes), _pick(self.copies, indexes), units)
+
+    def with_at_least(self, least: int) -> _Tallies:
+        if min(self.sizes, default=least) >= least:
+            return self
+        return self.part([index for index, size in enumerate(self.sizes) if size >= least])
+
+    @cached_property
+    def pairable(self) -> _Tallies:
+        return self.with_at_least(2)
+
+    @cached_property
     def by_size(self) -> dict[int, _Tallies]:
         """Split by size, so that whole numbers can be added first and divided last."""
         if len(set(self.sizes)) == 1:
             return {self.sizes[0]: self}
-        members = _grouped(self.sizes, count())
-        return {
-            size: _Tallies(_pick(self.rows, own), [size] * len(own), _pick(self.counts, own))
-            for size, own in members.items()
-            if size
-        }
+        return {size: self.part(own) for size, own in _grouped(self.sizes, count()).items() if size}
 
     def median_size(self) -> int:
-        units = _totals(self.sizes, self.counts)
-        sizes, half = sorted(units), sum(self.counts) / 2
+        units = {size: sum(own.counts) for size, own in self.by_size.items()}
+        sizes, half = sorted(units), sum(units.values()) / 2
         return next(size for size, seen in zip(sizes, accumulate(_pick(units, sizes))) if seen >= half)
 
+    def pair_weights(self, divisor: Callable[[int], float]) -> dict[tuple[int, int], float]:
+        """How often each ordered pair of values occurs within a unit. A unit's pairs are divided by `divisor(size)`."""
+        parts = defaultdict(list)
+        for size, own in self.pairable.by_size.items():
+            partners: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))
+            for tally, _, units in own:
+                for x, copies in tally.items():
+                    row, weight = partners[x], units * copies
+                    row[x] -= weight
+                    for y in tally:
+                        row[y] += weight * tally[y]
+            for x, row in partners.items():
+                for y, number in row.items():
+                    parts[x, y].append(number / divisor(size))
+        return {pair: fsum(own) for pair, own in parts.items()}
 
-def _tallies(rows: Iterable[Sequence[int]], counts: Sequence[int]) -> _Tallies:
-    """From each unit's values."""
-    tallies, sizes = [], []
-    for values in rows:
-        tally: dict[int, int] = {}
-        for value in values:  # for a few values, this is quicker than setting up a Counter
-            tally[value] = tally[value] + 1 if value in tally else 1
-        tallies.append(tally)
-        sizes.append(len(values))
-    return _Tallies(tallies, sizes, counts)
+    @cached_property
+    def coincidences(self) -> dict[tuple[int, int], float]:
+        """Krippendorff's matrix; nothing, if the values are too many."""
+        return self.pair_weights(lambda size: size - 1) if len(self.pairable.margins) <= MAX_CATEGORIES else {}
+
+
+def _tallies(values: Sequence[Sequence[int]], counts: Sequence[int]) -> _Tallies:
+    """From each unit's values, in ascending order."""
+    sizes = list(map(len, values))
+    return _Tallies(values, _pick({size: (1,) * size for size in set(sizes)}, sizes), counts)
 
 
 class _Ratings(NamedTuple):
@@ -750,6 +820,15 @@ class _Ratings(NamedTuple):
         """The value and the rater of each rating."""
         return [divmod(cell, len(self.raters)) for cell in self.kinds[kind]] if self.raters else []
 
+    def givers(self) -> list[int]:
+        """The rater of each cell of each kind, in one flat list."""
+        width = len(self.raters)
+        return [cell % width for cell in chain.from_iterable(self.kinds)]
+
+    def repeats_a_rater(self) -> bool:
+        sizes = list(map(len, self.kinds))
+        return bool(self.raters) and sum(map(len, map(set, _regrouped(self.givers(), sizes)))) < sum(sizes)
+
     def by_rater(self) -> dict[int, dict[int, int]]:
         """For each rater, the value that they gave to each kind they rated."""
         given: dict[int, dict[int, int]] = defaultdict(dict)
@@ -761,8 +840,12 @@ class _Ratings(NamedTuple):
 
     def panel(self) -> list[int]:
         """The raters who have a pairable rating."""
-        cells = set().union(*[kind for kind in self.kinds if len(kind) > 1]) if self.raters else ()
-        return sorted({cell % len(self.raters) for cell in cells})
+        width, raters = len(self.raters), set[int]()
+        for kind in self.kinds if width else ():
+            raters.update([cell % width for cell in kind] if len(kind) > 1 else ())
+            if len(raters) == width:
+                break
+        return sorted(raters)
 
     def panel_size(self) -> int:
         return len(self.panel()) or max(self.tallies.sizes, default=0)
@@ -779,9 +862,7 @@ class _Ratings(NamedTuple):
         kinds, kind_of = _distinct(_pick(self.kind_of, members))
         sizes = list(_totals(kind_of, counts).values())
         rows, tally_of = _distinct(_pick(self.tally_of, kinds))
-        units = list(_totals(tally_of, sizes).values())
-        tallies = _Tallies(_pick(self.tallies.rows, rows), _pick(self.tallies.sizes, rows), units)
-        names = _pick(self.units, members)
+        tallies, names = self.tallies.part(rows, _totals(tally_of, sizes).values()), _pick(self.units, members)
         return _Ratings(self.scale, self.raters, _pick(self.kinds, kinds), sizes, tallies, tally_of, names, kind_of)
 
     def check(self) -> None:
@@ -794,9 +875,10 @@ class _Ratings(NamedTuple):
             raise _TooLittleData("nothing is pairable: no unit has ratings from two raters")
 
 
-def _tally_kinds(kinds: Iterable[Sequence[int]], counts: Sequence[int], width: int) -> tuple[_Tallies, list[int]]:
+def _tally_kinds(kinds: Sequence[Sequence[int]], counts: Sequence[int], width: int) -> tuple[_Tallies, list[int]]:
     """Forget who gave which value. Gives the tallies, and the index of each kind's."""
-    rows, tally_of = _distinct([tuple([cell // width for cell in kind]) for kind in kinds])
+    values = [cell // width for cell in chain.from_iterable(kinds)]
+    rows, tally_of = _distinct(_regrouped(values, list(map(len, kinds))))
     units = counts if len(rows) == len(counts) else list(_totals(tally_of, counts).values())
     return _tallies(rows, units), tally_of
 
@@ -817,7 +899,8 @@ def _merge_counts(
     """From each unit's number of ratings of each value. Nobody knows who gave them, so there are no cells."""
     kinds, kind_of = _distinct(rows)
     sizes = list((_totals(kind_of, counts) if counts else Counter(kind_of)).values())
-    tallies = _Tallies([dict(compress(enumerate(row), row)) for row in kinds], list(map(sum, kinds)), sizes)
+    values = [tuple(compress(count(), row)) for row in kinds]
+    tallies = _Tallies(values, [tuple(filter(None, row)) for row in kinds], sizes)
     return _Ratings(scale, (), [()] * len(kinds), sizes, tallies, range(len(kinds)), units, kind_of)
 
 
@@ -831,7 +914,7 @@ def _majority(tally: _Tally) -> list[int]:
 
 
 class _Distance:
-    """How far apart two values are. This one is nominal: 0 if they are equal, else 1."""
+    """How far apart two values are. Weights, like tallies, list their values in ascending order."""
 
     is_ordered = False
 
@@ -839,19 +922,32 @@ class _Distance:
         self.points = scale.points
 
     def apart(self, x: int, y: int) -> float:
-        return x != y
+        raise NotImplementedError
 
     def reach(self, weights: Mapping[int, float]) -> dict[int, float]:
         """Each value's weighted distance to all of them. Doing this in linear time keeps every coefficient linear."""
-        total = fsum(weights.values())
-        return {value: total - weights[value] for value in weights}
+        raise NotImplementedError
+
+    def gaps(self, tallies: _Tallies) -> list[float]:
+        """Each entry's distance to the other ratings of its unit."""
+        reaches = map(self.reach, tallies.rows)
+        return [reach[value] for reach, values in zip(reaches, tallies.values) for value in values]
 
     def pair_sum(self, weights: Mapping[int, float]) -> float:
         """The weighted distance over all ordered pairs."""
-        return _dot(weights.values(), self.reach(weights).values()) if len(weights) > 1 else 0.0
+        return fsum(map(mul, weights.values(), self.reach(weights).values())) if len(weights) > 1 else 0.0
 
     def widest(self, values: Collection[int]) -> float:
         return self.apart(min(values), max(values)) if self.is_ordered else 1.0
+
+
+class _Nominal(_Distance):
+    def apart(self, x: int, y: int) -> float:
+        return x != y
+
+    def reach(self, weights: Mapping[int, float]) -> dict[int, float]:
+        total = fsum(weights.values())
+        return {value: total - weight for value, weight in weights.items()}
 
 
 class _Linear(_Distance):
@@ -869,12 +965,11 @@ class _Linear(_Distance):
 
     def reach(self, weights: Mapping[int, float]) -> dict[int, float]:
         """Walk up the points: each step moves away from the weight below and toward the rest."""
-        last, below, total = min(weights, default=0), 0.0, fsum(weights.values())
+        last, below, total, reach = min(weights, default=0), 0.0, fsum(weights.values()), {}
         distance = fsum([weight * self.apart(last, value) for value, weight in weights.items()])
-        reach = dict.fromkeys(weights, 0.0)
-        for value in sorted(weights):
+        for value, weight in weights.items():
             distance += self.apart(last, value) * (2 * below - total)
-            reach[value], last, below = distance, value, below + weights[value]
+            reach[value], last, below = distance, value, below + weight
         return reach
 
 
@@ -885,19 +980,22 @@ class _Squared(_Linear):
     def reach(self, weights: Mapping[int, float]) -> dict[int, float]:
         """The sum of w (x - y)^2 is W (x - mean)^2 plus the sum of squares about the mean.
 
-        The values of a tally are in order, so plain addition gives one result whatever the order of the rows.
+        Points are taken from the lowest, so that equal ones give exactly 0.
         """
-        points, total, moment, spread = self.points, 0.0, 0.0, 0.0
-        ordered = sorted(weights)
-        origin = points[ordered[0]] if ordered else 0.0
-        for value in ordered:
-            total += weights[value]
-            moment += weights[value] * (points[value] - origin)
-        mean = origin + moment / (total or 1)
-        for value in ordered:
-            gap = points[value] - mean
-            spread += weights[value] * gap * gap
-        return {value: total * (gap := points[value] - mean) * gap + spread for value in weights}
+        points, total = _pick(self.points, list(weights)), fsum(weights.values())
+        points = [point - points[0] for point in points]
+        mean = _dot(points, weights.values()) / (total or 1)
+        squares = [(gap := point - mean) * gap for point in points]
+        spread = _dot(squares, weights.values())
+        return {value: total * square + spread for value, square in zip(weights, squares)}
+
+    def gaps(self, tallies: _Tallies) -> list[float]:
+        """The same for all tallies at once, which halves the time on measurements."""
+        lowest = [self.points[values[0]] if values else 0.0 for values in tallies.values]
+        points = list(map(sub, tallies.entries(self.points), tallies.each(lowest)))
+        means = [total / (size or 1) for total, size in zip(tallies.sums(points), tallies.sizes)]
+        squares = [gap * gap for gap in map(sub, points, tallies.each(means))]
+        return list(map(add, map(mul, squares, tallies.each(tallies.sizes)), tallies.each(tallies.sums(squares))))
 
 
 def _ratio(x: float, y: float) -> float:
@@ -980,15 +1078,15 @@ class _Masi(_Jaccard):
 
 
 _METRICS: dict[str, type[_Distance]] = {
-    "nominal": _Distance,
+    "nominal": _Nominal,
     "ordinal": _Squared,  # between mid-ranks
     "interval": _Squared,
     "ratio": _Ratio,
     "jaccard": _Jaccard,
     "masi": _Masi,
 }
-_WEIGHTS: dict[str | None, type[_Distance]] = {None: _Distance, "linear": _Linear, "quadratic": _Squared}
-_NOMINAL = _Distance(_Scale(()))
+_WEIGHTS: dict[str | None, type[_Distance]] = {None: _Nominal, "linear": _Linear, "quadratic": _Squared}
+_NOMINAL = _Nominal(_Scale(()))
 
 
 def _pseudo_units(
@@ -1006,7 +1104,7 @@ def _pseudo_units(
     best = [0, max(offsets.values())]
     if not distance.is_ordered:
         return [unequal / chance, min(_mean(offsets.values()), unequal / chance)], best
-    values, apart = sorted(offsets), 2 * chance
+    values, apart = list(offsets), 2 * chance
     if not any(0 < step <= apart for step in map(distance.apart, values, values[1:])):
         apart = min(filter(None, map(distance.apart, values, values[1:])))
     split = unequal * min(apart, distance.widest(values)) / chance
@@ -1052,40 +1150,25 @@ def _matrix(cells: Mapping[tuple[int, int], float], scale: _Scale) -> Matrix | N
     return Matrix(_pick(scale.labels, values), [[cells.get((x, y), 0) for y in values] for x in values])
 
 
-def _pair_weights(tallies: _Tallies, divisor: Callable[[int], float]) -> dict[tuple[int, int], float]:
-    """How often each ordered pair of values occurs within a unit. A unit's pairs are divided by `divisor(size)`."""
-    parts = defaultdict(list)
-    for size, own in tallies.by_size().items():
-        partners: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))
-        for tally, units in zip(own.rows, own.counts):
-            for x in tally:
-                row, weight = partners[x], units * tally[x]
-                row[x] -= weight
-                for y in tally:
-                    row[y] += weight * tally[y]
-        for x, row in partners.items():
-            for y, number in row.items():
-                parts[x, y].append(number / divisor(size))
-    return {pair: fsum(own) for pair, own in parts.items()}
-
-
 def _mean_disagreement(tallies: _Tallies, distance: _Distance) -> float:
     """The mean, over units with two or more ratings, of the mean distance between those."""
-    paired = tallies.pairable()
-    sums = [
-        _dot(own.counts, map(distance.pair_sum, own.rows)) / (size * (size - 1))
-        for size, own in paired.by_size().items()
-    ]
-    return fsum(sums) / sum(paired.counts)
+    sums = []
+    for size, own in tallies.pairable.by_size.items():
+        units = sum(own.counts)
+        if distance is _NOMINAL and len(own.margins) > MAX_CATEGORIES:  # most units then hold no two alike
+            own = own.part([index for index, kinds in enumerate(map(len, map(set, own.values))) if kinds < size])
+        sums += [_dot(own.counts, own.sums(distance.gaps(own))) / (size * (size - 1)), units - sum(own.counts)]
+    return fsum(sums) / sum(tallies.pairable.counts)
 
 
 def _shares(tallies: _Tallies) -> dict[int, float]:
     """Each value's share of a unit's ratings, averaged over all rated units."""
-    rated, parts = sum(compress(tallies.counts, tallies.sizes)), defaultdict(list)
-    for size, own in tallies.by_size().items():
-        for value, number in own.margins().items():
-            parts[value].append(number / (size * rated))
-    return {value: fsum(parts[value]) for value in sorted(parts)}
+    rated = sum(compress(tallies.counts, tallies.sizes))
+    parts = [{value: n / (size * rated) for value, n in own.margins.items()} for size, own in tallies.by_size.items()]
+    if len(parts) == 1:
+        return parts[0]
+    shares = _grouped(chain(*parts), chain(*map(dict.values, parts)))
+    return {value: fsum(shares[value]) for value in sorted(shares)}
 
 
 class _Agreement(NamedTuple):
@@ -1109,25 +1192,35 @@ def _gwet(ratings: _Ratings, distance: _Distance) -> _Agreement:
 _CLEARLY_BELOW = 0.05  # the least by which a rater must trail the rest to be named
 
 
-def _rater_scores(ratings: _Ratings, gaps: Sequence[Mapping[int, float]], chance: float) -> list[RaterScore]:
-    """The scorecard, by upper bound. `gaps` has, for each tally, each value's distance to the unit's other ratings.
+def _rater_samples(ratings: _Ratings, gaps: Iterable[float]) -> dict[int, _Sample]:
+    """For each rater, their mean distance from the other ratings of each unit. `gaps` is of the pairable tallies."""
+    paired = ratings.tallies.pairable
+    rest = paired.split(map(truediv, gaps, paired.each([size - 1 for size in paired.sizes])))
+    by_tally = [next(rest) if size > 1 else [None] * size for size in ratings.tallies.sizes]
+    piles = _grouped(ratings.givers(), chain.from_iterable(_pick(by_tally, ratings.tally_of)))
+    samples = {rater: Counter(pile) for rater, pile in sorted(piles.items())}  # which counts each kind once
+    for kind in compress(count(), map((1).__lt__, ratings.counts)):
+        for (_, rater), distance in zip(ratings.cells(kind), by_tally[ratings.tally_of[kind]]):
+            samples[rater][distance] += ratings.counts[kind] - 1
+    known: dict[int, dict[Any, int]] = dict(samples.items())
+    for sample in known.values():
+        sample.pop(None, None)
+    return {rater: _Sample(sample, sample.values()) for rater, sample in known.items() if sample}
+
+
+def _rater_scores(ratings: _Ratings, gaps: Iterable[float], chance: float) -> list[RaterScore]:
+    """The scorecard, by upper bound.
 
     A rater is below the rest if a one-sided test says so after Bonferroni's correction for the number of raters.
     """
-    width = len(ratings.raters)
-    samples: dict[int, dict[float, int]] = defaultdict(lambda: defaultdict(int))
-    for kind, units, tally in zip(ratings.kinds if width and chance else (), ratings.counts, ratings.tally_of):
-        if others := len(kind) - 1:
-            gap = gaps[tally]
-            for cell in kind:
-                samples[cell % width][gap[cell // width] / others] += units
-    means = {rater: _guarded_mean(sample, chance) for rater, sample in sorted(samples.items())}
-    loads = {rater: sum(samples[rater].values()) for rater in means}
+    samples = _rater_samples(ratings, gaps) if ratings.raters and chance else {}
+    means = {rater: _guarded_mean(sample, chance) for rater, sample in samples.items()}
+    loads = {rater: sum(sample.counts) for rater, sample in samples.items()}
     total, distance = sum(loads.values()), _dot(loads.values(), [mean.value for mean in means.values()])
     scores = []
     for rater, mean in means.items():
         excess = mean.value - (distance - loads[rater] * mean.value) / (total - loads[rater] or 1)
-        is_behind = len(means) > 2 and excess > max(_CLEARLY_BELOW * chance, mean.error)
+        is_behind = len(means) > 2 and excess > max(_CLEARLY_BELOW * chance, 2 * mean.error)
         is_below = is_behind and mean._replace(value=excess).p() / 2 * len(means) < SIGNIFICANCE
         nearest, farthest = mean.interval()
         interval = 1 - farthest / chance, min(1 - nearest / chance, 1.0)
@@ -1217,28 +1310,28 @@ class _Ranked(_Squared):
         self.points = _mid_ranks(scale.points, margins)  # type: ignore[assignment]
 
 
+def _alpha_distance(metric: str, scale: _Scale, margins: Mapping[int, int]) -> _Distance:
+    return _Ranked(scale, margins) if metric == "ordinal" else _METRICS[metric](scale)
+
+
 class _AlphaFit:
     """Alpha is 1 - Do / De. Both are sums over the coincidence matrix, taken here without building it."""
 
     def __init__(self, tallies: _Tallies, scale: _Scale, metric: str, distance: _Distance | None = None) -> None:
-        self.metric, self.tallies = metric, tallies.pairable()
-        self.margins = self.tallies.margins()
+        self.metric, self.tallies = metric, tallies.pairable
+        self.margins = self.tallies.margins
         self.total = sum(self.margins.values())
-        self.distance = _Ranked(scale, self.margins) if metric == "ordinal" else distance or _METRICS[metric](scale)
-        self.gaps = list(map(self.distance.reach, self.tallies.rows))
-        self.within = [  # what each unit adds to the observed sum
-            fsum(map(mul, tally.values(), gaps.values())) / (size - 1)
-            for tally, gaps, size in zip(self.tallies.rows, self.gaps, self.tallies.sizes)
-        ]
+        self.distance = distance or _alpha_distance(metric, scale, self.margins)
+        self.gaps = self.distance.gaps(self.tallies)
+        totals = zip(self.tallies.sums(self.gaps), self.tallies.sizes)
+        self.within = [total / (size - 1) for total, size in totals]  # what each unit adds to the observed sum
         self.reach = self.distance.reach(self.margins)
         self.observed = _dot(self.tallies.counts, self.within)
         self.expected = _dot(self.margins.values(), self.reach.values())
         self.alpha = _alpha_of(self.total, self.observed, self.expected)
 
     def rater_scores(self, ratings: _Ratings) -> list[RaterScore]:
-        paired = iter(self.gaps)
-        gaps = [next(paired) if size > 1 else {} for size in ratings.tallies.sizes]
-        return _rater_scores(ratings, gaps, self.expected / (self.total * (self.total - 1)))
+        return _rater_scores(ratings, self.gaps, self.expected / (self.total * (self.total - 1)))
 
     def terms(self) -> _Terms:
         """A rating adds to the expected sum by its distance from the centre of all ratings."""
@@ -1253,13 +1346,12 @@ class _AlphaFit:
         return _Terms(tallies.counts, [observed, expected], worst, best)
 
     def _sums(self, figures: Mapping[int, float] | Sequence[float]) -> list[float]:
-        """For each tally, the sum of a figure of each value over its ratings."""
-        return [fsum([figures[value] * tally[value] for value in tally]) for tally in self.tallies.rows]
+        return self.tallies.sums(self.tallies.entries(figures))
 
     def _rank_effects(self) -> dict[int, float]:
         """One more rating of a value also lifts the ranks above it, which moves both sums."""
         ranks, pulls = self.distance.points, defaultdict(list)
-        for tally, size, units, total in zip(*self.tallies, self._sums(ranks)):
+        for (tally, size, units), total in zip(self.tallies, self._sums(ranks)):
             for value, copies in tally.items():
                 pulls[value].append(2 * (size * ranks[value] - total) * copies * units / (size - 1))
         values, spread = sorted(self.margins, reverse=True), 2 * self.total / self.expected
@@ -1279,14 +1371,24 @@ def _alpha_fit(ratings: _Ratings, metric: str) -> _AlphaFit:
     return _AlphaFit(ratings.tallies, ratings.scale, metric)
 
 
+def _side_alpha(ratings: _Ratings, metric: str) -> float | None:
+    """Alpha alone, for a second opinion. The coincidence matrix, where there is one, serves every metric."""
+    paired = ratings.tallies.pairable
+    if not paired.coincidences:
+        return _alpha_fit(ratings, metric).alpha
+    distance = _alpha_distance(metric, ratings.scale, paired.margins)
+    observed = fsum([weight * distance.apart(*pair) for pair, weight in paired.coincidences.items()])
+    return _alpha_of(sum(paired.margins.values()), observed, distance.pair_sum(paired.margins))
+
+
 def _are_measurements(ratings: _Ratings) -> bool:
     """Many distinct numbers, most of which are rare, or whose near misses show that they are no mere codes."""
     if ratings.scale.is_declared or len(ratings.scale.points) <= SCALE_POINTS:
         return False
-    margins = ratings.tallies.margins()
+    margins = ratings.tallies.margins
     if 2 * sum(number < 3 for number in margins.values()) > len(margins):
         return True
-    interval, nominal = (_alpha_fit(ratings, metric).alpha or 0 for metric in ("interval", "nominal"))
+    interval, nominal = (_side_alpha(ratings, metric) or 0 for metric in ("interval", "nominal"))
     return interval > nominal + 0.3
 
 
@@ -1332,10 +1434,12 @@ def _alpha(ratings: _Ratings, fit: _AlphaFit, draws: _Draws, panel_floor: int) -
 def _with_percentile(result: AlphaResult, ratings: _Ratings, fit: _AlphaFit, draws: _Draws) -> AlphaResult:
     def alpha_of(drawn: Iterable[int]) -> float | None:
         counts = Counter(drawn)
-        tallies = _Tallies(
-            _pick(ratings.tallies.rows, counts), _pick(ratings.tallies.sizes, counts), [*counts.values()]
-        )
-        return _AlphaFit(tallies, ratings.scale, fit.metric, fit.distance).alpha
+        return _AlphaFit(
+            ratings.tallies.part(counts, counts.values()),
+            ratings.scale,
+            fit.metric,
+            None if fit.metric == "ordinal" else fit.distance,
+        ).alpha
 
     _check_plain_size(result.units, draws)
     are_listed = len(ratings.kind_of) == result.units
@@ -1355,10 +1459,9 @@ def _natural(name: _Name) -> list[tuple[int, str]]:
 def _worst_units(ratings: _Ratings, badness: Sequence[float], most: int | None) -> list[int]:
     """The indexes of the `most` worst units, given each kind's badness. Ties go by name, and 0 is not bad."""
     floor = max(sorted(badness)[-most:][0] if most else 0, sys.float_info.min)
-    scores = _pick(badness, ratings.kind_of)
-    worst = [unit for unit, score in enumerate(scores) if score >= floor]
-    worst.sort(key=lambda unit: str(ratings.units[unit]).rjust(12))
-    worst.sort(key=scores.__getitem__, reverse=True)
+    is_bad = [own >= floor for own in badness]
+    worst = list(compress(count(), map(is_bad.__getitem__, ratings.kind_of)))
+    worst.sort(key=lambda unit: (-badness[ratings.kind_of[unit]], str(ratings.units[unit]).rjust(12)))
     return worst[:most]
 
 
@@ -1375,7 +1478,7 @@ def _disputes(ratings: _Ratings, fit: _AlphaFit, most: int | None) -> list[Dispu
 
     @cache
     def describe(row: int) -> tuple[_Name, dict[_Name, int]]:
-        tally = ratings.tallies.rows[row]
+        tally = ratings.tallies.row(row)
         leader, *tied = _majority(tally)
         return None if tied else labels[leader], {labels[value]: copies for value, copies in tally.items()}
 
@@ -1400,7 +1503,7 @@ def _alpha_per_member(fit: _AlphaFit, scale: _Scale) -> list[Category]:
 
 def _diagnose(ratings: _Ratings, fit: _AlphaFit, most_units: int | None) -> Diagnosis:
     scale, total, categories = ratings.scale, fit.total, []
-    cells = _pair_weights(fit.tallies, lambda size: size - 1) if len(fit.margins) <= MAX_CATEGORIES else {}
+    cells = fit.tallies.coincidences
     for value, number in sorted(fit.margins.items()) if cells else ():
         alike = cells[value, value]
         alpha = _alpha_of(total, number - alike, number * (total - number))
@@ -1441,14 +1544,10 @@ def _mean_squares(columns: _Columns, counts: Sequence[int]) -> tuple[float, floa
     """Of a two-way analysis of variance: between units, between raters, and the residual."""
     n, k = sum(counts), len(columns)
     unit_means = [total / k for total in map(fsum, zip(*columns))]
-    grand = _dot(counts, unit_means) / n
-    leans = [_dot(counts, column) / n - grand for column in columns]
-    residuals = [
-        _dot(counts, [(gap := point - mean - lean) * gap for point, mean in zip(column, unit_means)])
-        for column, lean in zip(columns, leans)
-    ]
-    between = k * _dot(counts, [(gap := mean - grand) * gap for mean in unit_means])
-    return between / (n - 1), n * _dot(leans, leans) / (k - 1), fsum(residuals) / ((n - 1) * (k - 1))
+    _, _, between = _moments(_Sample(unit_means, counts))
+    moments = [_moments(_Sample(list(map(sub, column, unit_means)), counts)) for column in columns]
+    raters, residual = fsum(lean * lean for _, lean, _ in moments), fsum(squares for _, _, squares in moments)
+    return k * between / (n - 1), n * raters / (k - 1), residual / ((n - 1) * (k - 1))
 
 
 def _intraclass(columns: _Columns, counts: Sequence[int]) -> dict[str, Intraclass]:
@@ -1599,8 +1698,8 @@ class _FleissFit:
     """Kappa for a panel, in Gwet's form when units have unequal numbers of ratings."""
 
     def __init__(self, tallies: _Tallies, distance: _Distance = _NOMINAL) -> None:
-        self.tallies, self.distance = tallies.only(tallies.sizes), distance
-        self.units = sum(tallies.pairable().counts)
+        self.tallies, self.distance = tallies.with_at_least(1), distance
+        self.units = sum(tallies.pairable.counts)
         self.shares = _shares(tallies)
         self.values = list(self.shares)
         self.observed = _mean_disagreement(tallies, distance) if self.units else 0.0
@@ -1610,13 +1709,14 @@ class _FleissFit:
     def interval(self, draws: _Draws) -> _Interval | None:
         if self.kappa is None:
             return None
+        tallies, sizes = self.tallies, self.tallies.sizes
         offsets = {value: 2 * reach / self.expected - 1 for value, reach in self.distance.reach(self.shares).items()}
-        rows = []
-        for tally, size in zip(self.tallies.rows, self.tallies.sizes):
-            observed = self.distance.pair_sum(tally) / (size * (size - 1) * self.expected or 1)
-            rows.append((observed, _dot(tally.values(), _pick(offsets, tally)) / size, size > 1, 1))
-        worst, best = _pseudo_units(self.distance, offsets, self.expected, self.tallies.pairable().median_size())
-        terms = _Terms(self.tallies.counts, list(zip(*rows)), [*worst, 1, 1], [*best, 1, 1])
+        totals = zip(tallies.sums(self.distance.gaps(tallies)), sizes)
+        observed = [total / (size * (size - 1) * self.expected or 1) for total, size in totals]
+        expected = list(map(truediv, tallies.sums(tallies.entries(offsets)), sizes))
+        worst, best = _pseudo_units(self.distance, offsets, self.expected, tallies.pairable.median_size())
+        columns = [observed, expected, [float(size > 1) for size in sizes], [1.0] * len(sizes)]
+        terms = _Terms(tallies.counts, columns, [*worst, 1, 1], [*best, 1, 1])
         return _bootstrap(self.kappa, terms, draws, self._statistic).interval
 
     @staticmethod
@@ -1628,7 +1728,7 @@ class _FleissFit:
     def categories(self, scale: _Scale) -> list[Category]:
         if len(self.values) > MAX_CATEGORIES:
             return []
-        cells, found = _pair_weights(self.tallies.pairable(), lambda size: size * (size - 1) * self.units), []
+        cells, found = self.tallies.pair_weights(lambda size: size * (size - 1) * self.units), []
         for value, share in self.shares.items():
             alike = cells.get((value, value), 0)
             mixed = fsum(cells.get((value, other), 0) for other in self.values if other != value)
@@ -1854,14 +1954,14 @@ class _Gage:
             for kind, value in trial.items():
                 decisions[kind].append(value)
         rows = _totals(map(tuple, map(sorted, decisions.values())), _pick(self.counts, decisions))
-        return _tallies(rows, list(rows.values()))
+        return _tallies(list(rows), list(rows.values()))
 
     def mutual(self, trials: Sequence[_Given]) -> Match | None:
         """How far these trials agree with each other."""
         fit = _FleissFit(self._decisions(trials), self.distance)
         if not fit.units:
             return None
-        matched = sum(units for tally, _, units in zip(*fit.tallies.pairable()) if len(tally) == 1)
+        matched = sum(units for tally, _, units in fit.tallies.pairable if len(tally) == 1)
         kendall = _kendall_w(trials, self.counts, self.scale.points) if self.is_ordered else None
         interval = _exact_interval(matched, fit.units)
         return Match(matched, fit.units, interval, fit.kappa, fit.interval(self.rules.draws), kendall)
@@ -2161,7 +2261,7 @@ def _gap(
 ) -> tuple[float | None, _Interval | None]:
     """Judge-to-human kappa minus human-to-human kappa. `cases` counts units by the judge's value and the tally."""
     answers, rows = zip(*cases)
-    tallies = _Tallies(_pick(humans.tallies.rows, rows), _pick(humans.tallies.sizes, rows), list(cases.values()))
+    tallies = humans.tallies.part(rows, cases.values())
     table: dict[tuple[int, int], int] = defaultdict(int)
     for answer, tally, units in zip(answers, tallies.rows, tallies.counts):
         for value, copies in tally.items():
@@ -2240,7 +2340,7 @@ def _with_constant(
     test: AltTest, humans: _Ratings, kinds: Collection[int], distance: _Distance, epsilon: float
 ) -> AltTest:
     """Add the best constant answer. The most central values are tried, while the budget lasts."""
-    reach = distance.reach(humans.tallies.pairable().margins())
+    reach = distance.reach(humans.tallies.pairable.margins)
     tries = max(1, _CONSTANT_BUDGET // sum(len(humans.kinds[kind]) for kind in kinds))
     results = {
         value: _alt_test(humans, dict.fromkeys(kinds, value), distance, epsilon)[:2]
@@ -2345,7 +2445,7 @@ class _JudgeStudy:
 
     def _at_worst(self, given: _Given, fit: _CohenFit) -> _CohenFit:
         """As if the judge had answered each unit that it skipped with the farthest label, or the commonest other."""
-        margins = self.humans.tallies.margins()
+        margins = self.humans.tallies.margins
         rivals = (
             [min(margins), max(margins)]
             if self.distance.is_ordered
@@ -2360,7 +2460,7 @@ class _JudgeStudy:
     def _is_off_scale(self, fit: _CohenFit) -> bool:
         """As with 3.2 against 3. A few labels of its own, such as "unsure", are the judge's failing."""
         judged = fit.sides[0]
-        foreign = _pick(judged, judged.keys() - self.humans.tallies.margins().keys())
+        foreign = _pick(judged, judged.keys() - self.humans.tallies.margins.keys())
         return len(foreign) == len(judged) > 1 or (len(foreign) > 10 and 2 * sum(foreign) > fit.units)
 
     def _wrong_units(self, given: _Given, most: int | None) -> list[WrongUnit]:
@@ -2610,7 +2710,7 @@ def _yardstick(items: _Items) -> _Yardstick:
     low, high, is_binary = scores[0], scores[-1], set(scores) <= {0, 1}
     if is_binary or low == high:
         return _Yardstick(low, high, 1.0, is_binary)
-    size, _, squares = _moments(sample, high - low)
+    size, _, squares = _moments(_Sample(sample, sample.values()), high - low)
     spread = 2 * sqrt(squares / (size - 1)) * (high - low)
     return _Yardstick(low, high, min(max(spread, min(map(sub, scores[1:], scores))), high - low), False)
 
@@ -2632,13 +2732,20 @@ def _item_means(runs: Sequence[_Run]) -> _Run:
     return runs[0] if len(runs) == 1 else list(map(_mean_score, zip(*runs)))
 
 
-def _samples(keys: Iterable[_Key], figures: _Run, counts: Sequence[int]) -> dict[_Key, dict[float, int]]:
+def _samples(keys: Iterable[_Key], figures: _Run, counts: Sequence[int]) -> dict[_Key, _Sample]:
     """The known figures under each key."""
-    samples: dict[_Key, dict[float, int]] = defaultdict(lambda: defaultdict(int))
+    columns: dict[_Key, tuple[list[float], list[int]]] = defaultdict(lambda: ([], []))
     for key, figure, number in zip(keys, figures, counts):
         if figure is not None:
-            samples[key][figure] += number
-    return samples
+            numbers, sizes = columns[key]
+            numbers.append(figure)
+            sizes.append(number)
+    return {key: _Sample(*own) for key, own in columns.items()}
+
+
+def _in_order(figures: _Run, counts: Sequence[int]) -> list[float]:
+    """The known figures, each as often as it counts."""
+    return sorted(_known(chain.from_iterable(map(repeat, figures, counts))))
 
 
 def _strata_shares(strata: Collection[_Name], weights: Mapping[_Name, float]) -> dict[_Name, float]:
@@ -2649,7 +2756,7 @@ def _strata_shares(strata: Collection[_Name], weights: Mapping[_Name, float]) ->
 def _weighted_mean(figures: _Run, items: _Items, weights: Mapping[_Name, float]) -> float | None:
     """The mean as the harness takes it."""
     samples = _samples(items.strata or repeat(None), figures, items.counts or [1] * len(figures))
-    means = [_dot(sample, sample.values()) / sum(sample.values()) for sample in samples.values()]
+    means = [_dot(*sample) / sum(sample.counts) for sample in samples.values()]
     return _dot(_strata_shares(samples, weights).values(), means) if means else None
 
 
@@ -2782,7 +2889,7 @@ def _default_margin(items: _Items, yardstick: _Yardstick) -> float:
     """On a scale beyond 0 to 1 it is a share of B's interquartile range."""
     if yardstick.is_share():
         return MARGIN
-    scores = sorted(Counter(_samples(repeat(0), _item_means(items.systems[1]), items.counts)[0]).elements())
+    scores = _in_order(_item_means(items.systems[1]), items.counts)
     return MARGIN * (_quantile(scores, 0.75) - _quantile(scores, 0.25)) if scores else 0.0
 
 
@@ -2921,7 +3028,7 @@ class _Comparer:
 
 
 def _plain_interval(items: _Items, draws: _Draws) -> _Interval | None:
-    differences = sorted(Counter(_samples(repeat(0), _differences(items), items.counts)[0]).elements())
+    differences = _in_order(_differences(items), items.counts)
     _check_plain_size(len(differences), draws)
     return _plain_bootstrap(differences, lambda drawn: fsum(drawn) / len(differences), draws)[0]
 
@@ -3048,6 +3155,7 @@ def _align(runs: Sequence[tuple[Sequence[_Name], _Run]]) -> tuple[Sequence[_Name
 # Text becomes labels and numbers here, for ratings, runs and the library alike. Each distinct text is
 # read once. A fault names the text, and the caller, who knows the file, adds the line.
 
+_ABSENT: Any = object()  # a field that a record lacks, as against one that is null
 _MISSING = ("NA", "N/A", "#N/A", "<NA>", "NaN", "NULL")
 _PLACEHOLDERS = ("?", "??", "???", ".", "\\n", "n.a.", "-", "--", "\u2013", "\u2014")
 _NO_VALUE = "#UNCALCULATED!"  # a formula that was saved without its value
@@ -3107,15 +3215,20 @@ def _as_text(value: object) -> str:
         raise AgreementError("a value is nested too deeply") from None
 
 
+def _are_tidy(texts: Iterable[str]) -> bool:
+    """Whether `_normalise` would surely leave each alone."""
+    joined = "".join(texts)
+    return joined.isascii() and not any(space in joined for space in " \t\n\r\v\f\x1c\x1d\x1e\x1f")
+
+
 def _id_texts(values: Sequence[Any]) -> Sequence[str]:
     """2, 2.0, "2" and "2.0" are one id. A missing one is empty."""
+    with suppress(TypeError):  # unless all are text
+        if _are_tidy(values) and ".0" not in "".join(values):
+            return values
     if set(map(type, values)) == {int}:
         return list(map(str, values))
-    with suppress(TypeError):  # unless all are text
-        joined = "\n" + "\n".join(values) + "\n"
-        if joined.isascii() and ".0\n" not in joined and list(map(str.strip, values)) == values:
-            return values
-    texts = ("" if value != value else _normalise(_as_text(value)) for value in values)
+    texts = ("" if value is _ABSENT or value != value else _normalise(_as_text(value)) for value in values)
     return [text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text for text in texts]
 
 
@@ -3148,8 +3261,8 @@ def _word_pattern() -> re.Pattern[str]:
 
 def _summary_names(names: Sequence[str]) -> list[str]:
     """The one check for a row of totals: a short name whose last word says so."""
-    joined = "\n".join(names).lower()
-    if not any(word in joined for word in _SUMMARY_WORDS):
+    letters = "".join(names).encode(errors="ignore").translate(None, b"0123456789").lower()  # ids are mostly digits
+    if not any(word.encode() in letters for word in _SUMMARY_WORDS):
         return []
     named = ((name, _words(name)) for name in names if len(name) < 25)
     return [name for name, words in named if 0 < len(words) <= 2 and words[-1] in _SUMMARY_WORDS]
@@ -3260,8 +3373,7 @@ class _Spelling(NamedTuple):
         """The texts that do not mean missing. A code such as -99 is also missing as -99.0."""
         words = {"", *map(_fold, _MISSING if self.missing is None else self.missing)} - set(map(_fold, self.order))
         codes = set(_known(map(_plain_number, words)))
-        joined = "".join(texts)
-        fold = str.lower if joined.isascii() and len(joined.split(None, 1)) < 2 else _fold
+        fold = str.lower if _are_tidy(texts) else _fold
         given = [text for text in texts if fold(text) not in words]
         return [text for text in given if _plain_number(text) not in codes] if codes else given
 
@@ -3848,9 +3960,6 @@ def _json_records(source: _Source, heading: _Record | None = None) -> Iterator[_
         heading.update(document.heading)
 
 
-_ABSENT: Any = object()  # a field that a record lacks, as against one that is null
-
-
 class _Each(list[Any]):
     """What a `*` in a path found: a value for each element of a list."""
 
@@ -4055,7 +4164,7 @@ class _CsvRows:
     def _split(self, chunk: str, first: int) -> _Batch | None:
         """The quick way, for a chunk with no quotes whose every line is a whole row that starts with text."""
         separator, rows = self.dialect.separator, chunk.count("\n")
-        if '"' in chunk or not separator.isascii():
+        if '"' in chunk or chunk[0] == " " or (" " in chunk and "\n " in chunk) or not separator.isascii():
             return None
         text_bytes = bytes(range(256)).translate(None, f"{separator}\n".encode())
         if (
@@ -4065,7 +4174,7 @@ class _CsvRows:
             return None
         cells = chunk[:-1].replace("\n", separator).split(separator)
         columns = [cells[place :: self.width] for place in range(self.width)]
-        return _Batch(range(first, first + rows), columns) if min(columns[0]) > "!" else None
+        return _Batch(range(first, first + rows), columns) if all(columns[0]) else None
 
     def _fail_on_quote(self, cause: str, line: int) -> NoReturn:
         readings = [_Reading("If quotes are plain text in this file", ["--no-quotes"], _LIKELIEST)]
@@ -4332,6 +4441,8 @@ def _grids(source: _Source, known: _Known, opening: _Opening) -> list[_Grid]:
 # ==================================================================================================
 # Every source of ratings becomes a table of text columns, held in memory.
 
+_LINE, _RECORD = "line", "record number"  # the columns that say where a row stands, in CSV and in JSON
+
 
 class _Column:
     """A column's distinct texts, trimmed, and for each row the index of its text."""
@@ -4347,8 +4458,10 @@ class _Column:
         return _Column(self.name, _pick(self.texts, used), codes)
 
     def first_row(self, texts: Collection[str]) -> int | None:
+        if set(texts).isdisjoint(self.texts):
+            return None
         codes = {code for code, text in enumerate(self.texts) if text in texts}
-        return next(compress(count(), map(codes.__contains__, self.codes))) if codes else None
+        return next(compress(count(), map(codes.__contains__, self.codes)))
 
     def repeats(self) -> bool:
         return len(self.texts) < len(self.codes)
@@ -4363,11 +4476,21 @@ class _Column:
         return _id_texts(self.texts)
 
 
+class _Lines(_Column):
+    """A text for each row that names its line. Few files need it, so the texts are made late."""
+
+    def __init__(self, lines: Sequence[int]) -> None:
+        self.name, self.codes, self._lines = _LINE, range(len(lines)), lines
+
+    @cached_property
+    def texts(self) -> Sequence[str]:  # type: ignore[override]
+        return [f"line {line}" for line in self._lines]
+
+
 def _trimmed_column(name: str, texts: list[str], codes: list[int]) -> _Column:
-    trimmed = list(map(str.strip, texts))
-    if trimmed == texts:
+    if _are_tidy(texts):
         return _Column(name, texts, codes)
-    texts, moves = _distinct(trimmed)
+    texts, moves = _distinct(map(str.strip, texts))
     return _Column(name, texts, _pick(moves, codes))
 
 
@@ -4419,7 +4542,7 @@ class _Table:
     def positions(self) -> _Column:
         """The column that --unit calls `line`. A table from JSON has its own, which numbers the records."""
         own = [column for column in self.columns if column.name == _RECORD]
-        return own[0] if own else _Column(_LINE, [f"line {line}" for line in self.lines], range(len(self.lines)))
+        return own[0] if own else _Lines(self.lines)
 
     @cached_property
     def handles(self) -> dict[_Column, str]:
@@ -4448,36 +4571,37 @@ class _Table:
         return list(dict.fromkeys(found))
 
 
-_LINE, _RECORD = "line", "record number"
-
-
 def _grid_table(grid: _Grid, name: str) -> _Table:
-    from array import array
-
-    lines, numberings, codes = array("q"), [_numbering() for _ in grid.header], [list[int]() for _ in grid.header]
+    spans, numberings, codes = [], [_numbering() for _ in grid.header], [list[int]() for _ in grid.header]
     for batch in grid.batches:
-        lines.extend(batch.lines)
+        spans.append(batch.lines)
         for numbering, own, cells in zip(numberings, codes, batch.columns):
-            own += map(numbering.__getitem__, cells)
+            own += _pick(numbering, cells)
     names = ["" if re.fullmatch(r"Unnamed: \d+", name) else name for name in grid.header]
     columns = list(map(_trimmed_column, names, map(list, numberings), codes))
     title = f"{grid.source.name}, sheet {_quote(grid.sheet)}" if grid.sheet else grid.source.name
     filled = [column for column in columns if column.name or set(column.texts[:3]) - {"", _LACKING}]
+    lines: Sequence[int] = range(spans[0][0], spans[-1][-1] + 1) if spans else ()
+    if len(lines) != sum(map(len, spans)):  # some lines are empty, or rows take several
+        lines = list(chain(*spans))
     table = _Table(name, title, filled, lines, grid.separator)
     _check_repeated_header(table)
     return table
 
 
 def _check_repeated_header(table: _Table) -> None:
-    named = [column for column in table.columns if column.name]
-    rows = set(range(len(table.lines))) if len(named) > 1 and not all(len(c.name) == 1 for c in named) else set()
-    for column in sorted(named, key=lambda column: len(column.texts)) if rows else ():
-        codes = {code for code, text in enumerate(column.texts) if _fold(text) == _fold(column.name)}
-        rows = {row for row in rows if column.codes[row] in codes} if codes else set()
+    """Single letters and numbers are labels too often to tell."""
+    named = sorted((column for column in table.columns if column.name), key=lambda column: len(column.texts))
+    if len(named) < 2 or all(len(column.name) == 1 or column.name.isdigit() for column in named):
+        return
+    rows: Iterable[int] = range(len(table.lines))
+    for column in named:
+        name = column.name.casefold()
+        codes = {code for code, text in enumerate(column.texts) if text.lstrip("\ufeff").casefold() == name}
+        rows = [row for row in rows if column.codes[row] in codes] if codes else []
         if not rows:
             return
-    if rows and not all(column.name.isdigit() for column in named):
-        table.fail("the header is repeated here; remove this line, or pass --no-header if there is none", min(rows))
+    table.fail("the header is repeated here; remove this line, or pass --no-header if there is none", min(rows))
 
 
 # ---- JSON
@@ -4976,7 +5100,9 @@ class _Roles(_Evidence):
         self.raters = [] if are_in_cells else self._each(flags.raters or flags.humans)
         self.excluded = self._each(flags.exclude)
         taken = {*chain(*self.told.values()), *self.judges, *self.raters, *self.excluded}
-        filled = (c for c in table.columns if c.name != _RECORD and (len(c.texts) > 20 or self.labels(c)))
+        filled = (
+            c for c in table.columns if c.name != _RECORD and self.spelling.given(list(set(c.texts[:20]) - {_LACKING}))
+        )
         self.free = [column for column in filled if column not in taken]
 
     def _each(self, text: str | None) -> list[_Column]:
@@ -5465,18 +5591,24 @@ def _ask_about_strangers(
     raise roles.doubt(f"{table.listing(odd)} {cause}", readings)
 
 
-def _plan_series(roles: _Roles, parts: Mapping[_Column, Mapping[str, str]], stems: Collection[str]) -> _Plan:
+def _series_parts(series: _Series) -> dict[_Column, dict[str, str]]:
+    if len({_label_key(split.question) for split in series.values()}) == 1:
+        return {column: {"rater": column.name} for column in series}
+    return {column: {"question": split.question or "rating", "rater": split.rater} for column, split in series.items()}
+
+
+def _plan_series(roles: _Roles, parts: Mapping[_Column, Mapping[str, str]]) -> _Plan:
     """Ask if another column draws on the raters' labels. One headed by the bare stem is likely a member."""
     raters, table = list(parts), roles.table
     odd = [column for column in roles.candidates() if column not in parts and len(roles.labels(column)) > 1]
     questions = _grouped([own.get("question") for own in parts.values()], raters).values()
     odd = [column for column in odd if any(roles.draws_on(column, own) for own in questions)]
-    members = [column for column in odd if _label_key(column.name) in stems and len(questions) == 1]
-    first = [
-        _Reading(
-            f"If {table.listing(members)} is one of the raters", table.flag("--raters", members + raters), _LIKELIEST
-        )
-    ]
+    stems = {_label_key(re.sub(r"[\W_]*\d+$", "", column.name)) for column in raters}
+    members = [column for column in odd if _label_key(column.name) in stems]
+    flags = table.flag("--raters", [column for column in table.columns if column in raters or column in members])
+    if len(questions) > 1:
+        flags += ["--per-question", str(len(raters + members) // len(questions))]
+    first = [_Reading(f"If {table.listing(members)} is one of the raters", flags, _LIKELIEST)]
     _ask_about_strangers(
         roles, raters, odd, "may be a rater, or an answer key: it draws on the raters' labels", first * bool(members)
     )
@@ -5525,33 +5657,29 @@ def _is_long(roles: _Roles) -> bool:
     return not (others and roles.draws_on(people[0], others) and not any(c.repeats() for c in roles.claims("unit")))
 
 
+def _has_rater_a_row(roles: _Roles) -> bool:
+    """Whether the first column names each rater once, beside columns with no role that share their labels."""
+    first = roles.table.columns[0]
+    if roles.claims("rater") != [first] or roles.claims("value") or any(map(_Column.repeats, roles.claims("unit")[:1])):
+        return False
+    if _combinations(first, *roles.claims("trial")) < len(first.codes):
+        return False
+    return len(roles.families([column for column in roles.candidates() if column is not first])) == 1
+
+
 def _plan_by_evidence(roles: _Roles) -> _Plan:
-    table, flags = roles.table, roles.flags
+    flags = roles.flags
     if flags.layout is None:
-        if not flags.column_flags() and not flags.opening.no_header and _is_crossed(table):
+        if not flags.column_flags() and not flags.opening.no_header and _is_crossed(roles.table):
             return _plan_crossed(roles)
         if _is_long(roles):
-            is_turned = roles.claims("rater") == table.columns[:1] and not (
-                roles.claims("unit") or roles.claims("value")
-            )
-            is_once = _combinations(table.columns[0], *roles.claims("trial")) == len(table.lines)
-            columns = [column for column in roles.candidates() if column is not table.columns[0]]
-            return (
-                _plan_turned(roles)
-                if is_turned and is_once and len(roles.families(columns)) == 1
-                else _plan_long(roles)
-            )
+            return _plan_turned(roles) if _has_rater_a_row(roles) else _plan_long(roles)
     columns = roles.candidates()
     _check_header_is_one(roles, columns)
     if flags.is_gage and not roles.claims("trial") and (slots := _trial_slots(columns)):
-        return _plan_series(roles, _as_raters(roles, list(slots)), ())
+        return _plan_series(roles, _as_raters(roles, list(slots)))
     if not flags.opening.no_header and (series := _the_series(roles, columns)):
-        is_grid = len({_label_key(split.question) for split in series.values()}) > 1
-        parts = {
-            c: {"question": s.question or "rating", "rater": s.rater} if is_grid else {"rater": c.name}
-            for c, s in series.items()
-        }
-        return _plan_series(roles, parts, {_label_key(re.sub(r"[\W_]*\d+$", "", column.name)) for column in series})
+        return _plan_series(roles, _series_parts(series))
     if flags.layout is None and roles.claims("value") and any(column.repeats() for column in roles.claims("unit")):
         return _plan_long(roles)
     return _plan_free_names(roles, columns)
@@ -6045,7 +6173,7 @@ def _check_rows(feeds: Sequence[_Feed], plan: _Plan, flags: _Flags) -> None:
 def _ask_about_blanks(table: _Table, column: _Column, role: str, layout: str, spelling: _Spelling) -> None:
     """Under a missing id, unrelated ratings would pair."""
     words = _MISSING if layout == "long" and role == "unit" and spelling.missing is None else ()
-    row = column.first_row({"", *words}.intersection(column.texts))
+    row = column.first_row({"", *words})
     if row is not None:
         readings = [
             _Reading(
@@ -6095,6 +6223,9 @@ def _number_units(feeds: Sequence[_Feed]) -> tuple[list[Any], list[Sequence[int]
     return list(numbering), [codes[(*feed.by, *feed.unit)] for feed in feeds]
 
 
+_Coded = tuple[Sequence[int], Sequence[int]]  # the rater that each code stands for, and the code in each row
+
+
 class _Gatherer:
     """The feeds of one question, with their units and raters numbered."""
 
@@ -6108,18 +6239,18 @@ class _Gatherer:
         self.names = _pick(shown, codes)
         self._rater_of = {name: codes[key] for name, key in keys.items()}
         self.raters: Sequence[_Name] = self.names
-        self._slots: list[list[int]] = []
+        self._givers = list(map(self._people, feeds))
         if flags.is_gage:
-            self.raters, self._slots = self._number_slots()
+            self.raters, self._givers = self._number_slots()
 
-    def _people(self, feed: _Feed) -> Iterable[int]:
+    def _people(self, feed: _Feed) -> _Coded:
         if feed.rater is None or feed.is_standard:
-            return repeat(0)
-        return map(_pick(self._rater_of, feed.rater.texts).__getitem__, feed.rater.codes)
+            return [0], bytes(len(feed.value.codes))
+        return _pick(self._rater_of, feed.rater.texts), feed.rater.codes
 
-    def _number_slots(self) -> tuple[list[_Slot], list[list[int]]]:
+    def _number_slots(self) -> tuple[list[_Slot], list[_Coded]]:
         """In a gage study each trial is a rater. Without a column of trials, repeats are numbered as they appear."""
-        rows = [list(zip(units, self._people(feed))) for feed, units in zip(self.feeds, self.units)]
+        rows = [list(zip(units, _pick(*givers))) for units, givers in zip(self.units, self._givers)]
         turns = map(
             str, _turns(chain(*(own for own, feed in zip(rows, self.feeds) if not (feed.trial or feed.is_standard))))
         )
@@ -6131,12 +6262,12 @@ class _Gatherer:
         ordered = sorted(numbering, key=lambda slot: (slot[0], _natural(slot[1])))
         moves = _pick(dict(zip(ordered, count())), numbering)
         names = [_Slot(self.names[who], trial) if who >= 0 else _STANDARD for who, trial in ordered]
-        return names, [_pick(moves, own) for own in codes]
+        return names, [(moves, own) for own in codes]
 
-    def _rows(self) -> Iterator[tuple[_Feed, Iterable[tuple[int, int, int]]]]:
-        """Each feed, with the unit, the rater and the index of the text in each of its rows."""
-        for index, (feed, units) in enumerate(zip(self.feeds, self.units)):
-            yield feed, zip(units, self._slots[index] if self._slots else self._people(feed), feed.value.codes)
+    def _rows(self) -> Iterator[tuple[_Feed, Sequence[int], Iterable[tuple[int, int, int]]]]:
+        """Each feed; the rater behind each code; and in each row the unit, the rater's code and the text's."""
+        for feed, units, (raters, codes) in zip(self.feeds, self.units, self._givers):
+            yield feed, raters, zip(units, codes, feed.value.codes)
 
     def uses(self) -> Mapping[str, int]:
         return _summed(feed.value.uses for feed in self.feeds)
@@ -6173,11 +6304,11 @@ class _Gatherer:
         """Each unit's cells, in the order of the rows. This one loop serves every layout and order."""
         width = len(self.raters) or 1
         cells: list[list[int]] = [[] for _ in self.keys]
-        for feed, rows in self._rows():
+        for feed, raters, rows in self._rows():
             starts = [None if value is None else value * width for value in map(values.of_text.get, feed.value.texts)]
-            for unit, rater, text in dict.fromkeys(rows) if feed.is_standard else rows:
+            for unit, giver, text in dict.fromkeys(rows) if feed.is_standard else rows:
                 if (start := starts[text]) is not None:
-                    cells[unit].append(start + rater)
+                    cells[unit].append(start + raters[giver])
         return cells
 
     def _counted(self, values: _Values) -> _Ratings:
@@ -6199,9 +6330,7 @@ class _Gatherer:
         if 0 in sizes:
             cells = [own if size else [] for own, size in zip(cells, sizes)]
         ratings = _merge_units(cells, sizes, self.keys, values.scale, self.raters)
-        if not width or sum([len({cell % width for cell in kind}) for kind in ratings.kinds]) == sum(
-            map(len, ratings.kinds)
-        ):
+        if not ratings.repeats_a_rater():
             return ratings
         if self.flags.duplicates not in ("first", "last"):
             raise self._ask_about_duplicate(values)
@@ -6211,9 +6340,9 @@ class _Gatherer:
 
     def _ask_about_duplicate(self, values: _Values) -> AgreementError:
         seen: dict[tuple[int, int], tuple[_Feed, int, int]] = {}
-        for feed, rows in self._rows():
-            for row, (unit, rater, text) in enumerate(rows):
-                value = values.of_text.get(feed.value.texts[text])
+        for feed, raters, rows in self._rows():
+            for row, (unit, giver, text) in enumerate(rows):
+                value, rater = values.of_text.get(feed.value.texts[text]), raters[giver]
                 if value is None or seen.setdefault((unit, rater), (feed, row, value)) == (feed, row, value):
                     continue
                 (earlier, first, was), who, name = (
@@ -6270,35 +6399,52 @@ class _Gatherer:
             )
 
 
-def _ask_about_codes(gatherer: _Gatherer, values: _Values, ratings: _Ratings, metric: str) -> None:
-    """Under a numeric distance, ask about a value set apart; under the nominal, about a rater who shares no label."""
-    spelling, points = gatherer.flags.spelling, values.scale.points
-    if _METRICS[metric].is_ordered and not values.scale.is_declared:
-        apart = set(_set_apart(points))
-        odd = [text for text, value in values.of_text.items() if points[value] in apart] if apart else []
-        spelling.ask_if_missing(odd, gatherer.uses() if odd else (), "lies apart from the rest of the scale")
+def _ask_about_codes(gatherer: _Gatherer, values: _Values, metric: str) -> None:
+    """Under a numeric distance, ask about a value that is set apart from the scale."""
+    points = values.scale.points
+    if apart := set() if values.scale.is_declared else set(_set_apart(points)):
+        odd = [text for text, value in values.of_text.items() if points[value] in apart]
+        gatherer.flags.spelling.ask_if_missing(odd, gatherer.uses(), "lies apart from the rest of the scale")
     if metric == "ratio" and points and points[0] < 0:
         negative = (text for text, value in values.of_text.items() if points[value] < 0)
         _refuse(negative, "is negative, which the ratio metric refuses; use --metric interval")
-    if metric == "nominal" and len(ratings.raters) > 1 and not (spelling.exact or values.scale.is_declared):
-        cells = [divmod(cell, len(ratings.raters)) for cell in set().union(*ratings.kinds)]
-        users = Counter(value for value, _ in cells)
-        lonely = set(range(len(ratings.raters))) - {rater for value, rater in cells if users[value] > 1}
-        for rater, given in ratings.by_rater().items() if lonely else ():
-            if rater in lonely and sum(_pick(ratings.counts, given)) >= 10 and ratings.raters[rater] != _STANDARD:
-                name, labels = (
-                    _id_name(ratings.raters[rater]),
-                    _listing(_pick(values.scale.labels, sorted(set(given.values()))), 5),
-                )
-                excluded = _join_list([*_split_list(gatherer.flags.exclude or ""), name])
-                readings = [
-                    _Reading(f"To leave out {_clip(name)}", ["--exclude", excluded], _LIKELIEST),
-                    _Reading("If the labels really differ", ["--exact"], _AS_READ),
-                ]
-                raise _Doubt(
-                    f"{gatherer.feeds[0].table.title}: {_quote(name)} shares no label ({labels}) with any other rater; spell them alike",
-                    readings,
-                )
+
+
+def _lonely_rater(ratings: _Ratings) -> int | None:
+    """One who has ten or more ratings, and shares no label with any other."""
+    width, tallies = len(ratings.raters), ratings.tallies
+    shared = {value for value, other in tallies.coincidences if value == other and tallies.coincidences[value, value]}
+    if sum(number for value, number in tallies.margins.items() if value not in shared) < 10:
+        return None
+    cells = [divmod(cell, width) for cell in set().union(*ratings.kinds)]
+    users = Counter(value for value, _ in cells)
+    sharing = {rater for value, rater in cells if users[value] > 1}
+    loads = (
+        (rater, sum(_pick(ratings.counts, own))) for rater, own in ratings.by_rater().items() if rater not in sharing
+    )
+    return next((rater for rater, load in loads if load >= 10), None) if len(sharing) < width else None
+
+
+def _ask_about_lonely_rater(gatherer: _Gatherer, ratings: _Ratings) -> None:
+    """As when one rater wrote TRUE where the others wrote 1."""
+    flags = gatherer.flags
+    if len(ratings.raters) < 2 or flags.spelling.exact or ratings.scale.is_declared or flags.is_gage:
+        return
+    if (rater := _lonely_rater(ratings)) is not None:
+        name, labels = (
+            str(ratings.raters[rater]),
+            _pick(ratings.scale.labels, sorted(set(ratings.by_rater()[rater].values()))),
+        )
+        readings = [
+            _Reading(
+                f"To leave out {_clip(name)}",
+                ["--exclude", _join_list([*_split_list(flags.exclude or ""), name])],
+                _LIKELIEST,
+            ),
+            _Reading("If the labels really differ", ["--exact"], _AS_READ),
+        ]
+        cause = f"{_quote(name)} shares no label ({_listing(labels, 5)}) with any other rater; spell them alike"
+        raise _Doubt(f"{gatherer.feeds[0].table.title}: {cause}", readings)
 
 
 def _ask_about_slips(gatherer: _Gatherer, values: _Values) -> None:
@@ -6380,7 +6526,10 @@ def _read_question(gatherer: _Gatherer, name: str | None, asked: str | None) -> 
         metric = asked or ("interval" if is_weighted else _fitting_metric(ratings))
         if flags.is_gage:
             _ask_about_slips(gatherer, values)
-        _ask_about_codes(gatherer, values, ratings, "interval" if is_weighted and metric == "nominal" else metric)
+        if is_weighted or _METRICS[metric].is_ordered:
+            _ask_about_codes(gatherer, values, metric)
+        elif metric == "nominal":
+            _ask_about_lonely_rater(gatherer, ratings)
     except _BadText as fault:
         raise gatherer.located(fault) from None
     is_nominal = metric == "nominal" and not is_weighted and not flags.is_gage
@@ -6467,7 +6616,7 @@ def _gather(plan: _Plan, flags: _Flags, notes: Iterable[_Note] = ()) -> _Study:
     for unknown in metrics.keys() - questions.keys() - {""}:
         raise _UsageError(f"--metric: there is no question {_quote(unknown)} among {_listing(questions)}")
     groups, notes, raters, missing = list[_Group](), list(notes), dict[_Name, None](), 0
-    units, paired = list[Sequence[_Name]](), list[list[_Name]]()
+    units, paired = list[Sequence[_Name]](), list[Iterable[_Name]]()
     for key, own in questions.items():
         gatherer = _Gatherer(own, flags, plan.layout)
         name = own[0].question if len(questions) > 1 else None
@@ -6476,9 +6625,9 @@ def _gather(plan: _Plan, flags: _Flags, notes: Iterable[_Note] = ()) -> _Study:
         notes += [note._replace(group=name) for note in remarks]
         raters |= dict.fromkeys(gatherer.names)
         ratings, names = whole.ratings, [key[len(own[0].by) :] for key in gatherer.keys] if own[0].by else gatherer.keys
-        are_paired = _pick([size > 1 for size in _pick(ratings.tallies.sizes, ratings.tally_of)], ratings.kind_of)
+        are_paired = [size > 1 for size in _pick(ratings.tallies.sizes, ratings.tally_of)]
         units.append(names)
-        paired.append(list(compress(names, are_paired)))
+        paired.append(compress(names, map(are_paired.__getitem__, ratings.kind_of)))
         if not (own[0].units or own[0].copies):
             rated = sum(map(mul, ratings.tallies.sizes, ratings.tallies.counts))
             missing += (
@@ -6489,7 +6638,7 @@ def _gather(plan: _Plan, flags: _Flags, notes: Iterable[_Note] = ()) -> _Study:
     if len(groups) == 1 or feeds[0].units:
         counts = [
             max(sum(tallies.counts) for tallies in side)
-            for side in ([g.ratings.tallies for g in groups], [g.ratings.tallies.pairable() for g in groups])
+            for side in ([g.ratings.tallies for g in groups], [g.ratings.tallies.pairable for g in groups])
         ]
     else:
         counts = [len(set(chain(*side))) for side in (units, paired)]
@@ -6591,13 +6740,9 @@ def _field(records: Sequence[_Record], path: str) -> list[Any]:
         return [_dig(record, path, _ABSENT) for record in records]
 
 
-def _field_texts(values: list[Any]) -> Sequence[str]:
-    return _id_texts([None if value is _ABSENT else value for value in values] if _ABSENT in values else values)
-
-
 def _ids(columns: Sequence[list[Any]]) -> list[Any]:
     """An id per record: a text, or a tuple of texts. It is empty when any part is missing."""
-    parts = list(map(_field_texts, columns))
+    parts = list(map(_id_texts, columns))
     return list(parts[0]) if len(parts) == 1 else [key if all(key) else "" for key in zip(*parts)]
 
 
@@ -6666,7 +6811,7 @@ class _Log:
             self._paths = self._paths or dict.fromkeys(chain(*map(_flattened, records[:20])))
             self._unseen -= {path for path in self._unseen if _field(records, path).count(_ABSENT) < len(records)}
             for (path, is_wanted), values in self._conditions.items():
-                texts = _field_texts(_field(records, path))
+                texts = _id_texts(_field(records, path))
                 self._values[path].update(texts[: 20 - len(self._values[path])])
                 is_kept = _pick({text: (_label_key(text) in values) == is_wanted for text in set(texts)}, texts)
                 lines, records = list(compress(lines, is_kept)), list(compress(records, is_kept))
@@ -6818,10 +6963,10 @@ def _own_launches(log: _Log) -> Iterator[_Launch]:
     rows: _Rows = {"line": lines, "id": _ids(_pick(columns, ids)), "score": columns[score]}
     rows |= {role: columns[fields[role][0]] for role in ("label", "cluster") if fields[role]}
     if rival or fields["wording"]:
-        rows["wording"] = list(_field_texts(columns[rival])) if rival else columns[fields["wording"][0]]
+        rows["wording"] = list(_id_texts(columns[rival])) if rival else columns[fields["wording"][0]]
     parts: dict[str, Sequence[str]] = {}
     for role in (role for role in ("system", "trial") if fields[role]):
-        own, before = _field_texts(columns[fields[role][0]]), len(set(zip(rows["id"], *parts.values())))
+        own, before = _id_texts(columns[fields[role][0]]), len(set(zip(rows["id"], *parts.values())))
         if role in log.request.fields or (
             before < len(lines) and before < len(set(zip(rows["id"], own, *parts.values())))
         ):
@@ -7549,7 +7694,7 @@ def _scored_run(
     }
     left_out: dict[str, list[str]] = {reason: [] for reason in _LEFT_OUT}
     distinct = set(ids)
-    for row, score in enumerate(scores) if "" in distinct or str in set(map(type, scores)) else ():
+    for row, score in enumerate(scores) if "" in distinct or str in map(type, table.values()) else ():
         if not ids[row] or isinstance(score, str):
             place = _id_name(ids[row]) or f"line {rows['line'][row]}"
             reason = score if ids[row] else "id missing"
@@ -7608,11 +7753,11 @@ def _scored_runs(launches: Sequence[_Launch], scoring: _Scoring) -> list[list[_S
 
 def _summary_rows(rows: _Rows, table: Mapping[Any, float | str], scoring: _Scoring) -> Iterator[str]:
     """Ids that name a summary. A function called `sum` may be an item, but then it is right or wrong like the rest."""
-    for key in (
-        _summary_names(rows["id"]) if isinstance(rows["id"][0], str) and tuple not in set(map(type, rows["id"])) else ()
-    ):
+    if all(score in (0, 1) for score in table.values()):
+        return
+    for key in _summary_names([key for key in rows["id"] if isinstance(key, str)]):
         (raw,) = _hashable([rows["score"][rows["id"].index(key)]], scoring)
-        if table[raw] not in (0, 1):
+        if isinstance(table[raw], float) and table[raw] not in (0, 1):
             yield key
 
 
@@ -7637,7 +7782,7 @@ def _without_unknown_tasks(runs: Sequence[_ScoredRun]) -> Sequence[_ScoredRun]:
 
 def _item_column(runs: Sequence[_ScoredRun], ids: Sequence[_Name], role: str) -> Sequence[str]:
     """A text for each id, from the first run that gives it one. Empty if no run has any."""
-    columns = [(run.ids, _field_texts(list(run.extras[role]))) for run in runs if role in run.extras]
+    columns = [(run.ids, _id_texts(list(run.extras[role]))) for run in runs if role in run.extras]
     if columns and columns[0][0] == ids and all(columns[0][1]):
         return columns[0][1]
     texts: dict[_Name, str] = {}
@@ -8488,7 +8633,7 @@ def percent_agreement(table: Iterable[Any]) -> float:
     0.8
     """
     tallies = _python_table(table).tallies
-    return sum(units for tally, _, units in zip(*tallies) if len(tally) == 1) / sum(tallies.counts)
+    return sum(units for tally, _, units in tallies if len(tally) == 1) / sum(tallies.counts)
 
 
 def cohen_kappa(table: Iterable[Any], weights: str | None = None) -> Kappa:
@@ -9783,7 +9928,7 @@ def _ratings_report(
 
 
 def _pairing_notes(ratings: _Ratings) -> list[_Note]:
-    paired = sum(ratings.tallies.pairable().counts)
+    paired = sum(ratings.tallies.pairable.counts)
     return [_warning("few-units", f"Only {_plural(paired, 'unit')} can be paired, which is too few to rely on.")] * (
         paired < 4
     )
@@ -9906,9 +10051,9 @@ def _other_metric_lines(group: _Group, is_asked: bool) -> Iterator[str]:
     if is_asked or len(scale.points) < 3:
         return
     if group.metric == "nominal":
-        yield f"If the values are ordered (--metric ordinal), alpha is {_figure(_alpha_fit(group.ratings, 'ordinal').alpha)}."
+        yield f"If the values are ordered (--metric ordinal), alpha is {_figure(_side_alpha(group.ratings, 'ordinal'))}."
     elif all(point == int(point) for point in scale.points):
-        yield f"Read as measurements. If they are codes (--metric nominal), alpha is {_figure(_alpha_fit(group.ratings, 'nominal').alpha)}."
+        yield f"Read as measurements. If they are codes (--metric nominal), alpha is {_figure(_side_alpha(group.ratings, 'nominal'))}."
 
 
 def _alpha_lead(result: AlphaResult, floor: int, more: Iterable[str]) -> _Lead:
@@ -10009,9 +10154,7 @@ def _alpha_results(options: _Options, draws: _Draws, group: _Group) -> Iterator[
         _unpaired_lines(ratings),
     )
     has_labels = not fit.distance.is_ordered or len(fit.margins) <= SCALE_POINTS
-    disputed = sum(
-        map((1).__lt__, _pick(_pick(list(map(len, ratings.tallies.rows)), ratings.tally_of), ratings.kind_of))
-    )
+    disputed = sum(compress(fit.tallies.counts, fit.within)) if len(ratings.units) == result.units else 0
     yield _Result(
         group.name,
         result.verdict,
@@ -12012,12 +12155,19 @@ def _outputs(options: _Options, arguments: Sequence[str], report: _Report) -> tu
     return text if options.json else _render_text(report) + wrote, files
 
 
+def _keep_until_collected(report: _Report) -> None:
+    """Freeing a large study takes a tenth of its time. In a cycle, it is left to the collector or the system."""
+    cycle: list[object] = [report]
+    cycle.append(cycle)
+
+
 def _dispatch(options: _Options, arguments: Sequence[str], out: IO[str], err: IO[str]) -> int:
     try:
         report = _COMMANDS[options.command].run(options)
     except _Doubt as doubt:
         raise AgreementError(_question(arguments, doubt)) from None
     text, files = _outputs(options, arguments, report)
+    _keep_until_collected(report)
     if files:
         _write_files(options.out or _SHEET_FOLDER, files, report.kept, report.inputs)
     _progress("")
@@ -12355,7 +12505,7 @@ def _gate_checks() -> Iterator[_Check]:
     ]
     yield _Check("the guard on other scales", yardsticks, [2 * sqrt(20 / 3), 2.0, 9.0])
     # Tasks of 0, 1 and of 1, 1, 1, 1 weigh alike: the mean is 3/4, and the variance 0.5 / (4 * 2) + 4 / 4^2.
-    mean = _stratified_mean({"a": {0: 1, 1: 1}, "b": {1: 4}}, {}, 1)
+    mean = _stratified_mean({"a": _Sample([0, 1], [1, 1]), "b": _Sample([1], [4])}, {}, 1)
     yield _Check("tasks weighted alike", [mean.value, mean.error**2], [0.75, 5 / 16])
     # Clusters of 1 and 3 with means 0 and 1: residuals of 3/16, over 3/4 and 1/4; the guard is 4 (1/2)^2.
     items = _Items([[[0, 1]]], clusters=["a", "b"], counts=[1, 3])
