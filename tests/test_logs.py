@@ -1,8 +1,10 @@
 import json
+import shutil
 import zipfile
+from itertools import product
 
 from . import logs
-from .logs import FIRST, SECOND, inspect_archive, inspect_json, inspect_samples, lm_eval_rows
+from .logs import FIRST, SECOND, inspect_archive, inspect_json, inspect_samples, lm_eval_rows, offers
 from .support import Case, jsonl
 
 
@@ -58,14 +60,43 @@ class LmEval(Case):
         for folder, score in ("a", 0), ("b", 1):
             self.log(folder, lm_eval_rows([score] * 3, metrics=["exact_match", "stars"], stars=4))
         self.refuses("repeat a --vs b --threshold 3", None, 2, "--correct-field")
-        self.assertIn("none-right", self.notes("repeat a --vs b --threshold 3 --correct-field exact_match"))
+        self.assertIn("No score reaches", self.command("repeat a --vs b --threshold 3 --correct-field exact_match").out)
 
     def test_several_replies_and_a_task_without_any(self):
         self.log("a", lm_eval_rows([1], resps=[["first", "second"]], filtered_resps=[["[invalid]"] * 2]))
         self.log("a", lm_eval_rows([1], resps=[[["-1.5", "False"]]]), "choices")
         report = self.report("sample a")
-        self.assertEqual((report["results"][0]["unparsed"], report["notes"][0]["code"]), (1, "no-replies"))
+        self.assertEqual((report["results"][0]["replies"], report["results"][0]["unparsed"]), (1, 1))
         self.assertIn("[Reply 2 of 2]\nsecond", (self.folder / "agreement-sheet/sheet.csv").read_text(encoding="utf-8"))
+
+    def test_a_task_without_replies_is_not_passed_over_in_silence(self):
+        self.log("a", lm_eval_rows([1]))
+        self.log("a", lm_eval_rows([1], resps=[[["-1.5", "False"]]]), "choices")
+        self.assertIn("log-likelihoods", "".join(self.command("sample a")[1:]))
+
+    def test_log_likelihoods_in_every_spelling(self):
+        for resps in [[[-1.5, False]]], [["-1.5", "False"]], [["(-1.5, False)"]], [["-31.41592653"]], [[-31.4]]:
+            with self.subTest(resps):
+                self.log("a", lm_eval_rows([1], resps=resps))
+                self.refuses("sample a", None, 1, "nothing to read")
+        self.log("a", lm_eval_rows([1], resps=[["-1.5"]]))
+        self.assertEqual(self.result("sample a")["replies"], 1)
+
+    def test_before_filters_were_named_they_are_still_not_samples(self):
+        rows = lm_eval_rows([1, 0, 0, 0]) + lm_eval_rows([1, 1, 1, 0])
+        self.log("a", [{key: row[key] for key in row if key not in ("metrics", "filter")} for row in rows])
+        recorded = {"math_word": {"exact_match,strict": 0.25, "exact_match,loose": 0.75}}
+        self.write(f"a/model/results_{FIRST}.json", json.dumps({"results": recorded}))
+        found = {name: group["systems"][0]["score"] for name, group in self.groups("score a").items()}
+        self.assertEqual(found, recorded["math_word"])
+
+    def test_two_models_in_one_folder(self):
+        for model, stamp, scores in ("weak", FIRST, [1, 0, 0, 0]), ("strong", SECOND, [1, 1, 1, 0]):
+            for name, text in logs.lm_eval_files({"sums": scores}, model=model, stamp=stamp).items():
+                self.write(f"a/{name}", text)
+        ranked = [(own["name"], own["score"]) for own in self.result("score a")["systems"]]
+        self.assertEqual(ranked, [("strong", 0.75), ("weak", 0.25)])
+        self.assertEqual(self.result(offers(self, "repeat a")[-1])["flips"][0]["wrong_to_right"], 2)
 
     def test_other_questions_and_other_prompts(self):
         self.log("a", lm_eval_rows([1, 0]))
@@ -82,17 +113,16 @@ class LmEval(Case):
                 lm_eval_rows(scores, metrics=["exact_match", "perplexity", "bleu"], perplexity=-7.5, bleu=["a", "b"]),
             )
         report = self.report("repeat a --vs b")
-        self.assertEqual(
-            ([r["group"] for r in report["results"]], [n["code"] for n in report["notes"]]),
-            ([None], ["not-a-score"] * 2),
-        )
-        self.refuses("repeat a --vs b --correct-field perplexity", None, 1, "--threshold")
+        self.assertEqual([r["group"] for r in report["results"]], ["exact_match,strict", "perplexity,strict"])
+        self.assertEqual([(n["code"], "bleu" in n["message"]) for n in report["notes"]], [("not-a-score", True)])
         self.refuses("repeat a --vs b --correct-field acc", None, 2, "'acc'", "exact_match")
 
     def test_an_old_renamed_array(self):
         old = [{k: v for k, v in row.items() if k not in ("metrics", "filter")} for row in lm_eval_rows([1, 0, 0])]
         self.log("b", lm_eval_rows([1, 1, 1]))
-        self.assertEqual(self.result("repeat old.json --vs b", json.dumps(old))["comparison"]["b_only"], 2)
+        (offer,) = offers(self, "repeat old.json --vs b", json.dumps(old))
+        result = self.result(offer)
+        self.assertEqual([result["comparison"]["b_only"], *(run["rows"] for run in result["runs"])], [2, 3, 3])
 
     def test_nothing_to_read_and_unclear_folders(self):
         self.log("a", lm_eval_rows([1], resps=[[["-1.5", "False"]], [["-0.2", "True"]]]))
@@ -122,10 +152,33 @@ class Inspect(Case):
         drawn = self.result("sample log")
         self.assertEqual([drawn[key] for key in ("group", "replies", "unparsed")], [None, 6, 2])
 
-    def test_what_the_log_says_of_itself(self):
-        log = {"version": 2, "status": "cancelled", "eval": {"config": {"epochs_reducer": ["max"]}}}
-        notes = self.notes("repeat log.json", json.dumps({**log, "samples": inspect_samples(["CI", "CC"])}))
-        self.assertEqual(set(notes), {"unfinished", "other-reducer"})
+    def test_a_log_that_is_not_a_whole_run(self):
+        self.write("b.json", inspect_json(inspect_samples(["I" * 30])))
+        for facts, verdict, status in (
+            ({}, "ABOVE", 0),
+            ({"status": "cancelled"}, "CANNOT_TELL", 3),
+            ({"invalidated": True}, "CANNOT_TELL", 3),
+        ):
+            self.write("a.json", inspect_json(inspect_samples(["C" * 30]), **facts))
+            self.assertEqual(self.result("repeat a.json --vs b.json")["verdict"], verdict)
+            self.assertEqual(self.command("repeat a.json --vs b.json --require not-worse").status, status)
+
+    def test_a_word_that_inspect_does_not_know_is_zero(self):
+        log = inspect_json(inspect_samples([["C", "splendid", "yes", "0.25"]]))
+        self.assertEqual(self.result("score log.json", log)["systems"][0]["score"], 2.25 / 4)
+
+    def test_deep_nesting_gives_a_result_or_an_error(self):
+        sample = inspect_samples(["C"])[0]
+        places = [{key: "@"} for key in ("id", "epoch", "input", "target", "metadata", "output")]
+        places += [{"scores": {"match": {"value": "C", key: "@"}}} for key in ("value", "answer")]
+        for place, (start, end), depth in product(places, [("[", "]"), ('{"content":', "}")], (400, 900, 5000)):
+            self.write(
+                "log.json", inspect_json([{**sample, **place}]).replace('"@"', start * depth + "1" + end * depth)
+            )
+            for line in "score log.json --cluster metadata.x", "score log.json", "sample log.json --out o":
+                with self.subTest(line, place=place, start=start, depth=depth):
+                    self.assertIn(self.command(line).status, (0, 1, 2))
+                shutil.rmtree("o", ignore_errors=True)
 
     def test_a_plain_run_with_an_epoch_is_not_a_log(self):
         for name, right in ("a", 1), ("b", 0):
@@ -152,8 +205,12 @@ class Inspect(Case):
 
     def test_no_scores_and_other_questions(self):
         self.refuses("repeat log.json", inspect_json(inspect_samples(["EE", "EE"])), 1, "no scores")
-        self.write("b.json", inspect_json(inspect_samples(["CI"], "Reworded:")))
-        self.assertIn("different-text", self.notes("repeat a.json --vs b.json", inspect_json(inspect_samples(["CC"]))))
+        preamble = "Think it through. " * 500
+        self.write("b.json", inspect_json(inspect_samples(["CI"], preamble + "Halve")))
+        doubled = inspect_json(inspect_samples(["CC"], preamble + "Double"))
+        self.refuses("repeat a.json --vs b.json", doubled, 1, "different questions")
+        self.assertEqual(self.result(offers(self, "repeat a.json --vs b.json")[0])["comparison"]["a_only"], 1)
+        self.write("b.json", inspect_json(inspect_samples(["CI"])))
         other = [{**sample, "target": "z"} for sample in inspect_samples(["CC"])]
         self.refuses("repeat a.json --vs b.json", inspect_json(other), 1, "different questions")
 
@@ -197,19 +254,33 @@ class Helm(Case):
         self.assertEqual([result["comparison"]["b_only"], result["runs"][0]["rows"]], [2, 4])
         self.refuses("repeat a --vs b --correct-field f1", None, 2, "num_tokens", "exact_match")
 
-    def test_a_perturbed_instance_is_another_item(self):
+    def test_a_perturbed_copy_is_not_a_further_item(self):
         rows = json.loads(logs.helm_files([1, 0])["per_instance_stats.json"])
         self.write(
             "a/per_instance_stats.json", json.dumps(rows + [{**row, "perturbation": {"name": "typos"}} for row in rows])
         )
-        self.assertEqual(self.result("repeat a --vs b")["runs"][0]["usable"], 4)
+        self.assertEqual(self.result("repeat a --vs b")["runs"][0]["usable"], 2)
 
-    def test_splits_are_labels(self):
-        self.write(
-            "a/per_instance_stats.json", logs.helm_files([1, 0])["per_instance_stats.json"].replace("test", "valid", 1)
-        )
-        self.assertEqual([row["label"] for row in self.result("repeat a --vs b")["breakdown"]], ["test", "valid"])
-        self.assertEqual(self.result("repeat a --vs b --where stats.0.name.split=test")["comparison"]["matched"], 1)
+    def split(self, folder, scores):
+        """The first instance is in the split `valid`."""
+        stats = logs.helm_files(scores)["per_instance_stats.json"]
+        self.write(f"{folder}/per_instance_stats.json", stats.replace("test", "valid", 1))
+
+    def test_each_split_is_a_result(self):
+        self.split("a", [1, 0, 0])
+        self.split("b", [0, 1, 0])
+        found = {name: group["comparison"]["difference"] for name, group in self.groups("repeat a --vs b").items()}
+        self.assertEqual(found, {"exact_match,valid": 1, "exact_match,test": -0.5})
+
+    def test_a_split_that_only_one_run_has(self):
+        self.split("a", [1, 0, 0, 0])
+        self.assertEqual(self.result("repeat a --vs b")["comparison"]["b_only"], 2)
+
+    def test_other_scenarios_ask_other_questions(self):
+        for folder, subject in ("a", "law"), ("b", "anatomy"):
+            self.write(f"{folder}/run_spec.json", json.dumps({"scenario_spec": {"args": {"subject": subject}}}))
+        for line in "repeat a --vs b", "score a b":
+            self.refuses(line, None, 1, "different questions")
 
     def test_free_text_needs_no_mapping(self):
         self.write("a/run_spec.json", json.dumps({"adapter_spec": {"method": "generation"}}))
@@ -219,3 +290,67 @@ class Helm(Case):
         drawn = self.result("sample a")
         self.assertEqual([drawn["replies"], drawn["unparsed"]], [4, 3])
         self.assertEqual(self.result("sample b --only wrong --out o")["sampled"], 1)
+
+
+class Promptfoo(Case):
+    def test_providers_are_systems_and_an_error_is_unscored(self):
+        self.write("r.json", logs.promptfoo_json({"small": ["1000"], "large": ["110E"]}))
+        ranked = self.result("score r.json --unscored wrong")["systems"]
+        self.assertEqual([(own["name"], own["score"]) for own in ranked], [("large", 0.5), ("small", 0.25)])
+        found = self.result("repeat r.json --systems large,small")["comparison"]
+        self.assertEqual([found[key] for key in ("matched", "a_only", "b_only")], [3, 1, 0])
+
+    def test_a_test_that_comes_again_is_a_repeat(self):
+        (flips,) = self.result("repeat r.json", logs.promptfoo_json({"m": ["110", "100"]}))["flips"]
+        self.assertEqual([flips[key] for key in ("matched", "right_to_wrong", "wrong_to_right")], [3, 1, 0])
+
+    def test_tests_match_by_their_content_and_not_their_place(self):
+        log = json.loads(logs.promptfoo_json({"m": ["100"]}))
+        self.write("a.json", json.dumps(log))
+        for row in log["results"]["results"]:
+            row.update(id=f"other-{row['id']}", testIdx=2 - row["testIdx"])
+        self.write("b.json", json.dumps(log))
+        found = self.result("repeat a.json --vs b.json")["comparison"]
+        self.assertEqual([found[key] for key in ("matched", "a_only", "b_only")], [3, 0, 0])
+
+    def test_assertions_read_the_whole_reply(self):
+        drawn = self.result("sample r.json", logs.promptfoo_json({"m": ["110"]}))
+        self.assertEqual((drawn["replies"], drawn["unparsed"]), (3, None))
+
+
+class SweBench(Case):
+    def test_empty_patches_and_errors_are_wrong(self):
+        self.write("r.json", logs.swe_bench_json({"o__one": "RRUP", "o__two": "EIII"}))
+        (system,) = self.result("score r.json")["systems"]
+        self.assertEqual((system["items"], system["score"]), (5, 0.4))
+        self.assertIn("25.0%", self.command("score r.json").out)  # 2 of 8, with those not submitted
+        self.refuses("sample r.json", None, 1, "nothing to read")
+
+    def test_the_repository_is_the_id_up_to_its_last_hyphen(self):
+        repositories = {f"o__my-lib{n}": "RRRRRU" if n % 2 else "RUUUUU" for n in range(12)}
+        rows = [
+            {"id": f"{repo} {n}", "repo": repo, "correct": letter == "R"}
+            for repo, letters in repositories.items()
+            for n, letter in enumerate(letters)
+        ]
+        (log,) = self.result("score r.json --cluster repo", logs.swe_bench_json(repositories))["systems"]
+        (plain,) = self.result("score r.jsonl --cluster repo", jsonl(rows))["systems"]
+        self.close(log["interval"], plain["interval"])
+
+
+class EvalPlus(Case):
+    def test_plus_needs_the_base_tests_too(self):
+        groups = self.groups("score r.json", logs.evalplus_json("BOPN"))
+        self.assertEqual(
+            {name: own["systems"][0]["score"] for name, own in groups.items()}, {"base": 0.5, "plus": 0.25}
+        )
+
+    def test_samples_give_pass_at_k(self):
+        (system,) = self.result("score r.json --correct-field base", logs.evalplus_json(["BO", "BN", "NP"]))["systems"]
+        self.close(
+            [system["items"], system["score"], system["pass_at"]["2"], system["pass_all"]["2"]], [3, 0.5, 2 / 3, 1 / 3]
+        )
+
+    def test_a_run_of_the_base_tests_alone_has_no_plus_score(self):
+        text = logs.evalplus_json("ON").replace('"plus_status": "fail"', '"plus_status": null')
+        self.assertEqual(self.result("score r.json", text)["systems"][0]["score"], 0.5)

@@ -1,19 +1,15 @@
 import json
 import math
 import random
-from unittest import mock
 
 import agreement
 from agreement import compare_runs, mcnemar_exact, run_stability
 
 from . import oracles
+from .logs import offers, paired, workbook
 from .support import Case, jsonl, scored, table
 
 VS = "repeat a.jsonl --vs b.jsonl"
-
-
-def paired(both, a_only, b_only, neither):
-    return [1] * (both + a_only) + [0] * (b_only + neither), [1] * both + [0] * a_only + [1] * b_only + [0] * neither
 
 
 def compared(*cells, **settings):
@@ -66,11 +62,12 @@ class Statistics(Case):
             lambda: mcnemar_exact(-1, 2),
             lambda: mcnemar_exact(1.5, 2),
             lambda: compare_runs({1: 1}, {2: 1}),
-            lambda: compare_runs({1: 5}, {1: 1}),
-            lambda: compare_runs({1: "yes"}, {1: 1}),
+            lambda: compare_runs({1: 1, 2: 0}, {1: 1, 2: 1}, clusters={1: "x"}),
+            lambda: compare_runs({1: "maybe"}, {1: 1}),
             lambda: compare_runs([1, 0], [1, 1]),
             lambda: compare_runs({1: 1}, {1: 1}, margin=2),
             lambda: run_stability([{1: 1}]),
+            lambda: run_stability([{1: 5}, {1: 1}]),
         ):
             self.assertRaises(ValueError, call)
 
@@ -102,8 +99,9 @@ class Accounting(Case):
         self.assertIn("a.jsonl lacks 7 of the 9", self.notes(VS)["unmatched-items"])
 
     def test_options_bring_rows_back(self):
+        """Two unscored rows and two that were not understood join as 0; or the repeated id joins as 1/2."""
         self.close(
-            [self.run_row(flag)["score"] for flag in ("--unscored wrong", "--average-duplicates")], [1.25 / 4, 1.75 / 3]
+            [self.run_row(flag)["score"] for flag in ("--unscored wrong", "--average-duplicates")], [1.25 / 6, 1.75 / 3]
         )
 
     def test_the_warning_starts_above_five_percent(self):
@@ -113,7 +111,7 @@ class Accounting(Case):
 
     def test_threshold(self):
         self.write("b.jsonl", scored([True, 1, 5, 2.9]))
-        self.refuses(VS, scored([1, 3, 0, 0]), 1, "line 2", "--threshold")
+        self.refuses("repeat a.jsonl b.jsonl", scored([1, 3, 0, 0]), 1, "--threshold")
         self.assertEqual([run["score"] for run in self.result(f"{VS} --threshold 3")["runs"]], [0.25, 0.5])
 
 
@@ -134,13 +132,32 @@ class Fields(Case):
         )
         self.refuses(f"{VS} {flags} --where split=3", None, 2, "--where")
         self.refuses(f"{VS} {flags} --label-field kind", None, 2, "'kind'", "k.p.q")
-        self.refuses(VS, None, 2, "--id-field")
+        self.refuses(f"{VS} --correct-field out.0.ok", None, 2, "--id-field", "k.p.q")
+        self.refuses(f"{VS} --id-field n", None, 2, "--correct-field")
 
     def test_csv_runs(self):
-        self.write("b.jsonl", scored([1, 0, 1, 1]))
+        self.write("b.jsonl", jsonl({"id": n, "passed": n != 1} for n in range(4)))
         result = self.result("repeat a.csv --vs b.jsonl", "Results\nTask_ID;Passed\n0.0;TRUE\n1;0,75\n2;\n3;n\n")
-        self.assertEqual([result["pairs"][0][key] for key in ("matched", "a_only", "b_only")], [3, 1, 1])
+        self.close([result["comparison"][key] for key in ("matched", "difference")], [3, (0 + 0.75 - 1) / 3])
         self.assertIn("score from 'Passed'", self.command("repeat a.csv --vs b.jsonl").out)
+
+    def test_a_workbook(self):
+        self.write("b.jsonl", scored([1, 0, 1]))
+        content = workbook({"Run": [("id", "correct"), (0, True), (1, 1), (2, "fail")]})
+        found = self.result("repeat a.xlsx --vs b.jsonl", content)["comparison"]
+        self.assertEqual([found[key] for key in ("matched", "a_only", "b_only")], [3, 1, 1])
+
+    def test_runs_that_would_be_scored_by_different_fields(self):
+        self.write("b.jsonl", scored([1, 1]))
+        (offer,) = offers(self, VS, jsonl({"id": n, "reward": n} for n in range(2)))
+        self.assertEqual(self.result(offer)["comparison"]["b_only"], 1)
+
+    def test_two_usual_score_fields(self):
+        rows = [{"id": n, "passed": n < 3, "score": n / 10} for n in range(4)]
+        found = [self.result(offer)["systems"][0]["score"] for offer in offers(self, "score a.jsonl", jsonl(rows))]
+        self.close(found, [0.75, 0.15])
+        settled = self.result("score a.jsonl", jsonl({**row, "correct": row["id"] < 1} for row in rows))
+        self.assertEqual(settled["systems"][0]["score"], 0.25)
 
     def test_files_as_scripts_save_them(self):
         self.write("b.jsonl", scored([1, 1, 1, 1]))
@@ -152,22 +169,20 @@ class Fields(Case):
             ("a.json", json.dumps({"model": "m", "results": rows})),
             ("a.json", json.dumps({"results": [{"id": 0, "correct": 0.5}], "samples": rows})),
             ("a.csv", "Run 1\n" + table([("id", "correct", "reply"), *((*row.values(), code) for row in rows)])),
-            ("a.jsonl", jsonl({"id": n, "epoch": 1, "input": "", "target": "", "passed": n < 2} for n in range(4))),
+            ("a.jsonl", jsonl({"id": n, "epoch": 1, "input": "", "target": "", "correct": n < 2} for n in range(4))),
         ]:
             with self.subTest(text):
                 self.assertEqual(self.result(f"repeat {name} --vs b.jsonl", text)["comparison"]["b_only"], 2)
 
     def test_fields_that_could_be_meant_instead(self):
         self.write("b.jsonl", scored([1] * 9))
-        for rival, warns in (lambda n: n // 3, True), (lambda n: n, False):
-            text = jsonl({"id": n, "task_id": rival(n), "correct": 0} for n in range(9))
-            self.assertEqual("other-field" in self.notes(VS, text), warns)
-        rows = [{"id": n, "success": n >= 5000, **({"correct": 0} if n >= 5000 else {})} for n in range(6000)]
-        self.refuses(VS, jsonl(rows), 1, "'success' and 'correct'")
-        self.refuses("repeat a.csv --vs b.jsonl", "id,score\n0,1\n1,0\n2,1\n3,0\nAverage,0.5\n", 1, "summary")
-        self.assertEqual(
-            self.result("repeat a.csv --vs b.jsonl", "id,score\n0,1\n1,1\n2,1\n3,1\nmean,0.5\n")["runs"][0]["usable"], 5
-        )
+        self.refuses(VS, jsonl({"id": n, "task_id": n // 3, "correct": 0} for n in range(9)), 1, "'id' and 'task_id'")
+        self.assertEqual(self.notes(VS, jsonl({"id": n, "task_id": n, "correct": 0} for n in range(9))), {})
+        rows = [{"id": n, "success": n >= 5000, **({"passed": 0} if n >= 5000 else {})} for n in range(6000)]
+        self.refuses(VS, jsonl(rows), 1, "'success'", "'passed'")
+        self.refuses("repeat a.csv --vs b.jsonl", "id,correct\n0,1\n1,0\n2,1\n3,0\nAverage,0.5\n", 1, "summary")
+        named = self.result("repeat a.csv --vs b.jsonl", "id,correct\n0,1\n1,1\n2,1\n3,1\nmean,0\n")
+        self.assertEqual(named["runs"][0]["usable"], 5)
         self.refuses("repeat a.csv --vs b.jsonl", ",name,correct\n0,fig,1\n1,pear,0\n", 2, "--id-field")
 
     def test_a_field_that_first_appears_late(self):
@@ -218,14 +233,6 @@ class Comparisons(Case):
         for name, scores in zip("ab", paired(*cells)):
             self.write(f"{name}.jsonl", scored(scores))
 
-    def test_a_second_process_changes_nothing(self):
-        self.runs(300, 9, 2, 80)
-        expected = self.report(VS)
-        with mock.patch.object(agreement, "_PARALLEL_BYTES", 0):
-            self.assertEqual(self.report(VS), expected)
-            self.write("b.jsonl", "{}\n{")
-            self.refuses(VS, None, 1, "b.jsonl, line 2")
-
     def test_copies(self):
         self.runs(4000, 0, 0, 1000)
         report = self.report(VS)
@@ -240,7 +247,7 @@ class Comparisons(Case):
             for name, word in ("a", "good"), ("b", "bad"):
                 self.write(f"{name}.jsonl", scored([1] * (1000 - dropped) + [word] * dropped))
             self.assertEqual([self.result(line)["verdict"] for line in (VS, "repeat a.jsonl b.jsonl")], verdicts)
-        self.assertIn("no-item-differs", self.notes(VS))
+        self.assertEqual(self.command(f"{VS} --require not-worse").status, 3)
 
     def test_shards_are_not_stable(self):
         shards = [[dict.fromkeys(range(start, start + 100), 1) for start in (0, shift)] for shift in (50, 51)]
@@ -248,17 +255,22 @@ class Comparisons(Case):
 
     def test_the_headline_scores_are_those_of_the_matched_items(self):
         self.write("b.jsonl", scored([1, 1, 1, 1, 0, 0, 0, 0]))
-        self.assertIn("A scores 0.750 and B 1.000", self.command(VS, scored([1, 1, 1, 0])).out)
+        self.assertRegex(self.command(VS, scored([1, 1, 1, 0])).out, r"A is a.jsonl.* 0\.750.* B is b.jsonl.* 1\.000")
+
+    def test_the_score_of_a_side_with_one_run(self):
+        self.runs(6, 2, 1, 1)
+        result = self.result(VS)
+        self.close([result["score"], result["vs"]["score"]], [0.8, 0.7])
 
     def test_runs_that_differ_as_much_as_the_systems(self):
         for rights, warns in ([900, 500, 600, 602], True), ([701, 699, 600, 602], False):
             for name, right in zip("abcd", rights):
                 self.write(name, scored([1] * right + [0] * (1000 - right)))
-            self.assertEqual("runs-vary" in self.notes("repeat a b --vs c d"), warns)
+            self.assertEqual("not for new seeds" in self.command("repeat a b --vs c d").out, warns)
 
     def test_no_match_and_one_run(self):
-        self.runs(3, 1, 1, 3)
-        self.refuses("repeat a.jsonl", None, 2, "0.500", "second run")
+        self.runs(5, 1, 1, 1)
+        self.refuses("repeat a.jsonl", None, 2, "0.750", "second run", "agreement score")
         self.refuses(VS, jsonl([{"id": "q1", "correct": 1}]), 1, "'q1'", "'0'")
         self.refuses("repeat a.jsonl b.jsonl", None, 1, "'q1'")
 
@@ -279,3 +291,41 @@ class Comparisons(Case):
         self.runs(300, 40, 20, 140)
         found = self.result(f"{VS} --percentile")["comparison"]
         self.close(found["percentile_interval"], found["interval"], 0.005)
+
+
+class WithinOneFile(Case):
+    def rows(self, **runs):
+        """Each keyword is a model, with a text of scores for each trial."""
+        return jsonl(
+            {"id": item, "model": model, "trial": trial, "correct": int(score)}
+            for model, trials in runs.items()
+            for trial, scores in enumerate(trials, 9)
+            for item, score in enumerate(scores)
+        )
+
+    def test_trials_are_runs_in_the_order_of_their_numbers(self):
+        result = self.result("repeat r.jsonl", self.rows(m=["1100", "1110"]))
+        self.assertEqual([run["score"] for run in result["runs"]], [0.5, 0.75])
+        self.assertEqual([result["flips"][0][key] for key in ("matched", "wrong_to_right")], [4, 1])
+
+    def test_systems_are_never_pooled_unasked(self):
+        self.write("r.jsonl", self.rows(old=["1000", "1100"], new=["1111", "1110"]))
+        (as_one,) = offers(self, "repeat r.jsonl")
+        self.assertEqual(len(self.result(as_one)["runs"]), 4)
+        self.assertEqual(self.result("repeat r.jsonl --systems new,old")["comparison"]["difference"], 7 / 8 - 3 / 8)
+        ranked = [(own["name"], own["items"], own["score"]) for own in self.result("score r.jsonl")["systems"]]
+        self.assertEqual(ranked, [("new", 4, 7 / 8), ("old", 4, 3 / 8)])
+        self.refuses("repeat r.jsonl --systems new,newer", None, 2, "old")
+
+    def test_a_system_is_not_compared_with_itself(self):
+        self.refuses("repeat r.jsonl --systems old,old", self.rows(old=["10" * 200], new=["11" * 200]), 2)
+
+    def test_a_model_field_counts_only_when_ids_repeat(self):
+        rows = [{"id": n, "model": "xy"[n % 2], "correct": n < 3} for n in range(4)]
+        self.assertEqual([own["score"] for own in self.result("score r.jsonl", jsonl(rows))["systems"]], [0.75])
+
+    def test_fields_with_other_names(self):
+        self.write("r.jsonl", self.rows(x=["10", "11"], y=["00", "01"]).replace("model", "arm").replace("trial", "go"))
+        ranked = self.result("score r.jsonl --system-field arm --trial-field go")["systems"]
+        self.assertEqual([(own["name"], own["score"]) for own in ranked], [("x", 0.75), ("y", 0.25)])
+        self.refuses("score r.jsonl --system-field branch", None, 2, "'branch'", "arm")
