@@ -19,6 +19,7 @@ LINES = [
     f"gage {EXAMPLES}/inspection.csv",
     f"judge {EXAMPLES}/grades.csv --judge model",
     f"repeat {EXAMPLES}/baseline.jsonl --vs {EXAMPLES}/candidate.jsonl",
+    f"score {EXAMPLES}/baseline.jsonl {EXAMPLES}/candidate.jsonl",
     f"sample {EXAMPLES}/baseline.jsonl",
 ]
 
@@ -85,11 +86,11 @@ class Contract(Case):
             outcome = self.command(line)
             self.assertTrue(5 < len(outcome.out.splitlines()) < 80 and len(outcome.err.splitlines()) <= 10, outcome)
 
-    def test_groups_share_a_note_and_their_verdicts_are_counted(self):
+    def test_groups_share_a_note_and_the_worst_is_shown(self):
         units = {f"same{n:02}": [(1, 1), (1, 1)] for n in range(24)} | {"split": [(1, 2), (2, 1)]}
         rows = [(g, u, r, v) for g, own in units.items() for u, unit in enumerate(own) for r, v in zip("AB", unit)]
         outcome = self.command("alpha r.csv --by set", table([("set", "unit", "rater", "value"), *rows]))
-        self.assertIn("worst first: 1 below-panel-floor, 24 undefined", outcome.out)
+        self.assertRegex(outcome.out, r"split +low-agreement, but below-panel-floor")
         (warning,) = outcome.err.splitlines()
         self.assertIn("same00, same01, same02, same03, same04 and 20 more: Only 2 units", warning)
         notes = self.report("alpha r.csv --by set")["notes"]
@@ -126,7 +127,7 @@ class Contract(Case):
         )
         self.assertEqual((done.returncode, done.stdout.splitlines()[-1]), (0, "Self-test: PASS"))
         for broken in {"return_value": 0.5}, {"side_effect": ZeroDivisionError}:
-            with mock.patch.object(agreement, "_alpha_of", **broken):
+            with mock.patch.object(agreement, "mcnemar_exact", **broken):
                 outcome = call(["--self-test"])
             self.assertEqual((outcome.status, outcome.out.splitlines()[-1]), (1, "Self-test: FAIL"))
 

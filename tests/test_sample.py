@@ -6,6 +6,7 @@ from collections import Counter
 
 from agreement import draw_sample, tally_marks
 
+from .logs import workbook
 from .support import ROOT, Case, jsonl, table
 
 SHEET = "agreement-sheet/sheet.csv"
@@ -40,9 +41,53 @@ class Drawing(Case):
     def test_every_kind_of_failed_extraction(self):
         rows = [
             {"id": n, "reply": "r", "pred": pred}
-            for n, pred in enumerate([None, "", " ", "[invalid]", 0, False, "None"])
+            for n, pred in enumerate([None, "", " ", "[invalid]", "None", "null", 0, False, [], "none"])
         ]
-        self.assertEqual(self.result("sample run.jsonl", jsonl([*rows, {"id": 9, "reply": "r"}]))["unparsed"], 5)
+        self.assertEqual(self.result("sample run.jsonl", jsonl([*rows, {"id": 9, "reply": "r"}]))["unparsed"], 7)
+
+    def test_the_default_is_ten_a_label_or_enough_for_fifty(self):
+        for sizes, expected in (
+            ([200], [50]),
+            ([30], [30]),
+            ([90] * 3, [17] * 3),
+            ([4, 90], [4, 46]),
+            ([20] * 7, [10] * 7),
+        ):
+            rows = [
+                {"id": n, "label": f"l{label}", "reply": "r", "extracted": "x"}
+                for label, size in enumerate(sizes)
+                for n in range(size)
+            ]
+            self.assertEqual([len(draw.rows) for draw in draw_sample(rows).values()], expected)
+
+    def test_a_log_that_holds_no_parse(self):
+        rows = [{"id": n, "reply": f"It is {n}.", "pred": f"It is {n}."} for n in range(5)]
+        self.assertIsNone(self.result("sample run.jsonl --out a", jsonl(rows))["unparsed"])
+        text = self.command("sample run.jsonl --out b").out
+        self.assertEqual(("no parse" in text, "0.0%" in text), (True, False))
+        rows[-1]["pred"] = "4"
+        self.assertEqual(self.result("sample run.jsonl --out c", jsonl(rows))["unparsed"], 0)
+
+    def test_suspects_were_scored_wrong_and_end_with_the_target(self):
+        cases = {
+            "ends": ("Add them.\nSo it is 42.", "42", 0),
+            "boxed": ("We get $\\boxed{42}$\n\n", "42", 0),
+            "worked": ("It is 42", "6 * 7 = 42\n#### 42", 0),
+            "right": ("It is 42.", "42", 1),
+            "early": ("Try 42.\n" + "No.\n" * 20 + "It is 7.", "42", 0),
+            "part": ("It is 142, 420, 4.42, 42.5 or -42", "42", 0),
+        }
+        rows = [
+            {"id": key, "reply": reply, "pred": "?", "target": target, "correct": score}
+            for key, (reply, target, score) in cases.items()
+        ]
+        self.assertEqual(self.result("sample run.jsonl --only suspect", jsonl(rows))["suspect"], 3)
+        found = {row["id"]: row["target"] for row in read_sheet()}
+        self.assertEqual((set(found), found["ends"]), ({"ends", "boxed", "worked"}, "42"))
+
+    def test_without_targets_there_are_no_suspects(self):
+        self.assertIsNone(self.result("sample run.jsonl --out o", jsonl(replies()))["suspect"])
+        self.refuses("sample run.jsonl --only suspect", None, 2, "suspect")
 
     def test_copies_of_a_reply_are_drawn_once(self):
         drawn = draw_sample([{"id": n % 50, "reply": "r", "extracted": "r"} for n in range(500)], 30)["all"]
@@ -81,7 +126,7 @@ class Drawing(Case):
     def test_each_reply_is_equally_likely(self):
         """Each of 50 is expected 80 times in 400 draws of ten, with a standard deviation of 8."""
         rows = [{"id": n, "reply": "r", "extracted": "x"} for n in range(50)]
-        times = Counter(row.id for seed in range(400) for row in draw_sample(rows, seed=seed)["all"].rows)
+        times = Counter(row.id for seed in range(400) for row in draw_sample(rows, 10, seed=seed)["all"].rows)
         self.assertTrue(len(times) == 50 and min(times.values()) > 50 and max(times.values()) < 110, times)
 
     def test_cells_are_safe_and_a_long_reply_keeps_its_end(self):
@@ -113,7 +158,7 @@ class Tallying(Case):
     def setUp(self):
         """Label x has two misparses in ten, and y none."""
         super().setUp()
-        self.command("sample run.jsonl --label-field kind", jsonl(replies()))
+        self.command("sample run.jsonl --label-field kind -n 10", jsonl(replies()))
         self.rows = [{**row, "read": "x", "misparsed": "x" if n < 2 else ""} for n, row in enumerate(read_sheet())]
 
     def save(self, rows, path=SHEET, separator=","):
@@ -137,6 +182,14 @@ class Tallying(Case):
         self.save(rows, separator=";")
         self.assertEqual(self.groups(TALLY), expected)
 
+    def test_a_workbook_tallies_and_names_the_run(self):
+        rows = [{**row, "id": int(row["id"]), "misparsed": 1 if row["misparsed"] else False} for row in self.rows]
+        self.write("agreement-sheet/sheet.xlsx", workbook({"sheet": [list(rows[0]), *(row.values() for row in rows)]}))
+        report = self.report("sample --tally agreement-sheet/sheet.xlsx")
+        found = [(own["group"], own["verdict"], own["read"], own["misparsed"]) for own in report["results"]]
+        self.assertEqual((found, report["notes"]), ([("x", "parser", 10, 2), ("y", "readable", 10, 0)], []))
+        self.assertIn("run.jsonl", self.command("sample --tally agreement-sheet/sheet.xlsx").out)
+
     def test_deleted_rows_are_noticed_without_the_record(self):
         for path in SHEET, "elsewhere/renamed.csv":
             self.assertEqual(self.verdicts(self.rows[2:], path), {"x": "rows-missing", "y": "readable"})
@@ -145,7 +198,7 @@ class Tallying(Case):
         self.assertEqual(self.notes("sample --tally elsewhere/renamed.csv --record agreement-sheet/sheet.json"), {})
 
     def test_copied_foreign_and_edited_rows(self):
-        self.command("sample run.jsonl --label-field kind --seed 5 --out other")
+        self.command("sample run.jsonl --label-field kind -n 10 --seed 5 --out other")
         foreign = {**read_sheet("other/sheet.csv")[0], "read": "x"}
         edited = {**self.rows[0], "key": self.rows[0]["key"].replace("1of10", "1of9")}
         for path in SHEET, "elsewhere/renamed.csv":
@@ -176,7 +229,7 @@ class Tallying(Case):
     def test_the_tally_remembers_a_narrowed_draw(self):
         self.command("sample run.jsonl --only wrong --out wrong")
         shutil.copy("wrong/sheet.csv", "wrong/sample.csv")
-        self.assertIn("wrong", self.notes("sample --tally wrong/sample.csv")["narrowed"])
+        self.assertIn("Only wrong replies", self.command("sample --tally wrong/sample.csv").out)
 
     def test_all_bad_marks_are_reported_at_once(self):
         for row, change in zip(self.rows, [{"misparsed": "yes"}, {"read": ""}, {"read": "done"}, {"misparsed": "Y"}]):
