@@ -3,12 +3,20 @@
 import math
 import random
 from collections import Counter
-from itertools import permutations, product
-from statistics import mean
+from itertools import combinations, permutations, product
+from statistics import mean, multimode
 
 
 def present(unit):
     return [value for value in unit if value is not None]
+
+
+def jaccard(a, b):
+    return 1 - len(a & b) / len(a | b) if a != b else 0
+
+
+def masi(a, b):
+    return 1 - (1 - jaccard(a, b)) * (1 if a == b else 2 / 3 if a < b or b < a else 1 / 3)
 
 
 def distance(metric, counts):
@@ -20,6 +28,8 @@ def distance(metric, counts):
         None: lambda a, b: a != b,
         "nominal": lambda a, b: a != b,
         "ordinal": ordinal,
+        "jaccard": jaccard,
+        "masi": masi,
         "linear": lambda a, b: abs(a - b),
         "interval": lambda a, b: (a - b) ** 2,
         "quadratic": lambda a, b: (a - b) ** 2,
@@ -34,6 +44,44 @@ def alpha(units, metric="nominal"):
     observed = math.fsum(apart(a, b) / (len(unit) - 1) for unit in units for a, b in permutations(unit, 2))
     expected = math.fsum(counts[a] * counts[b] * apart(a, b) for a, b in product(counts, repeat=2))
     return 1 - (total - 1) * observed / expected if expected else None
+
+
+def scorecard(units, metric="nominal"):
+    """Each rater's pairable ratings, and 1 minus their mean distance from the other ratings over alpha's De."""
+    units = [unit for unit in units if len(present(unit)) > 1]
+    counts = Counter(value for unit in units for value in present(unit))
+    apart, total = distance(metric, counts), sum(counts.values())
+    chance = sum(counts[a] * counts[b] * apart(a, b) for a, b in product(counts, repeat=2)) / (total * (total - 1))
+    gaps = {}
+    for unit in units:
+        for rater, value in enumerate(unit):
+            if value is not None:
+                others = present(unit[:rater] + unit[rater + 1 :])
+                gaps.setdefault(rater, []).append(mean(apart(value, other) for other in others))
+    return {rater: (len(own), 1 - mean(own) / chance) for rater, own in gaps.items()}
+
+
+def kendall_w(columns):
+    """The coefficient of concordance, corrected for ties (Siegel and Castellan's form)."""
+    m, n = len(columns), len(columns[0])
+    ranks = [[sum(other < v for other in own) + (own.count(v) + 1) / 2 for v in own] for own in columns]
+    ties = sum(t**3 - t for own in columns for t in Counter(own).values())
+    return 12 * sum((sum(row) - m * (n + 1) / 2) ** 2 for row in zip(*ranks)) / (m * m * (n**3 - n) - m * ties)
+
+
+def tau_b(xs, ys):
+    signs = [((a > c) - (a < c), (b > d) - (b < d)) for (a, b), (c, d) in combinations(zip(xs, ys), 2)]
+    return sum(x * y for x, y in signs) / math.sqrt(sum(x * x for x, _ in signs) * sum(y * y for _, y in signs))
+
+
+def corrected_rate(units, label):
+    """The humans' share of a label within each label of the judge, who is last, weighted by the judge's use of it."""
+    judged, rate = [unit for unit in units if unit[-1] is not None], 0
+    for answer, times in Counter(unit[-1] for unit in judged).items():
+        leaders = [multimode(present(unit[:-1])) for unit in judged if unit[-1] == answer and present(unit[:-1])]
+        share = mean((label in own) / len(own) for own in leaders) if leaders else answer == label
+        rate += share * times / len(judged)
+    return rate
 
 
 def cohen(pairs, weights=None, sizes=None):

@@ -67,6 +67,17 @@ def long(units):
     return table([("rater", "unit", "value"), *long_rows(units)])
 
 
+def sheet(header, units):
+    """The rows of a wide table: the header, then each unit's ratings after an id."""
+    return [list(header), *([f"u{n}", *unit] for n, unit in enumerate(units))]
+
+
+def offers(outcome):
+    """The commands that a question offers, in order, each as the arguments that a shell would pass."""
+    lines = map(str.strip, outcome.err.splitlines())
+    return [shlex.split(line)[1:] for line in lines if line.startswith("agreement ")]
+
+
 def jsonl(rows):
     return "".join(json.dumps(row) + "\n" for row in rows)
 
@@ -83,6 +94,17 @@ def random_units(rng, units=None, raters=None, values=None, missing=0.2):
         given = [truth if rng.random() < 0.7 else rng.choice(values) for _ in range(raters)]
         rows.append([None if rng.random() < missing else value for value in given])
     return rows
+
+
+def random_sets(rng, units, raters):
+    """A noisy panel whose ratings are sets of one to three labels."""
+
+    def draw():
+        return frozenset(rng.sample(["joy", "fear", "anger", "pride"], rng.randint(1, 3)))
+
+    return [
+        [truth if rng.random() < 0.7 else draw() for _ in range(raters)] for truth in [draw() for _ in range(units)]
+    ]
 
 
 class Case(unittest.TestCase):
@@ -132,11 +154,28 @@ class Case(unittest.TestCase):
         for word in ("ERROR: ", *words):
             self.assertIn(word, outcome.err)
 
+    def answers(self, line, content=None):
+        """The results of each command that is offered, likeliest first. The line must ask, and every offer must run."""
+        outcome = self.command(f"{line} --json", content)
+        self.assertEqual((outcome.status, outcome.out[:300]), (1, ""), outcome.err)
+        self.assertTrue(offers(outcome), outcome.err)
+        return [self.report(shlex.join(words))["results"] for words in offers(outcome)]
+
+    def alphas(self, line, content=None):
+        return {group: result["alpha"] for group, result in self.groups(line, content).items()}
+
+    def written(self, name):
+        with open(self.folder / name, encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
     def close(self, found, expected, tolerance=1e-9):
         if isinstance(expected, (list, tuple)):
             self.assertEqual(len(found), len(expected))
             for pair in zip(found, expected):
                 self.close(*pair, tolerance)
+        elif isinstance(expected, dict):
+            self.assertEqual(set(found), set(expected))
+            self.close([found[key] for key in expected], list(expected.values()), tolerance)
         elif expected is None or found is None:
             self.assertEqual(found, expected)
         else:
