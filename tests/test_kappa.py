@@ -29,7 +29,7 @@ class Estimates(Case):
                 self.close(result.kappa, oracles.fleiss(units, weights))
                 for a, b, _, kappa in result.pairs[:3]:
                     self.close(kappa, oracles.cohen([(u[a], u[b]) for u in units if None not in (u[a], u[b])], weights))
-            for label, _, kappa in result.categories:
+            for label, _, kappa, _ in result.categories:
                 self.close(kappa, oracles.fleiss([[v == label for v in oracles.present(unit)] for unit in units]))
 
     def test_counts_equal_ratings(self):
@@ -83,3 +83,12 @@ class Command(Case):
     def test_says_when_the_interval_reaches_another_band(self):
         self.assertIn("reaches poor and good", self.command("kappa t.csv", ",a,b\na,24,3\nb,5,8\n").out)
         self.assertNotIn("reaches", self.command("kappa t.csv", ",a,b\na,2400,300\nb,500,800\n").out)
+
+    def test_positive_and_negative_agreement(self):
+        """Twice the diagonal cell over the two margins: 48 / 56 and 16 / 24."""
+        categories = self.result("kappa t.csv", ",yes,no\nyes,24,3\nno,5,8\n")["categories"]
+        self.close({own["label"]: own["specific_agreement"] for own in categories}, {"yes": 6 / 7, "no": 2 / 3})
+
+    def test_pairs_need_ten_shared_units(self):
+        ratings = wide("a,a, b,b, " * 5 + "a,,a b,,b " * 4 + "a,,b")
+        self.assertEqual([(own["a"], own["b"]) for own in self.result("kappa r.csv", ratings)["pairs"]], [("A", "B")])

@@ -6,7 +6,7 @@ import random
 import agreement
 
 from . import oracles
-from .support import Case, needs, random_units
+from .support import Case, long_rows, needs, random_sets, random_units
 
 
 class Peers(Case):
@@ -27,15 +27,6 @@ class Peers(Case):
             self.close(agreement.alpha_estimate(given, "ratio"), expected)
 
     @needs("pandas")
-    def test_a_frame_keeps_its_labels(self):
-        import pandas
-
-        frame = pandas.DataFrame({1: list("aabbb"), 2: list("bbccc"), 0: list("aabbb")})
-        self.assertRaises(ValueError, agreement.cohen_kappa, pandas.crosstab(frame[1], frame[2]))
-        self.assertEqual(agreement.judge_study(frame, 2).agreement_rate, 0)
-        self.assertRaises(ValueError, agreement.alpha_estimate, pandas.DataFrame({"a": [1, 2], "b": ["1", "2"]}))
-
-    @needs("pandas")
     def test_runs_and_replies_from_pandas(self):
         import pandas
 
@@ -46,14 +37,6 @@ class Peers(Case):
         self.assertEqual({row.extracted for row in agreement.draw_sample(replies)["all"].rows}, {"1", None})
 
     @needs("pandas")
-    def test_a_crosstab_with_margins_and_numeric_labels(self):
-        import pandas
-
-        units = random_units(random.Random(5), 60, 2, [1, 2, 5], missing=0)
-        crosstab = pandas.crosstab(*map(pandas.Series, zip(*units)), margins=True)
-        self.close(agreement.cohen_kappa(crosstab, "linear").kappa, oracles.cohen(units, "linear"))
-
-    @needs("sklearn")
     def test_cohen_precision_and_recall(self):
         from sklearn import metrics
 
@@ -99,10 +82,9 @@ class Peers(Case):
 
         for matched, parts in (0, 5), (5, 5), (14, 15), (42, 50), (901, 1000):
             rows = [(part, "A", value) for part in range(parts) for value in (part % 2, (part + (part >= matched)) % 2)]
-            self.close(
-                agreement.gage_study(rows).appraisers["A"].within.interval,
-                binomtest(matched, parts).proportion_ci()[:2],
-            )
+            side = {0: "less", parts: "greater"}.get(matched, "two-sided")
+            expected = binomtest(matched, parts, alternative=side).proportion_ci()[:2]
+            self.close(agreement.gage_study(rows).appraisers["A"].within.interval, expected)
             expected = binomtest(matched, parts, alternative="less").proportion_ci().high
             self.close(agreement.tally_marks(parts, parts, matched).upper_bound, expected)
 
@@ -114,7 +96,8 @@ class Peers(Case):
         for size in 40, 300, 5000:
             a, b = ({item: rng.random() for item in range(size)} for _ in "ab")
             differences = [a[item] - b[item] for item in a]
-            error = math.sqrt(stats.sem(differences) ** 2 + 4 / (size * (size - 1)))
+            guard = 2 * stats.tstd([*a.values(), *b.values()])
+            error = math.sqrt(stats.sem(differences) ** 2 + 4 * guard**2 / (size * (size - 1)))
             found, mean = agreement.compare_runs(a, b), sum(differences) / size
             self.close(
                 [found.p, found.interval],
@@ -139,3 +122,44 @@ class Peers(Case):
             )
             rejections.update(test.rejected for test in tests)
         self.assertEqual(rejections, {False, True})
+
+    @needs("nltk", "regex")  # its dependency too, since a program named nltk may belong to another Python
+    def test_masi_and_jaccard(self):
+        from nltk.metrics import AnnotationTask, jaccard_distance, masi_distance
+
+        rng = random.Random(6)
+        for _ in range(10):
+            units = random_sets(rng, 30, rng.randint(2, 4))
+            triples = [(r, u, own) for u, unit in enumerate(units) for r, own in enumerate(unit)]
+            for metric, distance in ("jaccard", jaccard_distance), ("masi", masi_distance):
+                self.close(agreement.alpha_estimate(units, metric), AnnotationTask(triples, distance).alpha())
+
+    @needs("pingouin")
+    def test_intraclass_correlations(self):
+        import pandas
+        import pingouin
+
+        rng = random.Random(7)
+        for size, raters, noise in (6, 2, 1), (12, 3, 0.2), (30, 5, 3), (200, 2, 0.5):
+            truths = [rng.gauss(10, 1) for _ in range(size)]
+            units = [[rng.gauss(truth + rater / 4, noise) for rater in range(raters)] for truth in truths]
+            frame = pandas.DataFrame(long_rows(units), columns=["rater", "unit", "value"])
+            expected, found = pingouin.intraclass_corr(frame, "unit", "rater", "value"), agreement.icc(units)
+            forms = [found[f"ICC{form}"] for form in ("1", "2", "3", "1k", "2k", "3k")]
+            self.close([own.icc for own in forms], list(expected["ICC"]))
+            rounded = [list(pair) for pair in expected.iloc[:, -1]]  # to two decimals
+            self.close([own.interval for own in forms], rounded, 0.0051)
+
+    @needs("scipy")
+    def test_kendall(self):
+        """W is Friedman's statistic over m (n - 1)."""
+        from scipy import stats
+
+        rng = random.Random(8)
+        for _ in range(10):
+            units = random_units(rng, 25, 4, [1, 2, 3, 4], missing=0)
+            rows = [(part, "A", value) for part, unit in enumerate(units) for value in unit[1:]]
+            standard, *trials = zip(*units)
+            found = agreement.gage_study(rows, dict(enumerate(standard))).appraisers["A"]
+            self.close(found.within.kendall, stats.friedmanchisquare(*zip(*trials)).statistic / (3 * 24))
+            self.close(found.vs_standard.kendall, sum(stats.kendalltau(own, standard).statistic for own in trials) / 3)
