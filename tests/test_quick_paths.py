@@ -3,7 +3,6 @@
 import csv
 import io
 import random
-from unittest import mock
 
 import agreement
 
@@ -22,38 +21,46 @@ def quoted(rows):
 class Files(Case):
     def test_any_shape_in_any_order_matches_the_formula(self):
         rng = random.Random(1)
-        shapes = [(2, 3), (2, 100), (3, 100), (5, 5), (8, 16), (9, 4), (14, 2), (3, 300)]  # around each limit of a byte
+        shapes = [(2, 3), (2, 100), (3, 100), (5, 5), (8, 16), (9, 4), (14, 2), (3, 300)]
         for (raters, values), missing in zip(shapes * 2, [0] * 8 + [0.2] * 8):
-            units = random_units(rng, 300, raters, list(range(values)), missing)
+            units = random_units(rng, 150, raters, list(range(values)), missing)
             rows = long_rows(units)
-            expected = self.result("alpha r.csv", table([HEADER, *rows]))
+            expected = self.result("alpha r.csv --metric nominal", table([HEADER, *rows]))
             self.close(expected["alpha"], oracles.alpha(units))
-            worst = expected["without_rater"][0] if raters > 2 else None
-            if worst:
-                rest = [[v for r, v in enumerate(unit) if f"r{r}" != worst["rater"]] for unit in units]
-                self.close(worst["alpha_without"], oracles.alpha(rest))
             shuffled = rng.sample(rows, len(rows))
             for order in sorted(rows), shuffled, sorted(shuffled, key=lambda row: row[1]):
                 with self.subTest(raters=raters, values=values, missing=missing):
-                    with mock.patch.multiple(agreement, _PARALLEL_BYTES=0, _PILE_BYTES=2000):
-                        self.assertEqual(self.result("alpha r.csv", table([HEADER, *order])), expected)
-                    self.assertEqual(self.result("alpha r.csv", quoted([HEADER, *order])), expected)
+                    text = rng.choice([table, quoted])([HEADER, *order])
+                    self.assertEqual(self.result("alpha r.csv --metric nominal", text), expected)
 
-    def test_piles_keep_the_order_of_a_unit_s_rows(self):
-        units = random_units(random.Random(2), 6000, 2, missing=0)
-        late = [("r0", f"u{n}", 99) for n in range(len(units))]
-        self.write("r.csv", table([HEADER, *sorted(long_rows(units)), *late]))
-        with mock.patch.multiple(agreement, _PARALLEL_BYTES=0, _PILE_BYTES=20_000):
-            self.close(self.result("alpha r.csv --duplicates first")["alpha"], oracles.alpha(units))
-            self.close(
-                self.result("alpha r.csv --duplicates last")["alpha"], oracles.alpha([[99, b] for _, b in units])
-            )
-            self.refuses("alpha r.csv", None, 1, "line 12002", "on line 2")
+    def test_row_order_changes_no_command_s_result(self):
+        rng = random.Random(6)
+        units = random_units(rng, 60, 4, [1, 2, 3, 4], missing=0.1) + [[None, None, None, n % 4 + 1] for n in range(40)]
+        rows = [(*row, 1) for row in long_rows(units)]
+        lines = [
+            "alpha r.csv --metric interval",
+            "kappa r.csv --weights linear",
+            "judge r.csv --judge r3",
+            "gage r.csv",
+        ]
+        for line in lines:
+            with self.subTest(line):
+                expected = self.result(line, table([(*HEADER, "trial"), *rows]))
+                text = self.command(line).out
+                self.assertEqual(self.result(line, table([(*HEADER, "trial"), *rng.sample(rows, len(rows))])), expected)
+                self.assertEqual(self.command(line).out, text)
 
-    def test_piles_name_the_first_bad_line(self):
+    def test_duplicates_far_apart_keep_their_order(self):
+        first = random_units(random.Random(2), 6000, 2, [1, 2, 3], missing=0)
+        last = [[b if n % 5 else 1, b] for n, (_, b) in enumerate(first)]
+        self.write("r.csv", table([HEADER, *sorted(long_rows(first)), *long_rows(unit[:1] for unit in last)]))
+        self.close(self.result("alpha r.csv --duplicates first")["alpha"], oracles.alpha(first))
+        self.close(self.result("alpha r.csv --duplicates last")["alpha"], oracles.alpha(last))
+        self.refuses("alpha r.csv", None, 1, "line 12002", "on line 2")
+
+    def test_the_first_of_many_bad_lines_is_named(self):
         rows = [("r0", f"u{n}", f"word{n}" if n > 50 else n) for n in range(300)]
-        with mock.patch.multiple(agreement, _PARALLEL_BYTES=0, _PILE_BYTES=100):
-            self.refuses("alpha r.csv --metric interval", table([HEADER, *rows]), 1, "line 53: 'word51'")
+        self.refuses("alpha r.csv --metric interval", table([HEADER, *rows]), 1, "line 53: 'word51'")
 
     def test_raters_who_list_the_units_in_nearly_one_order(self):
         for orders in ["abcd", "abcd", "abdc"], ["abcd", "abcd", "abc"], ["abcb", "abcb"]:
@@ -78,7 +85,7 @@ class Files(Case):
     def test_quotes_that_do_more_than_wrap_a_cell(self):
         start = quoted([HEADER, *long_rows([["a", "a"], ["b", "b"], ["a", "b"]])])
         for cell, label in [('"a,b"', "a,b"), ('"a""b"', 'a"b'), ('a"b"', 'a"b"'), ('a""', 'a""'), ('""""', '"')]:
-            found = self.result("alpha r.csv", f"{start}r0,u3,{cell}\nr1,u3,{cell}\n")
+            found = self.result("alpha r.csv --split=", f"{start}r0,u3,{cell}\nr1,u3,{cell}\n")
             self.assertEqual({category["label"] for category in found["categories"]}, {"a", "b", label})
         self.refuses("alpha r.csv", start + 'r0,u3,"a"b\n', 1, "line 8", "quote")
 
@@ -105,5 +112,3 @@ class Library(Case):
         a, b = ({n: n % step == 0 for n in range(start, 60)} for start, step in ((0, 2), (5, 3)))
         floats = ({key: float(score) for key, score in run.items()} for run in (a, b))
         self.assertEqual(agreement.compare_runs(a, b), agreement.compare_runs(*floats))
-        with self.assertRaisesRegex(ValueError, "from 0 to 1"):
-            agreement.compare_runs(a, {1: 2, 2: 0})

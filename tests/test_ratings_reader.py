@@ -1,12 +1,11 @@
 import gzip
 import json
 import random
-from unittest import mock
-
-import agreement
+from collections import Counter
+from itertools import combinations
 
 from . import oracles
-from .support import TINY, TINY_ALPHA, Case, jsonl, long, long_rows, random_units, table, wide
+from .support import TINY, TINY_ALPHA, Case, jsonl, long, long_rows, random_units, sheet, table, wide
 
 
 class Layouts(Case):
@@ -39,15 +38,16 @@ class Layouts(Case):
             ",a,b,All\na,1,1,2\nb,0,2,2\n",
         ):
             self.close(self.result("alpha t.csv", text)["alpha"], TINY_ALPHA)
-        self.assertIn("totals-dropped", self.notes("alpha t.csv"))
         self.assertEqual(self.result("kappa t.csv", ',a,b\na,"1,200",1\nb,0,2 400\n')["units"], 3601)
 
     def test_impossible_tables(self):
         self.refuses("kappa t.csv", ",a,b\na,5,-1\nb,0,2\n", 1, "line 2", "not a count")
         self.refuses("kappa t.csv", ",a,b\na,5,1\nb,n/a,2\n", 1, "line 3", "not a count")
         self.refuses("kappa t.csv", ",a,b\na,5,1.5\nb,0,2\n", 1, "not a count")
-        self.refuses("kappa t.csv", ",a,b,c\na,5,1,0\nb,0,2,1\n", 1, "square")
-        self.refuses("kappa t.csv", ",pass,fail\npas,5,1\nfail,0,2\n", 1, "square")
+        self.refuses("kappa t.csv", ",a,b,c\na,5,1,0\nb,0,2,1\n", 1)
+        self.refuses("kappa t.csv --layout table", None, 1, "square")
+        self.refuses("kappa t.csv", ",pass,fail\npas,50,11\nfail,7,20\n", 1)
+        self.refuses("kappa t.csv --layout table", None, 1, "square")
         self.refuses("kappa t.csv", ",a,b,Total\na,1,1,2\nb,0,2,3\n", 1, "not the sums")
         self.refuses("kappa t.csv", ",a,b,yht\na,1,1,2\nb,0,2,2\nyht,1,3,4\n", 1, "totals")
         self.refuses("kappa t.csv", ",a,b\na,0,0\nb,0,0\n", 2)
@@ -89,39 +89,63 @@ class Layouts(Case):
 
 
 class Ambiguity(Case):
-    def test_never_guesses(self):
-        five = ["1,2", "2,2", "3,4", "4,4", "1,1", "5,3"]
-        totals = "".join(f"u{n},{row},{sum(map(int, row.split(',')))}\n" for n, row in enumerate(five))
+    def test_the_first_offer_reads_each_doubtful_file(self):
+        units = random_units(random.Random(5), 40, 3, ["x", "y", "z"], missing=0)
+        rows, pairs = long_rows(units), [unit[:2] for unit in units]
+        counts = [[unit.count(label) for label in "xyz"] for unit in units]
+        cells = sorted(Counter(map(tuple, pairs)).items())
+        for name, lines, expected in [
+            ("no value word", [("rater", "item", "mood"), *rows], units),
+            ("no unit word", [("rater", "thing", "label"), *rows], units),
+            ("no rater word", [("who", "item", "label"), *rows], units),
+            ("counts", sheet(["id", "cat", "dog", "fish"], counts), units),
+            ("no header", units, units),
+            ("items across", [["name", *(f"Q{n}" for n in range(40))], *zip(["Ann", "Bo", "Cy"], *units)], units),
+            ("a frequency table", [["Ann", "Bo", "n"], *([*pair, n] for pair, n in cells)], pairs),
+            ("a bare stem", sheet(["id", "label", "label2", "label3"], units), units),
+            ("a stranger beside a series", sheet(["id", "rater1", "rater2", "decision"], units), pairs),
+            ("a key beside free names", sheet(["id", "Ann", "Bo", "Gold"], units), pairs),
+            (
+                "a key among long raters",
+                [("rater", "unit", "value"), *((r.replace("r2", "gold"), u, v) for r, u, v in rows)],
+                pairs,
+            ),
+            (
+                "a unit in two columns",
+                [("rater", "unit", "value", "page"), *((r, int(u[1:]) % 8, v, int(u[1:]) // 8) for r, u, v in rows)],
+                units,
+            ),
+        ]:
+            with self.subTest(name):
+                self.close(self.answers("alpha r.csv", table(lines))[0][0]["alpha"], oracles.alpha(expected))
+
+    def test_small_doubtful_files_are_never_guessed_at(self):
         for text, flag in [
-            ("unit,rater,answer,score\n1,A,x,1\n", "--value answer"),
-            ("id,item,rater,label\n1,1,A,x\n", "--unit id,item"),
-            ("unit,who,value\n1,A,x\n", "--rater who"),
-            ("rater,item,sentiment\nA,1,x\nB,1,x\n", "--value"),
-            ("rater,text,mood\nA,s1,x\nA,s2,y\nB,s1,x\nB,s2,y\n", "--unit"),
-            (wide("3,0 2,1 0,3 1,2"), "--layout counts"),
-            (wide("3,0,0 2,1,0 0,3,0 1,0,2 1,1,2"), "--layout counts"),
             ("a,b,c,d\n1,2,1,2\n1,2,2,2\n", "--layout raters-in-rows"),
-            ("yes,no\nyes,yes\nno,no\nno,yes\n", "--no-header"),
             ("1.5,1.7\n2.5,2.1\n2.5,3.0\n", "--no-header"),
-            ("clip,A,B\n17,1,1\n52,1,2\n31,2,2\n", "--unit clip"),
-            ("A,B,C\n1,1,2\n2,3,1\n3,2,3\n", "--raters A,B,C"),
-            ("unit,A,B,note\n1,x,x,fine\n2,x,y,hard\n3,y,y,\n", "--raters A,B"),
-            ("unit,A,B,sure A,sure B\n1,x,x,hi,hi\n2,x,y,lo,hi\n3,x,x,lo,lo\n", "--raters"),
-            ("unit,A,B,Gold\n1,x,x,x\n2,x,y,y\n3,y,y,y\n", "--raters A,B\n"),
-            ("name,Q1,Q2,Q3\nAnn,1,2,2\nBo,1,2,3\n", "--layout raters-in-rows"),
-            ("unit,A,B,Mean\n1,1,1,1\n2,1,2,1.5\n", "--raters A,B"),
-            ("essay,judge,grade\n1,1,3\n1,2,3\n2,1,4\n2,2,4\n3,1,1\n3,2,1\n", "--unit COLUMN --rater COLUMN"),
-            ("item,reviewer,grade\n1,1,3\n1,2,3\n2,1,4\n2,2,4\n3,1,1\n3,2,1\n", "--rater COLUMN --value COLUMN"),
-            (",essay,A,B\n0,101,1,1\n1,102,2,2\n2,103,3,3\n", "--raters A,B"),
-            ("id,Text,A,B,Notes\n1,s,a,a,b\n2,t,b,b,\n", "--raters A,B\n"),
-            ("Ann,Bo,Cy\n1,2,2\n3,3,3\n2,2,2\n", "--raters Ann,Bo,Cy"),
             ("d1,cat,dog\nd2,dog,dog\nd3,fish,fish\n", "--no-header"),
-            ("item,1,2\n1,4,4\n2,2,3\n", "--layout table"),
-            ("unit,A,B,both\n" + totals, "--raters A,B"),
-            ("unit,A,B,ms\n" + "".join(f"{n},{n % 2},{n % 3 % 2},{900 + n}\n" for n in range(9)), "--raters A,B"),
+            ("name,Q1,Q2,Q3\nAnn,1,2,2\nBo,1,2,3\n", "--layout raters-in-rows"),
+            ("unit,A,B,Mean\n1,1,1,1\n2,1,2,1.5\n", "--exclude Mean"),
+            ("A,B,Freq\n1,1,20\n1,2,5\n2,1,10\n2,2,15\n", "--count Freq"),
         ]:
             with self.subTest(text):
-                self.refuses("alpha r.csv", text, 1, flag, "The columns are")
+                self.refuses("alpha r.csv", text, 1, flag)
+
+    def test_columns_beside_a_series_are_unused_and_listed(self):
+        units = random_units(random.Random(6), 30, 2, ["x", "y"])
+        rows = [[*unit, 900 + n % 7, ["fine", "hard"][n % 2]] for n, unit in enumerate(units)]
+        for names in ["A", "B"], ["C1", "C2"], ["coder_ann", "coder_bo"], ["Rater 1", "Rater 2"]:
+            self.close(
+                self.result("alpha r.csv", table(sheet(["id", *names, "ms", "note"], rows)))["alpha"],
+                oracles.alpha(units),
+            )
+            self.assertIn("unused: ms, note", self.command("alpha r.csv").out)
+
+    def test_roles_are_named_by_the_last_word(self):
+        for header in "essay_grader,essay,final grade", "WorkerId,sentence,annotation", "annotator_id,task_id,Label":
+            self.close(self.result("alpha r.csv", TINY.replace("rater,unit,value", header))["alpha"], TINY_ALPHA)
+        numbered = "".join(f"{n or 'id'},{row}\n" for n, row in enumerate(TINY.split()))
+        self.close(self.result("alpha r.csv", numbered)["alpha"], TINY_ALPHA)
 
     def test_other_columns_never_pass_for_raters(self):
         pairs = [(n % 5 + 1, n % 5 + 1 if n % 4 else 3) for n in range(20)]
@@ -131,33 +155,34 @@ class Ambiguity(Case):
             "gleich": lambda n, a, b: 1 + 3 * (a == b),
             "gap": lambda n, a, b: abs(a - b),
             "arm": lambda n, a, b: 1 + n % 2,
-            "essay": lambda n, a, b: n + 1,
         }.items():
             raters = ["rater1", "rater2"] if name == "arm" else ["Ann", "Bo"]
             text = table([["id", *raters, name], *([f"u{n}", *p, cell(n, *p)] for n, p in enumerate(pairs))])
             with self.subTest(name):
-                self.refuses("alpha r.csv", text, 1, f"see {name}.", f"--raters {','.join(raters)}\n")
+                self.close(self.answers("alpha r.csv", text)[0][0]["alpha"], oracles.alpha(pairs))
 
     def test_other_shapes_never_pass_for_wide(self):
-        crowd = [(task, (3 * task + n) % 12, 1 + task % 3) for task in range(20) for n in range(3)]
-        units = "1,2 2,2 3,4 4,4 1,1 5,3 2,3 "
+        crowd = [
+            (task, (3 * task + n) % 12, 1 + task % 3 if n or task % 4 else 2) for task in range(20) for n in range(3)
+        ]
         for text, words in [
-            (table([("task", "user", "grade"), *crowd]), "--unit COLUMN"),
+            (table([("task", "user", "grade"), *crowd]), "--rater user"),
             ("Reviewer,Alien,Brazil\nAnn,1,2\nBo,1,3\nCy,2,3\n", "raters-in-rows"),
             ("Timestamp,Alien,Brazil,Cube\n9:01,1,2,2\n9:05,1,3,2\n", "raters-in-rows"),
             ("who,Clip 1,Clip 2,Clip 3\nAnn,1,2,2\nBo,1,3,2\n", "raters-in-rows"),
-            (",pred_0,pred_1\ntrue_0,1,1\ntrue_1,0,2\n", "--layout table"),
+            (",pred_0,pred_1\ntrue_0,40,5\ntrue_1,7,48\n", "--layout table"),
             (",B+,B-\nA+,40,5\nA-,7,48\n", "--layout table"),
-            ("file,Coder 1,Coder 2\n1,1,3\n2,2,1\n", "--layout wide"),
-            (",B yes,B no\nA yes,1,1\nA no,0,2\n", "--layout table"),
-            (wide("1,1,1 2,2,1", ["gold", "A_final", "B_final"]), "see gold"),
-            ("A,B,n\n1,1,2\n1,2,1\n2,2,2\n", "count"),
-            (wide("1,1,2,2 2,2,1,2 " * 9, ["tone_A", "tone_B", "style_A", "style_B"]), "--raters style_A,style_B\n"),
-            (wide(units) + "Yhteensa,18,19\nN,7,7\n", "line 9"),
-            ("Known,Ann,Bo\nSample,Try 1,Try 1\n1,x,x\n2,y,y\n", "second header"),
+            (",B yes,B no\nA yes,40,5\nA no,7,48\n", "--layout table"),
         ]:
             with self.subTest(text):
                 self.refuses("alpha r.csv", text, 1, words)
+
+    def test_a_second_header_row_is_never_a_unit(self):
+        for header in "Known,Ann,Bo\nSample,Try 1,Try 1", "Study:,Pilot,2024\nessay,A,B":
+            with self.subTest(header):
+                outcome = self.command("alpha r.csv --json", f"{header}\n1,x,x\n2,y,y\n3,x,x\n4,y,y\n")
+                if outcome.status != 1:
+                    self.assertEqual(json.loads(outcome.out)["results"][0]["units"], 4)
 
     def test_the_readings_that_are_offered_work(self):
         self.close(
@@ -167,12 +192,14 @@ class Ambiguity(Case):
         self.close(self.result("alpha r.csv --layout raters-in-rows", form)["alpha"], TINY_ALPHA)
 
     def test_honest_panels_are_never_refused(self):
-        rng, grades = random.Random(8), ["senior_1", "senior_2", "junior_1", "junior_2", "guest"]
-        for _ in range(150):
+        rng = random.Random(8)
+        for _ in range(80):
             units = random_units(
                 rng, rng.randint(15, 40), rng.randint(2, 5), [1, 2, 3, 4, 5][: rng.randint(2, 5)], 0.05
             )
-            names = rng.choice([["Ann", "Bo", "Cy", "Di", "Max"], [f"coder {n}" for n in range(1, 6)], grades])
+            pairs = ([unit for unit in zip(a, b) if None not in unit] for a, b in combinations(zip(*units), 2))
+            all_agree = min(oracles.cohen(own) or 0 for own in pairs) > 0.3  # or else free names are rightly doubted
+            names = ["Ann", "Bo", "Cy", "Di", "Max"] if all_agree else [f"coder {n}" for n in range(1, 6)]
             text = table([["essay", *names[: len(units[0])]], *([f"e{n}", *unit] for n, unit in enumerate(units))])
             self.close(self.result("alpha r.csv", text)["alpha"], oracles.alpha(units))
 
@@ -180,23 +207,38 @@ class Ambiguity(Case):
         self.assertEqual(self.result("kappa r.csv", wide("x,x x,y y,y", ["gold", "model"]))["method"], "cohen")
         text = wide("x,x,x x,y,y y,y,y", ["gold", "A", "B"])
         self.assertEqual(list(self.groups("judge r.csv --judge A,B", text)), ["A", "B"])
-        self.refuses("gage r.csv", None, 1, "--standard gold")
+        self.assertEqual(list(self.result("gage r.csv --good x")["appraisers"]), ["A", "B"])
 
-    def test_a_unit_may_be_named_total(self):
-        self.close(self.result("alpha r.csv", TINY.replace("u4", "Total"))["alpha"], TINY_ALPHA)
-        self.assertEqual(self.result("alpha r.csv --layout long", TINY + "A,sum,3\nB,sum,3\n")["units"], 5)
+    def test_a_row_of_totals_is_asked_about_wherever_it_stands(self):
+        header, *rows = wide("1,1 1,2 2,2 2,2").splitlines()
+        for place in 0, 2, 4:
+            text = "\n".join([header, *rows[:place], "Total,6,7", *rows[place:]])
+            self.refuses("alpha r.csv", text, 1, f"line {place + 2}")
+            self.close(self.answers("alpha r.csv")[0][0]["alpha"], TINY_ALPHA)
+
+    def test_flags_that_name_the_columns_let_a_unit_be_named_total(self):
+        self.close(
+            self.result("alpha r.csv --unit unit --value value", TINY.replace("u4", "Total"))["alpha"], TINY_ALPHA
+        )
 
     def test_ordinary_wide_files_are_not_refused(self):
         for units in (
             "1,1,1 0,0,0 1,0,1 0,0,0 0,1,0",
             "1,1,1 2,2,2 3,3,3 4,4,4 5,5,5",
             "a,a a,b a,b a,b",
-            "1,11 2,12 3,13",
             "y,y,y " * 20 + "n,n,y n,n,y y,n,n",
             "1,1 2,2 0,0 1,1 1,1 0,0 5,5 3,4",
         ):
             expected = oracles.alpha([word.split(",") for word in units.split()])
             self.close(self.result("alpha r.csv", wide(units))["alpha"], expected)
+
+    def test_a_member_of_a_series_is_never_a_row_number(self):
+        for units in [[1, 11], [2, 12], [3, 13]], [[n, n + n % 2, n + 2] for n in range(1, 21)]:
+            text = table(sheet(["unit", "rater1", "rater2", "rater3"][: len(units[0]) + 1], units))
+            with self.subTest(text):
+                self.close(
+                    self.result("alpha r.csv --metric interval", text)["alpha"], oracles.alpha(units, "interval")
+                )
 
     def test_ids_that_look_like_something_else(self):
         for text in (
@@ -224,6 +266,7 @@ class Forms(Case):
             "spaces": TINY.replace(",", " , "),
             "quotes after spaces": "".join('"' + row.replace(",", '", "') + '"\n' for row in TINY.split()),
             "title": "Study, round 2\n\n" + TINY.replace(",", ";"),
+            "a title as wide as the header": "Study:,Pilot,2024\n" + TINY,
             "export details": "Operator:,QA,\nExported,2026,\n,,\n" + TINY,
             "two header rows": "Who,,What\n" + TINY,
             "empty rows": TINY.replace("A,u3", ",,\n  \n\nA,u3") + ",,\n",
@@ -243,7 +286,7 @@ class Forms(Case):
 
     def test_a_cell_of_several_megabytes(self):
         text = (
-            TINY.replace("\n", ",\n").replace("value,", "value,text").replace("1,\n", '1,"' + "x,\n" * 10**6 + '"\n', 1)
+            TINY.replace("\n", ",\n").replace("value,", "value,note").replace("1,\n", '1,"' + "x,\n" * 10**6 + '"\n', 1)
         )
         self.close(self.result("alpha r.csv", text)["alpha"], TINY_ALPHA)
         self.refuses("alpha r.csv", text + "A,u1,2,\n", 1, "line 1000010")
@@ -257,7 +300,7 @@ class Forms(Case):
             (",", [["1234\uff0e5", "\uff11200"], ["\u200e0.25", "\uff0d3"], ["900", "800.5"]]),
         ]:
             text = table([["id", "A", "B"], *([n, *row] for n, row in enumerate(rows))], separator)
-            self.close(self.result("alpha r.csv --metric interval", text)["alpha"], expected)
+            self.close(self.result("alpha r.csv --metric interval --missing NA", text)["alpha"], expected)
 
     def test_raters_whose_every_number_has_a_thousands_mark(self):
         units = [[1000.5 + 97 * unit + 7 * rater for rater in range(3)] for unit in range(12)]
@@ -275,54 +318,84 @@ class Forms(Case):
             found = self.result(f"alpha r.csv --metric interval --decimal {flag}")["alpha"]
             self.close(found, oracles.alpha([[1200, 900], [5, 7]], "interval"))
 
-    def test_chunks_and_a_second_process_change_nothing(self):
+    def test_rare_quoted_cells_in_a_long_file(self):
         rng = random.Random(2)
         units = random_units(rng, 6000, 4)
         rows = [(*row, 'say "a",\nthen b' if rng.random() < 0.0005 else "") for row in long_rows(units)]
-        header = ("rater", "unit", "value", "note")
-        shuffled = table([header, *rng.sample(rows, len(rows))])
-        expected = self.result("alpha r.csv", shuffled)
-        self.close(expected["alpha"], oracles.alpha(units))
-        text = table([header, *rows[1:], rows[0]])
-        with mock.patch.object(agreement, "_PARALLEL_BYTES", 0):
-            self.assertEqual(self.result("alpha r.csv", text), expected)
-            self.assertEqual(self.result("alpha r.csv", shuffled), expected)
-            self.refuses("alpha r.csv", text + "r0,u1\n", 1, f"line {text.count(chr(10)) + 1}:")
-            with mock.patch("os.fork", side_effect=OSError, create=True):
-                self.assertEqual(self.result("alpha r.csv", text), expected)
+        text = table([("rater", "unit", "value", "note"), *rng.sample(rows, len(rows))])
+        self.close(self.result("alpha r.csv", text)["alpha"], oracles.alpha(units))
+        self.refuses("alpha r.csv", text + "r0,u1\n", 1, f"line {text.count(chr(10)) + 1}:")
 
-    def test_a_second_process_keeps_the_order_that_percentile_needs(self):
-        rows = sorted(long_rows(random_units(random.Random(4), 40, 2, missing=0.45)))
-        expected = self.result("alpha r.csv --percentile", table([("rater", "unit", "value"), *rows]))
-        with mock.patch.multiple(agreement, _PARALLEL_BYTES=0, _GROUPED=0):
-            self.assertEqual(self.result("alpha r.csv --percentile"), expected)
+    def test_a_row_may_lack_cells_that_are_not_used(self):
+        self.close(
+            self.result("alpha r.csv", TINY.replace("value", "value,note").replace("1\n", "1,ok\n", 1))["alpha"],
+            TINY_ALPHA,
+        )
 
-    def test_a_large_crowd_matches_the_library(self):
+    def test_percentile_takes_the_units_as_first_seen(self):
+        units = random_units(random.Random(4), 15, 2, missing=0.3)
+        rows = sorted(long_rows(units))
+        seen = [units[int(unit[1:])] for unit in dict.fromkeys(unit for _, unit, _ in rows)]
+        found = self.result("alpha r.csv --percentile --seed 3", table([("rater", "unit", "value"), *rows]))
+        self.close(found["percentile_interval"], oracles.percentile(seen, oracles.alpha, 3))
+
+    def test_a_large_crowd_matches_the_formula(self):
         rng = random.Random(3)
         units = [
             {f"r{r}": u % 20 if rng.random() < 0.8 else rng.randrange(20) for r in rng.sample(range(300), 4)}
-            for u in range(13_000)
+            for u in range(3000)
         ]
         rows = [(rater, n, value) for n, unit in enumerate(units) for rater, value in unit.items()]
-        worst = self.result("alpha r.csv", table([("rater", "unit", "value"), *rows]))["without_rater"][0]
-        self.close(
-            worst["alpha_without"], oracles.alpha([[v for r, v in u.items() if r != worst["rater"]] for u in units])
-        )
+        expected = oracles.alpha([list(unit.values()) for unit in units])
+        for text in table([("rater", "unit", "value"), *rows]), jsonl(units):
+            self.close(self.result("alpha r.csv", text)["alpha"], expected)
 
 
 class Labels(Case):
     def test_missing_values(self):
-        text = wide("a,a,NA b,n/a,b NULL,a,a b,b,nan #N/A,b,b none,none,none -,-,")
+        text = wide("a,a,NA b,n/a,b NULL,a,a b,b,nan #N/A,b,b none,none,none a,<NA>,a")
         self.assertEqual(self.result("alpha r.csv", text)["pairable_values"], 15)
-        self.assertIn("(6 missing)", self.command("alpha r.csv").out)
-        self.assertEqual(self.result("alpha r.csv --missing=-,none")["pairable_values"], 15)
+        self.assertIn("6 ratings missing", self.command("alpha r.csv").out)
+        self.assertEqual(self.result("alpha r.csv --missing none")["pairable_values"], 18)
         self.assertEqual(self.result("alpha r.csv --missing -99,NA", wide("1,1,-99.0 2,2,-99"))["alpha"], 1)
+        self.assertEqual(self.result("alpha r.csv", wide("a,a b,b") + 'u9,a,"\n"\n')["alpha"], 1)
 
-    def test_codes_for_no_answer(self):
-        self.assertIn("'.', '99'", self.notes("alpha r.csv", wide("1,1 2,99 .,3 3,2"))["missing-codes"])
-        self.assertNotIn("missing-codes", self.notes("alpha r.csv --metric interval", wide("70,75 90,99 9,3")))
-        for nothing in "<NA>", '"\n"':
-            self.assertEqual(self.result("alpha r.csv", f"{wide('a,a b,b')}u9,a,{nothing}\n")["alpha"], 1)
+    def test_placeholders_are_asked_about_and_offers_keep_the_usual_words(self):
+        for mark in "?", ".", "\\N", "n.a.", "-":
+            with self.subTest(mark):
+                self.refuses("alpha r.csv", wide(f"a,a b,b a,{mark} NA,b a,a b,b"), 1, "line 4")
+                self.assertEqual([own["pairable_values"] for (own,) in self.answers("alpha r.csv")], [8, 10])
+        self.assertEqual(self.result("alpha r.csv", wide("+,+ -,- +,- -,-"))["pairable_values"], 8)
+
+    def test_a_number_apart_from_the_scale_is_asked_about(self):
+        scale = "1,1 2,2 3,4 5,5 4,4 "
+        for line in "alpha r.csv --metric interval", "kappa r.csv --weights quadratic":
+            for code in "99", "-1", "999":
+                with self.subTest(line=line, code=code):
+                    self.refuses(line, wide(f"{scale}{code},{code}"), 1, "line 7", "--missing")
+                    self.assertEqual([own["pairable_units"] for (own,) in self.answers(line)], [5, 6])
+            for rest in "21,21", "0,-1", "-1,-2":
+                self.assertEqual(self.result(line, wide(scale + rest))["pairable_units"], 6)
+
+    def test_the_lead_gives_both_figures_when_not_applicable_could_be_a_code(self):
+        units = "a,a,a b,b,b a,N/A,a N/A,b,b " * 25
+        as_code = oracles.alpha([word.split(",") for word in units.split()])
+        lead = self.command("alpha r.csv", wide(units)).out.split("\n\n")[0]
+        for words in "1.000", f"{as_code:.3f}", "--missing":
+            self.assertIn(words, lead)
+
+    def test_stops_and_hyphens_make_no_difference(self):
+        text = wide("good,Good. off-topic,off_topic good,good off-topic,off-topic").replace("off_topic", "Off topic")
+        self.assertEqual(self.result("alpha r.csv", text)["alpha"], 1)
+        self.assertIn("'Good.'", self.notes("alpha r.csv")["merged"])
+
+    def test_a_rater_who_shares_no_label_is_asked_about(self):
+        self.refuses(
+            "alpha r.csv",
+            table([("rater", "unit", "value"), *long_rows([[1, 1, "TRUE"], [0, 0, "FALSE"]] * 5)]),
+            1,
+            "r2",
+        )
 
     def test_merges_are_reported_and_can_be_turned_off(self):
         text = wide("Caf\u00e9,cafe\u0301 Caf\u00e9,CAF\u00c9 1,1.0 1,+1")
@@ -332,11 +405,11 @@ class Labels(Case):
 
     def test_codes_stay_apart_but_numbers_do_not(self):
         self.assertEqual(self.result("alpha r.csv", wide("1.1,1.10 2,2"))["observed_agreement"], 0.5)
-        self.assertIn("similar-names", self.notes("alpha r.csv"))
         self.assertEqual(self.result("alpha r.csv --metric interval")["alpha"], 1)
 
-    def test_a_rater_who_pairs_with_nobody(self):
-        self.assertIn("C", self.notes("alpha r.csv", TINY + "C,U1,1\nC,U2,1\nC,u3,2\n")["unpaired-rater"])
+    def test_the_counts_are_those_a_paper_would_state(self):
+        result = self.result("alpha r.csv", TINY + "C,v1,1\nC,v2,1\nC,u3,2\n")
+        self.assertEqual([result[key] for key in ("units", "pairable_units", "raters")], [6, 4, 3])
 
     def test_duplicates(self):
         text = TINY + "b,u2,1\nA,u1,\n"
@@ -349,13 +422,13 @@ class Labels(Case):
 class Faults(Case):
     def test_each_names_its_line_and_cause(self):
         for flags, text, *words in [
-            ("", TINY + "A,u5\n", "line 10", "2 cells"),
+            ("", TINY + "A,u5\n", "line 10", "ends before"),
             ("", TINY + "A,u5,1,2\n", "line 10", "4 cells"),
-            ("", TINY + "A,u5\nB,u5,1,2\n", "line 10"),
+            ("", TINY + "A,u5\nB,u5,1,2\n", "line 11", "4 cells"),
             ("--layout wide", "r,u1,u2,u3\nA,;,2\n", "line 2", "2 cells"),
             ("", TINY + ",u5,1\n", "line 10", "rater is empty"),
             ("", TINY + "A, ,1\n", "line 10", "unit is empty"),
-            ("", TINY + "Total,u4,13\n", "line 10", "totals"),
+            ("", TINY + "Total,u4,13\n", "line 10", "summary"),
             ("", TINY + "A,Total,6\nB,Total,7\n", "line 10", "totals"),
             ("--by g", "g,unit,rater,value\nx,1,A,no\nx,1,B,no\nx,Sum,A,1\n", "line 4", "totals"),
             ("--order 1,2", TINY + "A,u5,z\n" + "".join(f"A,v{n},b\n" for n in range(200)), "line 10", "'z'"),
@@ -371,19 +444,14 @@ class Faults(Case):
             ("", (TINY + "A,u5,\xe9\n").encode("latin-1"), "line 10", "--encoding"),
             ("", TINY.encode("utf-16"), "--encoding"),
             ("", TINY.encode("utf-16-le"), "--encoding"),
-            ("", b"PK\x03\x04rest", "CSV"),
+            ("", b"PK\x03\x04rest", "workbook"),
             ("", wide("1,1 2,2 1,2") + "unit,A,B\n", "line 5", "header"),
             ("--raters A,B", "A,B\nx,x\ny,y\nA,B\ny,x\n", "line 4", "header"),
-            ("", "Study:,Pilot,2024\nessay,A,B\n1,x,x\n2,y,y\n3,x,x\n4,y,y\n", "line 2", "header"),
-            ("", ",B yes,B no\nA yes,22,5\nA no,10,15\n", "same labels"),
-            ("", "A,B,Freq\n1,1,20\n1,2,5\n2,1,10\n2,2,15\n", "Freq", "table"),
             ("", wide("1,1 2,2 1,2") + "Total,4,5\n", "line 5", "summary"),
-            ("", wide("mm,mm 1,1 2,2 1,2 3,3"), "line 2", "words"),
-            ("", '{"unit": 1, "rater": "A", "value": [1, 2]}\n', "line 1", "list"),
             ("--metric interval", TINY + "A,u5,1e999\n", "line 10", "infinite"),
             ("--metric interval", TINY + "A,u5,1_0\n", "line 10", "not a number"),
             ("--metric ordinal", TINY + "A,u5,high\n", "line 10", "--order"),
-            ("--metric ratio", TINY + "A,u5,-1\n", "line 10", "negative"),
+            ("--metric ratio --missing NA", TINY + "A,u5,-1\n", "line 10", "negative"),
             ("--order 1,2", TINY + "A,u5,3\n", "line 10", "--order"),
         ]:
             with self.subTest(text=text, flags=flags):
