@@ -65,6 +65,11 @@ class MarkingPage(BrowserCase):
     def saved(self, column="misparsed"):
         return [row[column] for row in read_sheet(self.save())]
 
+    def adopt(self):
+        """Another page's marks may reach this one only after it has loaded."""
+        self.wait_for(self.find("#adopt").is_displayed)
+        self.find("#adopt").click()
+
     def progress(self):
         return self.text("#progress").split(",")[0]
 
@@ -267,7 +272,7 @@ class SeveralSheets(MarkingPage):
         self.press(f"jfnodd{ENTER}jjf")
         marks = {row["id"]: (row["misparsed"], row["notes"]) for row in read_sheet(self.save())}
         self.draw(flags="-n 12", out="large")
-        self.find("#adopt").click()
+        self.adopt()
         rows = read_sheet(self.save())
         self.assertEqual({row["id"]: (row["misparsed"], row["notes"]) for row in rows if row["read"]}, marks)
 
@@ -275,6 +280,6 @@ class SeveralSheets(MarkingPage):
         self.draw(out="first")
         self.press(f"jj{LEFT}u{LEFT}nodd{ENTER}")
         self.draw(out="second")
-        self.find("#adopt").click()
+        self.adopt()
         rows = read_sheet(self.save())
         self.assertEqual([(row["misparsed"], row["notes"]) for row in rows[:2]], [("ok", "odd"), ("", "")])
