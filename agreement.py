@@ -3168,12 +3168,19 @@ _SUMMARY_WORDS = frozenset(["total", "totals", "sum", "mean", "average", "avg", 
 class _BadText(_Doubt):
     """A fault in the cells that hold any of these texts. The cause goes on from the text: "is not a number"."""
 
-    def __init__(self, texts: Collection[str], cause: str, readings: Iterable[_Reading] = ()) -> None:
-        super().__init__(f"{_quote(min(texts))} {cause}", readings)
-        self.texts, self.cause = set(texts), cause
+    def __init__(
+        self,
+        texts: Collection[str],
+        cause: str,
+        readings: Iterable[_Reading] = (),
+        may_be_missing: bool = False,
+        place: str = "",
+    ) -> None:
+        super().__init__(f"{place or _quote(min(texts))} {cause}", readings)
+        self.texts, self.cause, self.may_be_missing = set(texts), cause, may_be_missing
 
-    def at(self, place: str, text: str) -> _Doubt:
-        return _Doubt(f"{place}: {_quote(text)} {self.cause}", self.readings)
+    def at(self, place: str, text: str) -> _BadText:
+        return _BadText(self.texts, self.cause, self.readings, self.may_be_missing, f"{place}: {_quote(text)}")
 
 
 def _refuse(texts: Iterable[str], cause: str, readings: Iterable[_Reading] = ()) -> None:
@@ -3365,13 +3372,15 @@ class _Spelling(NamedTuple):
     decimal: str | None = None
     split: str | None = None
     separator: str = ""  # of the file's columns
+    set_aside: Sequence[str] = ()  # taken as missing for now, to find all that must be asked about at once
 
     def key(self, text: str) -> str:
         return text if self.exact else _label_key(text)
 
     def given(self, texts: Collection[str]) -> list[str]:
         """The texts that do not mean missing. A code such as -99 is also missing as -99.0."""
-        words = {"", *map(_fold, _MISSING if self.missing is None else self.missing)} - set(map(_fold, self.order))
+        missing = [*_MISSING, *self.set_aside] if self.missing is None else self.missing
+        words = {"", *map(_fold, missing)} - set(map(_fold, self.order))
         codes = set(_known(map(_plain_number, words)))
         fold = str.lower if _are_tidy(texts) else _fold
         given = [text for text in texts if fold(text) not in words]
@@ -3386,20 +3395,42 @@ class _Spelling(NamedTuple):
         mark = {"point": ".", "comma": ","}.get(self.decimal or "") or _decimal_mark(texts, self.separator)
         return list(map(_number_reader(mark), texts))
 
-    def missing_flag(self, texts: Collection[str], more: Iterable[str] = ()) -> list[str]:
-        """--missing with the usual words that occur among these texts, and more."""
-        usual = set(texts).difference(self.given(texts))
-        return ["--missing", _join_list(sorted({*filter(None, usual), *more}))]
+    def missing_among(self, texts: Collection[str]) -> list[str]:
+        return sorted(set(texts).difference(self.given(texts), [""]))
 
-    def ask_if_missing(self, odd: Collection[str], texts: Collection[str], cause: str) -> None:
+    def ask_if_missing(self, odd: Collection[str], cause: str) -> None:
         """Ask about some texts, unless the user has said what means missing."""
         if odd and self.missing is None:
-            named = _listing(map(_quote, sorted(odd)), 5)
-            readings = [
-                _Reading(f"If {named} means missing", self.missing_flag(texts, odd), _LIKELIEST),
-                _Reading("If it is a value like any other", self.missing_flag(texts), _AS_READ),
-            ]
-            raise _BadText(odd, f"{cause}, and may mean missing; say so with --missing", readings)
+            raise _BadText(odd, f"{cause}, and may mean missing; say so with --missing", may_be_missing=True)
+
+
+def _with_missing_settled(read: Callable[[_Spelling], _Thing], spelling: _Spelling, usual: Sequence[str]) -> _Thing:
+    """--missing ends every such doubt, in every question. So find them all, and ask once.
+
+    `usual` has the usual words for missing that occur, which an offer keeps.
+    """
+    faults: list[_BadText] = []
+    odd: set[str] = set()
+    while len(faults) < 50:
+        try:
+            found = read(spelling._replace(set_aside=sorted(odd)))
+            if not faults:
+                return found
+            break
+        except AgreementError as fault:
+            if isinstance(fault, _BadText) and fault.may_be_missing and not fault.texts <= odd:
+                faults.append(fault)
+                odd |= fault.texts
+            elif faults:
+                break
+            else:
+                raise
+    named = _listing(map(_quote, sorted(odd)), 8)
+    readings = [
+        _Reading(f"If {named} means missing", ["--missing", _join_list([*usual, *sorted(odd)])], _LIKELIEST),
+        _Reading("If that is a value like any other", ["--missing", _join_list(usual)], _AS_READ),
+    ]
+    raise _Doubt(str(faults[0]), readings)
 
 
 # ---- Labels
@@ -3500,9 +3531,8 @@ def _numeric_values(texts: Sequence[str], spelling: _Spelling, uses: Callable[[]
     if None in numbers:
         words = [text for text, number in zip(texts, numbers) if number is None]
         way = "Put ordered words from low to high in --order, pass them to --missing, or write plain numbers"
-        reading = _Reading("If the words mean missing", spelling.missing_flag(uses(), words), _LIKELIEST)
         cause = f"is not a number. {way}. The words are: {_listing(sorted(set(map(_fold, words))))}"
-        raise _BadText(words, cause, [reading] if 2 * len(words) < len(texts) else [])
+        raise _BadText(words, cause, may_be_missing=2 * len(words) < len(texts) and spelling.missing is None)
     of_text = dict(zip(texts, _known(numbers)))
     shown, merges = _merged_spellings(of_text, uses)
     points = sorted(shown)
@@ -3529,7 +3559,7 @@ def _nominal_values(texts: Sequence[str], spelling: _Spelling, uses: Callable[[]
         broken, "is infinite, a spreadsheet error or a formula with no value; mend the cell, or pass it to --missing"
     )
     if is_many and len(numbers) > max(SCALE_POINTS, 4 * len(words)):
-        spelling.ask_if_missing(_pick(shown, words), uses(), "is a word among many numbers")
+        spelling.ask_if_missing([text for text in texts if keys[text] not in numbers], "is a word among many numbers")
     ordered = sorted(sorted(numbers), key=numbers.__getitem__)
     values = dict(zip(ordered + words, count()))
     is_scale = not words and max(map(abs, numbers.values()), default=0) <= MAX_MAGNITUDE
@@ -3544,7 +3574,7 @@ def _read_values(
     given = spelling.given(texts)
     known = {"-"} if "+" in texts else set()
     short = (text for text in given if len(text) <= 4 and text not in known and text not in spelling.order)
-    spelling.ask_if_missing([text for text in short if text.lower() in _PLACEHOLDERS], texts, "is a placeholder")
+    spelling.ask_if_missing([text for text in short if text.lower() in _PLACEHOLDERS], "is a placeholder")
     members = _label_sets(given, spelling)
     if any(len(own) > 1 for own in members.values()):
         if is_numeric or spelling.order:
@@ -3838,7 +3868,7 @@ def _json_lines(source: _Source) -> Iterator[_Records]:
 
 
 class _JsonDocument:
-    """Streams the records of one JSON array, or of the `samples` or `results` array of one object.
+    """Streams the records of one JSON array, or of an object's `samples`, `results` or only list of objects.
 
     The object's other members, which say what a log knows of itself, are kept in `heading`.
     """
@@ -3924,8 +3954,12 @@ class _JsonDocument:
                 yield from self._array()
             else:
                 self.heading[_as_text(key)] = self._value()
-        if "samples" not in self.heading and isinstance(results := self.heading.get("results"), list):
-            yield _objects(self.source, [0] * len(results), results)
+        lists = {
+            key: own for key, own in self.heading.items() if isinstance(own, list) and own and isinstance(own[0], dict)
+        }
+        if self.heading.keys().isdisjoint(["samples", "eval"]) and (len(lists) == 1 or "results" in lists):
+            records = lists.get("results") or lists.popitem()[1]
+            yield _objects(self.source, [0] * len(records), records)
 
     def records(self) -> Iterator[_Records]:
         if self._peek() == "[":
@@ -3943,8 +3977,8 @@ def _is_json(source: _Source, head: str) -> bool:
 
 def _is_document(source: _Source, head: str) -> bool:
     """Whether the JSON is one value, as against one on each line."""
-    is_one_line = "\n" not in head.strip() and not source.path.lower().endswith((".jsonl", ".jsonl.gz"))
-    is_wrapped = is_one_line and re.search(r'"(samples|results|eval)": ?[\[{]|"resolved_ids"', head)
+    is_one_line = "\n" not in head.strip() and not re.search(r"\.(jsonl|ndjson)(\.gz)?$", source.path.lower())
+    is_wrapped = is_one_line and re.search(r'"eval": ?\{|"results": ?\{|": ?\[\{|"resolved_ids"', head)
     return bool(is_wrapped or re.match(r"\s*(\[|\{ *\n)", head))
 
 
@@ -4590,18 +4624,23 @@ def _grid_table(grid: _Grid, name: str) -> _Table:
 
 
 def _check_repeated_header(table: _Table) -> None:
-    """Single letters and numbers are labels too often to tell."""
+    """Names of one letter or a number may be labels; then they occur in other rows too."""
     named = sorted((column for column in table.columns if column.name), key=lambda column: len(column.texts))
-    if len(named) < 2 or all(len(column.name) == 1 or column.name.isdigit() for column in named):
-        return
-    rows: Iterable[int] = range(len(table.lines))
+    rows: Sequence[int] = range(len(table.lines) if named[1:] else 0)
     for column in named:
         name = column.name.casefold()
-        codes = {code for code, text in enumerate(column.texts) if text.lstrip("\ufeff").casefold() == name}
+        codes = {
+            code for code, text in enumerate(column.texts if rows else ()) if text.lstrip("\ufeff").casefold() == name
+        }
         rows = [row for row in rows if column.codes[row] in codes] if codes else []
-        if not rows:
-            return
-    table.fail("the header is repeated here; remove this line, or pass --no-header if there is none", min(rows))
+    are_short = all(len(column.name) == 1 or column.name.isdigit() for column in named)
+    names = {column.name for column in named}
+    if rows and not (
+        are_short and sum(own.uses.get(name, 0) for own in named for name in names) != len(rows) * len(named)
+    ):
+        is_data = len(rows) > 3 and not any(map(_role, names))  # the first row then is no header, and the planner asks
+        if not is_data and not all(name.isdigit() for name in names):
+            table.fail("the header is repeated here; remove this line, or pass --no-header if there is none", rows[0])
 
 
 # ---- JSON
@@ -4723,6 +4762,7 @@ _TRIAL_WORDS = _word_set("trial try run repeat replicate rep round")
 _ANSWER_KEY_WORDS = _STANDARD_WORDS.union(
     _SUMMARY_WORDS, _word_set("true final majority consensus adjudicated resolved reconciled agreed agreement")
 )
+_QUESTION_WORDS = _word_set("question dimension criterion aspect metric variable skill")
 _ROLES = {
     "rater": _PERSON_WORDS,
     "unit": _UNIT_WORDS,
@@ -4787,6 +4827,7 @@ class _Flags(NamedTuple):
     per_question: int | None = None
     where: Sequence[str] = ()
     no_rater: bool = False
+    own_labels: bool = False
     duplicates: str | None = None
     metric: str | None = None
     weights: str | None = None
@@ -5041,7 +5082,11 @@ def _trial_slot(name: str) -> tuple[str, str] | None:
 
 def _trial_slots(columns: Iterable[_Column]) -> dict[_Column, tuple[str, str]]:
     """The columns that are trials: every appraiser has a first one, and some appraiser a second."""
-    slots = {column: slot for column in columns if (slot := _trial_slot(column.name))}
+    columns, slots = list(columns), {}
+    for column in columns:
+        is_repeated = any(other.name == f"{column.name}.1" for other in columns)  # as pandas numbers one name's columns
+        if slot := (column.name, "0") if is_repeated else _trial_slot(column.name):
+            slots[column] = slot
     trials = _grouped([_label_key(name) for name, _ in slots.values()], [trial for _, trial in slots.values()])
     slots = {column: slot for column, slot in slots.items() if "1" in trials[_label_key(slot[0])]}
     return slots if any("1" in own and len(set(own)) > 1 for own in trials.values()) else {}
@@ -5104,6 +5149,9 @@ class _Roles(_Evidence):
             c for c in table.columns if c.name != _RECORD and self.spelling.given(list(set(c.texts[:20]) - {_LACKING}))
         )
         self.free = [column for column in filled if column not in taken]
+        for column in table.columns if flags.is_gage else ():
+            if _role(column.name) == "standard" and column not in taken and column not in self.free:
+                table.fail(f"the column of the standard, {_quote(column.name)}, is empty; fill it in, or remove it")
 
     def _each(self, text: str | None) -> list[_Column]:
         """The columns among the raters that a flag names."""
@@ -5136,6 +5184,9 @@ class _Roles(_Evidence):
 
         def is_id(column: _Column) -> bool:
             if not (self.is_whole(column) and self.is_nearly_distinct(column)):
+                return False
+            ways = {} if self.flags.opening.no_header else _find_series(columns)
+            if any(column in series for way in ways if not way.endswith("word") for series in ways[way]):
                 return False
             is_foreign = self.share(column, shared) < 1 or len(column.codes) > SCALE_POINTS or not column.name
             others = [own for own in columns[:20] if own is not column and _role(own.name) != "unit"]
@@ -5181,30 +5232,37 @@ class _Roles(_Evidence):
         return [column for column in self.free if column not in taken]
 
 
-def _long_readings(roles: _Roles, raters: Sequence[_Column]) -> Iterator[_Reading]:
-    """With each of these as the rater: as unit a column that no rater repeats, and as values those that vary in both."""
-    table, rows = roles.table, len(roles.table.lines)
-    repeating = [column for column in roles.free if column.repeats() and len(column.texts) > 1][:30]
-    for rater in raters:
-        options = roles.told["unit"] or [
-            own for own in repeating if own is not rater and own not in roles.told["value"]
-        ]
-        keys = (
-            [options]
-            if roles.told["unit"]
-            else [[column] for column in sorted(options, key=lambda c: _role(c.name) != "unit")]
-        )
-        distinct = [key for key in keys if _combinations(rater, *key, *roles.told["by"]) >= 0.9 * rows]
-        for key in distinct[:3] or [key for key in keys if _role(key[0].name) == "unit" or roles.told["unit"]][:2]:
-            others = [column for column in roles.free if column is not rater and column not in key]
-            varying = [own for own in others[:100] if _varies_within(own, key) and _varies_within(own, [rater])]
-            labelled = [column for column in varying if roles.holds_labels(column)]
-            named = [column for column in varying if _role(column.name) == "value" and not roles.is_text(column)]
-            choices = [named, labelled, *([own] for own in varying if roles.numbers(own) and not labelled)]
-            for values in filter(None, [roles.told["value"]] if roles.told["value"] else choices[:6]):
-                flags = [*table.flag("--unit", key), *table.flag("--rater", [rater]), *table.flag("--value", values)]
-                words = f"If each row is {table.listing([rater])}'s rating of one {table.listing(key)}"
-                yield _Reading(f"{words}, under {table.listing(values)}", flags)
+def _unit_keys(roles: _Roles, rater: _Column | None) -> list[list[_Column]]:
+    """Columns, or else pairs of them, that no rater repeats. Without a rater, those that a few rows each share."""
+    if roles.told["unit"]:
+        return [roles.told["unit"]]
+    rows, taken = len(roles.table.lines), [rater, *roles.told["value"]]
+    columns = [own for own in roles.free if own not in taken and 1 < len(own.texts) < rows and "" not in own.texts][:20]
+    columns.sort(key=lambda column: (_role(column.name) != "unit", -len(column.texts)))
+    if rater is None:
+        return [[own] for own in columns if rows <= 10 * len(own.texts) <= 6 * rows and len(own.texts) > 5][:2]
+    for keys in [[own] for own in columns], list(map(list, combinations(columns[:8], 2))):
+        fitting = [key for key in keys if _combinations(rater, *key, *roles.told["by"]) >= 0.9 * rows]
+        if shared := [key for key in fitting if 1.2 * _combinations(*key) <= rows]:
+            return shared[:3]
+    return [[own] for own in columns[:2] if _role(own.name) == "unit"]
+
+
+def _long_readings(roles: _Roles, rater: _Column | None) -> Iterator[_Reading]:
+    """As unit a column that no rater repeats, and as values those that vary within both."""
+    table, who = roles.table, _known([rater])
+    for key in _unit_keys(roles, rater):
+        others = [column for column in roles.free if column.name and column is not rater and column not in key][:100]
+        varying = [own for own in others if _varies_within(own, key) and (not who or _varies_within(own, who))]
+        labelled = [column for column in varying if roles.holds_labels(column) and _role(column.name) != "unit"]
+        named = [column for column in varying if _role(column.name) == "value" and not roles.is_text(column)]
+        choices = [labelled, named] if len(named) == 1 and labelled[1:] else [named, labelled]
+        choices += [[own] for own in varying if roles.numbers(own) and not labelled][:4]
+        for values in filter(None, [roles.told["value"]] if roles.told["value"] else choices):
+            flags = [*table.flag("--unit", key), *(table.flag("--rater", who) if who else ["--no-rater"])]
+            whose = f"the rater is {table.listing(who)}" if who else "each row is another rater's"
+            words = f"If the unit is {table.listing(key)}, {whose}, and the ratings are {table.listing(values)}"
+            yield _Reading(words, [*flags, *table.flag("--value", values)])
 
 
 def _list_readings(roles: _Roles) -> Iterator[_Reading]:
@@ -5223,36 +5281,57 @@ def _list_readings(roles: _Roles) -> Iterator[_Reading]:
             yield _Reading(f"If {_quote(column.name)} lists each {rater}'s {value}", flags)
 
 
-def _other_readings(roles: _Roles) -> Iterator[_Reading]:
-    """Every other reading that the cells fit. The dispatcher drops those that fail, or that agree only by chance."""
-    table, columns, rows = roles.table, roles.candidates(), len(roles.table.lines)
-    whole, families = [column for column in columns if roles.is_whole(column)], roles.families(columns)
+def _count_readings(roles: _Roles, columns: Sequence[_Column]) -> Iterator[_Reading]:
+    table, whole = roles.table, [column for column in columns if roles.is_whole(column)]
     if len(whole) > 1 and len(whole) >= len(columns) - 1:
         yield _Reading("If the cells count two raters' labels against each other", ["--layout", "table"])
         yield _Reading(
             "If each column counts the raters who chose a category",
             ["--layout", "counts", *table.flag("--value", whole)],
         )
+    for column in roles.free if len(roles.free) <= 10 and not roles.claims("rater") else ():
+        rest = [own for own in roles.free if own is not column]
+        if roles.is_whole(column) and _role(column.name) is None and len(rest) > 1 and len(roles.families(rest)) == 1:
+            is_frequency = len(table.lines) == _combinations(*rest) and all(own.repeats() for own in rest)
+            yield from [
+                _Reading(f"If {table.listing([column])} counts the units like its row", table.flag("--count", [column]))
+            ] * is_frequency
+
+
+def _wide_readings(roles: _Roles, columns: Sequence[_Column]) -> Iterator[_Reading]:
+    table, families = roles.table, roles.families(columns)
     members = columns if all(map(roles.numbers, columns)) else families[0]
-    if len(members) > 2 and rows <= 10 * len(members):
+    if len(members) > 2 and len(table.lines) <= 10 * len(members):
         picked = table.flag("--value", members) if members != columns else []
         yield _Reading("If each row is a rater, and each column a unit", ["--layout", "raters-in-rows", *picked])
-    for column in [column for column in roles.free if roles.is_whole(column)][-3:]:
-        rest = [own for own in roles.free if own is not column]
-        are_unlike = len(rest) > 1 and rows == _combinations(*rest) and all(own.repeats() for own in rest)
-        if are_unlike and not roles.claims("rater"):
-            yield _Reading(
-                f"If {table.listing([column])} counts the units like its row", table.flag("--count", [column])
-            )
     ways = {} if roles.flags.opening.no_header else _find_series(columns)
-    for size in (2, 3):
-        if len(columns) % size == 0 and len(columns) > size and not ways.keys() & {"person", "last number"}:
+    for size in (2, 3) if ways.keys().isdisjoint(["person", "last number"]) else ():
+        sets = [columns[start : start + size] for start in range(0, len(columns), size)]
+        if len(columns) % size == 0 and sets[1:] and all(len(roles.families(own)) == 1 for own in sets):
             yield _Reading(f"If each question has {size} adjacent columns", ["--per-question", str(size)])
-    series = (list(own) for found in ways.values() for own in found if len({s.question for s in own.values()}) == 1)
+    series = (list(own) for own in chain(*ways.values()) if len({split.question for split in own.values()}) == 1)
     for group in islice((own for own in chain(series, families) if 1 < len(own) < len(columns)), 6):
         yield _Reading(f"If the raters are {table.listing(group)}", table.flag("--raters", group))
-    people = [column for column in roles.free if 1 < len(column.texts) <= rows / 2]
-    yield from _long_readings(roles, roles.claims("rater") or (people[:8] if len(roles.free) <= 12 else []))
+
+
+def _other_readings(roles: _Roles) -> Iterator[_Reading]:
+    """Every other reading that the cells fit. The dispatcher drops those that fail, or that agree only by chance."""
+    columns, rows = roles.candidates(), len(roles.table.lines)
+    if not roles.claims("rater"):
+        yield from _count_readings(roles, columns)
+    yield from _wide_readings(roles, columns)
+    people = [
+        own
+        for own in roles.free
+        if 1 < len(own.texts) <= rows / 2
+        and "" not in own.texts
+        and not roles.is_text(own)
+        and _role(own.name) != "value"
+    ]
+    people.sort(key=lambda column: _last_word(column.name) != "id")
+    raters: Sequence[_Column | None] = roles.claims("rater") or [*(people[:5] if len(roles.free) <= 12 else []), None]
+    for rater in raters:
+        yield from _long_readings(roles, rater)
     yield from _list_readings(roles)
 
 
@@ -5300,6 +5379,8 @@ def _plan_crossed(roles: _Roles) -> _Plan:
     down, across = _crossed_labels(table)
     if not _have_same_labels(down, across):
         down, across = _bare_labels(down), _bare_labels(across)  # as in "Ann yes" against "Bo yes"
+    if roles.flags.layout and len(down) == len(across) and set(down).isdisjoint(across):
+        across = down  # as in A+ and A- against B+ and B-, which go by position
     labels = list(filter(None, down))
     if not _have_same_labels(down, across) or len(set(map(_label_key, labels))) < len(labels):
         sides = f"down ({_listing(labels)}) as across ({_listing(filter(None, across))})"
@@ -5387,9 +5468,10 @@ def _long_values(roles: _Roles, unit: Sequence[_Column], rater: _Column | None) 
 
 def _ask_about_long(roles: _Roles, lacking: str, rater: _Column | None) -> _Doubt:
     table, claims = roles.table, roles.claims("value")
-    readings = list(_other_readings(roles) if rater is None else _long_readings(roles, [rater]))
-    if lacking == "value":
+    readings = list(_other_readings(roles) if rater is None else _long_readings(roles, rater))
+    if rater is not None and (lacking == "value" or len(_unit_keys(roles, rater)) == 1 or roles.claims("unit")):
         readings[:1] = [reading._replace(rank=_LIKELIEST) for reading in readings[:1]]
+    if lacking == "value":
         readings += [
             _Reading(f"If the value is {table.listing([own])}", table.flag("--value", [own]), _AS_READ)
             for own in claims[:6]
@@ -5404,9 +5486,13 @@ def _ask_about_long(roles: _Roles, lacking: str, rater: _Column | None) -> _Doub
 def _plan_long(roles: _Roles) -> _Plan:
     """Rule 2: headers name the roles by their last word."""
     table, flags = roles.table, roles.flags
-    rater, unit = None if flags.no_rater else roles.one("rater"), _long_unit(roles)
+    rater = None if flags.no_rater else roles.one("rater")
+    others = {*roles.free} - {*roles.claims("unit")[:1], *chain(*map(roles.claims, ("value", "trial", "standard")))}
+    if rater is None and others and not flags.no_rater:
+        raise _ask_about_long(roles, "rater", None)
+    unit = _long_unit(roles)
     is_row_id = unit and not roles.told["unit"] and not unit[0].repeats()
-    if not unit or (is_row_id and rater and any(_long_readings(roles, [rater]))):
+    if not unit or (is_row_id and rater and any(_long_readings(roles, rater))):
         raise _ask_about_long(roles, "unit", rater)
     values = _long_values(roles, unit, rater)
     if not values and not (flags.export and roles.told["value"]):
@@ -5416,8 +5502,6 @@ def _plan_long(roles: _Roles) -> _Plan:
         feeds = [feed._replace(question="", trial=table.constant(str(n))) for n, feed in enumerate(feeds, 1)]
     feeds = roles.with_standard(feeds) if feeds else []
     spare = roles.spare(feeds)
-    if rater is None and spare and not flags.no_rater:
-        raise _ask_about_long(roles, "rater", None)
     describing = [column for column in spare if not _varies_within(column, unit)]
     unused = [column for column in spare if column not in describing]
     _ask_about_standard(
@@ -5529,7 +5613,7 @@ def _plan_told_wide(roles: _Roles) -> _Plan:
 
 
 def _series_reading(roles: _Roles, series: _Series) -> _Reading:
-    questions = list(dict.fromkeys(split.question for split in series.values()))
+    questions = list(dict.fromkeys(split.question or "rating" for split in series.values()))
     if len(questions) == 1:
         return _Reading(f"If the raters are {roles.table.listing(series)}", roles.table.flag("--raters", series))
     raters = _listing(dict.fromkeys(split.rater for split in series.values()), 4)
@@ -5642,7 +5726,7 @@ def _check_header_is_one(roles: _Roles, columns: Sequence[_Column]) -> None:
     are_numbers = all(_rough_number(name) is not None for name in names) and all(map(roles.numbers, columns))
     if names and (are_numbers or 2 * len(typed.intersection(names)) >= len(set(names))):
         readings = [
-            _Reading("If it is", ["--no-header"], _LIKELIEST),
+            _Reading("If the file has no header", ["--no-header"], _LIKELIEST),
             _Reading("If it names the raters", ["--layout", "wide"], _AS_READ),
         ]
         raise roles.doubt("the first row looks like ratings, not a header", readings)
@@ -5651,10 +5735,12 @@ def _check_header_is_one(roles: _Roles, columns: Sequence[_Column]) -> None:
 def _is_long(roles: _Roles) -> bool:
     """Whether a column names the rater. One headed `grader` beside rater1 and rater2 may instead be a rater itself."""
     people = roles.claims("rater")
-    if not people or (roles.claims("value") and any(column.repeats() for column in roles.claims("unit"))):
+    if not people or any(column.repeats() for column in roles.claims("unit")):
         return bool(people)
-    others = [column for column in [*roles.candidates(), *roles.judges] if column is not people[0]]
-    return not (others and roles.draws_on(people[0], others) and not any(c.repeats() for c in roles.claims("unit")))
+    others = [
+        own for own in roles.candidates() if own is not people[0] and not _PERSON_WORDS.isdisjoint(_words(own.name))
+    ]
+    return not (others + roles.judges and roles.draws_on(people[0], others + roles.judges))
 
 
 def _has_rater_a_row(roles: _Roles) -> bool:
@@ -5700,6 +5786,9 @@ def _plan_table(roles: _Roles) -> _Plan:
 # ---- Several tables
 
 
+_BATCHES = _Reading("If each table is a batch, with a column per rater", ["--layout", "wide"])
+
+
 def _sole_rater(roles: _Roles) -> str | None:
     """The one rater that a table names, or "" if it names none. None if it names several."""
     flags = roles.flags
@@ -5716,23 +5805,22 @@ def _by_header(roles: _Roles) -> dict[str, _Column]:
     """A table's columns by a name that other raters' tables would share: less the table's own name or rater."""
     own, columns = set(_words(roles.table.name)), {}
     for column in [*roles.free, *roles.told["value"], *roles.judges, *roles.raters]:
-        split, words = _header_splits(column.name).get("person"), _words(column.name)
+        is_nested = "." in column.name and roles.table.positions.name == _RECORD and "*" not in column.name
+        split, words = (
+            _header_splits(column.name).get("person"),
+            _words(column.name.split(".")[-1] if is_nested else column.name),
+        )
         bare = _words(split.question) if split else [word for word in words if word not in own or _role(word)]
         columns[" ".join(bare) if " ".join(bare) not in columns and (bare or split) else column.name] = column
     return columns
 
 
-def _equal_columns(tables: Sequence[Mapping[str, _Column]], keys: Sequence[Sequence[_Name]]) -> set[str]:
-    """The headers whose cells are equal wherever the tables' rows have one key."""
-    equal = set()
-    for name in set(tables[0]).intersection(*tables):
-        seen: dict[_Name, str] = {}
-        rows = chain.from_iterable(
-            zip(own, _pick(table[name].keys, table[name].codes)) for table, own in zip(tables, keys)
-        )
-        if all(seen.setdefault(key, text) == text for key, text in rows):
-            equal.add(name)
-    return equal
+def _likeness(columns: Sequence[_Column], keys: Sequence[Sequence[_Name]]) -> float:
+    """Where the tables' rows have one key, the share of these columns' cells that equal the first."""
+    seen: dict[_Name, str] = {}
+    rows = chain.from_iterable(zip(own, _pick(column.keys, column.codes)) for column, own in zip(columns, keys))
+    equal = sum([seen.setdefault(key, text) == text for key, text in rows]) - len(seen)
+    return _share(equal, sum(map(len, keys)) - len(seen)) or 0.0
 
 
 def _row_keys(key: Sequence[_Column]) -> Sequence[_Name]:
@@ -5744,42 +5832,57 @@ def _row_numbers(table: _Table) -> _Column:
     return _Column("row", [f"row {number}" for number in range(1, len(table.lines) + 1)], range(len(table.lines)))
 
 
-def _joins(tables: Sequence[_Roles], headers: Sequence[Mapping[str, _Column]]) -> Iterator[list[list[_Column]]]:
+def _shared_share(columns: Sequence[_Column]) -> float:
+    """How far the tables' columns hold the same keys: the best share of one's that another has, if each has some."""
+    times = Counter(chain(*(set(column.keys) for column in columns)))
+    shares = [sum(times[key] > 1 for key in column.keys) / len(column.keys) for column in columns]
+    return max(shares) if min(shares) else 0
+
+
+def _joins(tables: Sequence[_Roles], common: Iterable[Sequence[_Column]]) -> Iterator[list[list[_Column]]]:
     """Each key that could join the tables: a column that is distinct in each and mostly shared, or else the row."""
-    for name in (name for name in headers[0] if all(name in own and not own[name].repeats() for own in headers)):
-        times = Counter(chain(*(own[name].keys for own in headers)))
-        shared = [sum(times[key] > 1 for key in own[name].keys) / len(own[name].keys) for own in headers]
-        if max(shared) > 0.5 and min(shared) > 0 and "" not in times:
-            yield [[own[name]] for own in headers]
+    for columns in common:
+        if not any(column.repeats() or "" in column.texts for column in columns) and _shared_share(columns) > 0.5:
+            yield [[column] for column in columns]
     if len({len(roles.table.lines) for roles in tables}) == 1:
         yield [[_row_numbers(roles.table)] for roles in tables]
 
 
-def _best_join(tables: Sequence[_Roles], headers: Sequence[Mapping[str, _Column]]) -> list[list[_Column]]:
-    """Of the joins that fit, the one under which most columns are equal. A row number is the last choice."""
+def _common_columns(headers: Sequence[Mapping[str, _Column]]) -> dict[str, list[_Column]]:
+    return {name: [own[name] for own in headers] for name in headers[0] if all(name in own for own in headers)}
+
+
+def _best_join(tables: Sequence[_Roles], common: Mapping[str, Sequence[_Column]]) -> list[list[_Column]]:
+    """Of the joins that fit, the one under which most columns are equal. A row number is the last choice.
+
+    No join fits if it parts the rows of a column that names units: one with many keys that the tables share.
+    """
     if all(roles.told["unit"] and not roles.flags.export for roles in tables):
         return [[_row_numbers(r.table)] if r.told["unit"] == [r.table.positions] else r.told["unit"] for r in tables]
+    first, table = tables[0], tables[0].table
+    names = [own for own in common.values() if _role(own[0].name) == "unit" or first.is_text(own[0])]
+    names = [own for own in names if len(own[0].texts) > SCALE_POINTS and _shared_share(own) > 0.5]
 
-    def merit(join: list[list[_Column]]) -> tuple[int, bool]:
-        equal = _equal_columns(headers, list(map(_row_keys, join)))
-        return len(equal), join[0][0].name != "row" and not tables[0].is_row_number(join[0][0])
+    def merit(join: list[list[_Column]]) -> tuple[bool, int, bool]:
+        keys = list(map(_row_keys, join))
+        is_number = join[0][0] not in table.columns or first.is_row_number(join[0][0])
+        fits = not (is_number and any(_likeness(own, keys) < 0.5 for own in names))
+        return fits, sum(_likeness(own, keys) > 0.9 for own in common.values()), not is_number
 
-    if joins := list(_joins(tables, headers)):
-        return max(joins, key=merit)
-    if tables[0].flags.is_gage and all(roles.claims("unit") for roles in tables):
+    best = max(_joins(tables, common.values()), key=merit, default=None)
+    if best and merit(best)[0]:
+        return best
+    if first.flags.is_gage and all(roles.claims("unit") for roles in tables):
         return [roles.claims("unit")[:1] for roles in tables]
-    table = tables[0].table
-    common = [column for name, column in headers[0].items() if all(name in own for own in headers)]
-    common.sort(key=lambda column: -len(column.texts))
+    keys = sorted((own[0] for own in names or common.values()), key=lambda column: -len(column.texts))[:3]
     readings = [
-        _Reading(f"If {table.listing([own])} names the unit", table.flag("--unit", [own]))
-        for own in common[:3]
-        if not tables[0].holds_labels(own)
+        _Reading(f"If {table.listing([own])} names the unit", table.flag("--unit", [own]), _LIKELIEST)
+        for own in keys
+        if names or _role(own.name) == "unit" or not first.holds_labels(own)
     ]
-    cause = "the tables differ in length, and no column is a distinct key that they share; name one with --unit"
-    raise tables[0].doubt(
-        cause, [*readings, _Reading("If each table is a batch, with a column per rater", ["--layout", "wide"])]
-    )
+    readings += [_Reading("If the rows are in one order", ["--unit", _LINE], _AS_READ)] if best else []
+    cause = "the tables' rows do not line up, and no column is a distinct key that they share; name one with --unit"
+    raise first.doubt(cause, [*readings, _BATCHES])
 
 
 def _own_questions(
@@ -5809,9 +5912,11 @@ def _own_questions(
 def _plan_table_each(tables: Sequence[_Roles], names: Sequence[str]) -> _Plan:
     """A table for each rater."""
     headers = [_by_header(roles) | {column.name: column for column in roles.told["unit"]} for roles in tables]
-    keys = _best_join(tables, headers)
+    common = _common_columns(headers)
+    keys = _best_join(tables, common)
     headers = [{name: c for name, c in own.items() if c not in key} for own, key in zip(headers, keys)]
-    equal = _equal_columns(headers, list(map(_row_keys, keys)))
+    rows = list(map(_row_keys, keys))
+    equal = {name for name, columns in common.items() if _likeness(columns, rows) == 1}
     questions, feeds, titles = _own_questions(tables, headers, equal), [], dict[str, str]()
     for roles, name, key, own in zip(tables, names, keys, questions):
         found = [
@@ -5819,14 +5924,13 @@ def _plan_table_each(tables: Sequence[_Roles], names: Sequence[str]) -> _Plan:
         ]
         feeds += roles.with_standard(found) if found else []
     first, table = tables[0], tables[0].table
-    batches = _Reading("If each table is a batch, with a column per rater", ["--layout", "wide"])
     if not feeds:
         readings = [
             _Reading(f"If {table.listing([own])} holds the ratings", table.flag("--value", [own]))
             for own in first.candidates()[:6]
         ]
         raise first.doubt(
-            "the tables share no column of labels on which they differ; name it with --value", [*readings, batches]
+            "the tables share no column of labels on which they differ; name it with --value", [*readings, _BATCHES]
         )
     describing = [column for name, column in headers[0].items() if name in equal and name not in questions[0]]
     unused = [column for column in first.spare(feeds) if column not in describing]
@@ -5834,7 +5938,7 @@ def _plan_table_each(tables: Sequence[_Roles], names: Sequence[str]) -> _Plan:
     as_read = ["--value", _join_list(dict.fromkeys(feed.value.name for feed in feeds if not feed.is_standard))]
     others = [
         _Reading(f"If {table.listing(key[0])} names the unit", table.flag("--unit", key[0]))
-        for key in _joins(tables, headers)
+        for key in _joins(tables, common.values())
         if key[0][0] in table.handles
     ]
     return _Plan(
@@ -5845,7 +5949,7 @@ def _plan_table_each(tables: Sequence[_Roles], names: Sequence[str]) -> _Plan:
         unused,
         describing,
         True,
-        lambda: [*others, batches],
+        lambda: [*others, _BATCHES],
     )
 
 
@@ -6025,7 +6129,7 @@ def _parted_by_question(table: _Table, flags: _Flags) -> dict[str, _Table]:
     return {text: table.only([own == code for own in column.codes]) for code, text in enumerate(column.texts)}
 
 
-def _plan(questions: Mapping[str, Sequence[_Roles]]) -> _Plan:
+def _plan(questions: Mapping[str, Sequence[_Roles]], name: str) -> _Plan:
     plans = {}
     for question, tables in sorted(questions.items(), key=lambda pair: _natural(pair[0])):
         for role, text in tables[0].flags.column_flags().items():
@@ -6044,7 +6148,7 @@ def _plan(questions: Mapping[str, Sequence[_Roles]]) -> _Plan:
             for feed in plan.feeds
         ]
     if not feeds:
-        raise _TooLittleData("no column holds ratings; name one with --value or --raters")
+        raise _TooLittleData(f"{name}: no column holds ratings; name one with --value or --raters")
     return next(iter(plans.values()))._replace(feeds=feeds)
 
 
@@ -6084,11 +6188,14 @@ class _Study(NamedTuple):
     missing: int
     notes: Sequence[_Note]
 
-    def best_kappa(self) -> float:
-        """Fleiss's kappa under the distance in use, for the question on which the raters agree best."""
+    def kappas(self) -> list[float]:
+        """Fleiss's kappa for each group, under the distance in use."""
         distances = (_METRICS[group.metric](group.ratings.scale) for group in self.groups)
-        kappas = (_FleissFit(group.ratings.tallies, own).kappa for group, own in zip(self.groups, distances))
-        return max(_known(kappas), default=1.0)
+        return _known(_FleissFit(group.ratings.tallies, own).kappa for group, own in zip(self.groups, distances))
+
+    def agreement(self) -> float:
+        """The mean of those. Among many questions, the best would pass chance by luck."""
+        return _mean(self.kappas() or [1.0])
 
 
 def _asked_metrics(text: str | None) -> dict[str, str]:
@@ -6167,22 +6274,24 @@ def _check_rows(feeds: Sequence[_Feed], plan: _Plan, flags: _Flags) -> None:
         for role, column in ((role, column) for role in keys for column in keys[role] if column in table.columns):
             if role in ("unit", "rater") and not are_named:
                 _ask_about_totals(column, own, plan)
-            _ask_about_blanks(table, column, role, plan.layout, flags.spelling)
+            _ask_about_blanks(table, column, role, plan, flags.spelling)
 
 
-def _ask_about_blanks(table: _Table, column: _Column, role: str, layout: str, spelling: _Spelling) -> None:
-    """Under a missing id, unrelated ratings would pair."""
-    words = _MISSING if layout == "long" and role == "unit" and spelling.missing is None else ()
+def _ask_about_blanks(table: _Table, column: _Column, role: str, plan: _Plan, spelling: _Spelling) -> None:
+    """Under a missing id, unrelated ratings would pair. If many are missing, the column is likely no key."""
+    words = _MISSING if plan.layout == "long" and role == "unit" and spelling.missing is None else ()
     row = column.first_row({"", *words})
-    if row is not None:
-        readings = [
-            _Reading(
-                "To leave out those rows", ["--where", f"{table.handles[column]}!={column.cells()[row]}"], _LIKELIEST
-            )
-        ]
-        if layout == "wide" and role == "unit":
-            readings.append(_Reading("If each row is a unit of its own", ["--unit", _LINE], _AS_READ))
-        raise _Doubt(f"{table.place(row)}: the {role} is empty or missing; fill it in on every row", readings)
+    if row is None:
+        return
+    text, readings = column.texts[column.codes[row]], []
+    if 5 * column.uses[text] <= max(len(column.codes), 5):
+        readings.append(_Reading("To leave out such rows", ["--where", f"{table.handles[column]}!={text}"], _LIKELIEST))
+    elif plan.layout == "long":
+        readings += plan.others()
+    if plan.layout == "wide" and role == "unit":
+        readings.append(_Reading("If each row is a unit of its own", ["--unit", _LINE], _AS_READ))
+    cause = f"the {role} is empty or missing, under {table.listing([column])}; fill it in on every row"
+    raise _Doubt(f"{table.place(row)}: {cause}", readings)
 
 
 def _ask_about_totals(column: _Column, feeds: Sequence[_Feed], plan: _Plan) -> None:
@@ -6221,6 +6330,51 @@ def _number_units(feeds: Sequence[_Feed]) -> tuple[list[Any], list[Sequence[int]
     numbering = _numbering()
     codes = {key: _pick(numbering, _row_keys(key)) for key in keys}
     return list(numbering), [codes[(*feed.by, *feed.unit)] for feed in feeds]
+
+
+def _fuller_key(feeds: Sequence[_Feed], layout: str) -> list[_Column]:
+    """Up to three further columns for the key. Each is the one under which most ratings stand alone and pair."""
+    firsts = list({feed.table: feed for feed in feeds if feed.rater and not feed.is_standard}.values())
+    values = set() if layout == "tables" else {feed.value for feed in feeds}
+    taken = {*values, *firsts[0].by, *firsts[0].unit, firsts[0].rater, firsts[0].trial}
+    spare = [own for own in firsts[0].table.columns if own not in taken and 1 < len(own.texts) < len(own.codes)]
+    names = [own.name for own in spare if own.name and all(len(feed.table.find(own.name)) == 1 for feed in firsts)][:40]
+
+    def paired(more: Sequence[str]) -> int:
+        ratings: set[tuple[_Name, _Name]] = set()
+        for feed in firsts:
+            units = _row_keys([*feed.by, *feed.unit, *chain(*map(feed.table.find, more))])
+            ratings.update(zip(units, _row_keys(_known([feed.rater, feed.trial]))))
+        sizes = Counter(unit for unit, _ in ratings).values()
+        return len(ratings) if layout == "wide" else sum(size for size in sizes if size > 1)
+
+    key: list[str] = []
+    for _ in range(3 if names else 0):
+        best = max(names, key=lambda name: paired([*key, name]))
+        key += [best] if paired([*key, best]) > paired(key) else []
+    return [firsts[0].table.find(name)[0] for name in key]
+
+
+def _duplicate_readings(feeds: Sequence[_Feed], layout: str, flags: _Flags) -> Iterator[_Reading]:
+    """First the further key column that would mend it."""
+    feed, table = feeds[0], feeds[0].table
+    if more := _fuller_key(feeds, layout):
+        name, unit = table.listing(more), [column for column in feed.unit if column in table.handles]
+        readings = [
+            _Reading(f"If {name} is part of the unit", table.flag("--unit", [*unit, *more]), _LIKELIEST),
+            _Reading(f"For a result for each {name}", table.flag("--by", [*feed.by, *more]), _LIKELIEST),
+        ]
+        yield from readings[::-1] if _last_word(more[0].name) in _QUESTION_WORDS else readings
+    if layout == "wide":
+        yield _Reading("If each row is a unit of its own", ["--unit", _LINE], _LIKELIEST)
+        if len({own.rater.texts[0] for own in feeds if own.rater}) < len(feeds):
+            yield _Reading("If each question has 2 adjacent columns", ["--per-question", "2"])
+    key = _known([*feed.by, *feed.unit, feed.rater])
+    if not flags.is_gage:
+        if _combinations(feed.value, *key) > 1.1 * _combinations(*key):  # a slip is rarer than that
+            yield _Reading("If a rater's rows make a set of labels", ["--duplicates", "set"], _LAST_RESORT)
+        for which in ("first", "last"):
+            yield _Reading(f"To keep the {which} rating", ["--duplicates", which], _LAST_RESORT)
 
 
 _Coded = tuple[Sequence[int], Sequence[int]]  # the rater that each code stands for, and the code in each row
@@ -6359,44 +6513,10 @@ class _Gatherer:
                     )
                 if not feed.is_standard:
                     cause = f"{_quote(_id_name(who))} rated {name} twice: here and on {before}"
-                    return _Doubt(f"{feed.table.place(row)}: {cause}", self._duplicate_readings(feed))
+                    return _Doubt(
+                        f"{feed.table.place(row)}: {cause}", _duplicate_readings(self.feeds, self.layout, self.flags)
+                    )
         return AgreementError("a rater rated a unit twice")
-
-    def _duplicate_readings(self, feed: _Feed) -> Iterator[_Reading]:
-        """First the further key column that would mend it."""
-        table, key = feed.table, _known([*feed.by, *feed.unit, feed.rater, feed.trial])
-        used = set(chain(*(own.used() for own in self.feeds)))
-        spare = [column for column in table.columns if column not in used and column.repeats()][:30]
-        sizes = {column: _combinations(column, *key) for column in spare}
-        for column in [own for own in spare if sizes[own] == max(sizes.values()) > _combinations(*key)][:4]:
-            name, is_whole = table.listing([column]), sizes[column] == len(table.lines)
-            readings = [
-                _Reading(
-                    f"If {name} is part of the unit",
-                    table.flag("--unit", [*(c for c in feed.unit if c in table.handles), column]),
-                ),
-                _Reading(f"For a result for each {name}", table.flag("--by", [*feed.by, column])),
-            ]
-            is_question = _last_word(column.name) in (
-                "question",
-                "dimension",
-                "criterion",
-                "aspect",
-                "metric",
-                "variable",
-            )
-            rank = _LIKELIEST if is_whole else _BY_AGREEMENT
-            yield from (own._replace(rank=rank) for own in (readings[::-1] if is_question else readings))
-        if self.layout == "wide":
-            yield _Reading("If each row is a unit of its own", ["--unit", _LINE], _LIKELIEST)
-        if len({own.rater.texts[0] for own in self.feeds if own.rater}) < len(self.feeds) and self.layout == "wide":
-            yield _Reading("If each question has 2 adjacent columns", ["--per-question", "2"])
-        if not self.flags.is_gage:
-            yield _Reading("If a rater's rows make a set of labels", ["--duplicates", "set"], _LAST_RESORT)
-            yield from (
-                _Reading(f"To keep the {which} rating", ["--duplicates", which], _LAST_RESORT)
-                for which in ("first", "last")
-            )
 
 
 def _ask_about_codes(gatherer: _Gatherer, values: _Values, metric: str) -> None:
@@ -6404,7 +6524,7 @@ def _ask_about_codes(gatherer: _Gatherer, values: _Values, metric: str) -> None:
     points = values.scale.points
     if apart := set() if values.scale.is_declared else set(_set_apart(points)):
         odd = [text for text, value in values.of_text.items() if points[value] in apart]
-        gatherer.flags.spelling.ask_if_missing(odd, gatherer.uses(), "lies apart from the rest of the scale")
+        gatherer.flags.spelling.ask_if_missing(odd, "lies apart from the rest of the scale")
     if metric == "ratio" and points and points[0] < 0:
         negative = (text for text, value in values.of_text.items() if points[value] < 0)
         _refuse(negative, "is negative, which the ratio metric refuses; use --metric interval")
@@ -6428,7 +6548,13 @@ def _lonely_rater(ratings: _Ratings) -> int | None:
 def _ask_about_lonely_rater(gatherer: _Gatherer, ratings: _Ratings) -> None:
     """As when one rater wrote TRUE where the others wrote 1."""
     flags = gatherer.flags
-    if len(ratings.raters) < 2 or flags.spelling.exact or ratings.scale.is_declared or flags.is_gage:
+    if (
+        len(ratings.raters) < 2
+        or flags.own_labels
+        or flags.spelling.exact
+        or ratings.scale.is_declared
+        or flags.is_gage
+    ):
         return
     if (rater := _lonely_rater(ratings)) is not None:
         name, labels = (
@@ -6441,7 +6567,7 @@ def _ask_about_lonely_rater(gatherer: _Gatherer, ratings: _Ratings) -> None:
                 ["--exclude", _join_list([*_split_list(flags.exclude or ""), name])],
                 _LIKELIEST,
             ),
-            _Reading("If the labels really differ", ["--exact"], _AS_READ),
+            _Reading("If the labels really differ", ["--own-labels"], _AS_READ),
         ]
         cause = f"{_quote(name)} shares no label ({_listing(labels, 5)}) with any other rater; spell them alike"
         raise _Doubt(f"{gatherer.feeds[0].table.title}: {cause}", readings)
@@ -6480,19 +6606,24 @@ def _ask_about_slips(gatherer: _Gatherer, values: _Values) -> None:
         raise _BadText([odd], f"{cause}. Mend it; or if it is no slip, name the passing values with --good", readings)
 
 
-def _second_readings(gatherer: _Gatherer, spelling: _Spelling, values: _Values) -> Iterator[_Second]:
-    """Under the nominal distance: N/A may be a real code, and 99 among 1 to 5 may be none."""
+def _second_readings(
+    gatherer: _Gatherer, spelling: _Spelling, values: _Values, usual: Sequence[str]
+) -> Iterator[_Second]:
+    """Under the nominal distance: N/A may be a real code, and 99 among 1 to 5 may be none.
+
+    NA is what R writes, so it looks typed only beside blanks. `usual` has the study's words for missing.
+    """
     texts = set(chain(*(feed.value.texts for feed in gatherer.feeds)))
     typed = sorted(text for text in texts if text.upper() == "N/A" or (text.upper() == "NA" and "" in texts))
-    usual = sorted(texts.difference(spelling.given(texts), [""]))
     apart = set(_set_apart(values.scale.points))
     codes = [text for text, value in values.of_text.items() if values.scale.points[value] in apart] if apart else []
-    for odd, missing, meaning in (
-        (typed, [t for t in usual if t not in typed], "is a label"),
-        (codes, usual + codes, "means missing"),
-    ):
+    readings = (
+        (typed, [text for text in usual if text not in typed], "is a label"),
+        (codes, [*usual, *codes], "means missing"),
+    )
+    for odd, missing, meaning in readings:
         if odd and spelling.missing is None and not spelling.order:
-            with suppress(_BadText):
+            with suppress(_Doubt):
                 ratings = gatherer.ratings(gatherer.values(spelling._replace(missing=missing), False))
                 yield _Second(f"If {_listing(map(_quote, odd))} {meaning}", ["--missing", _join_list(missing)], ratings)
 
@@ -6514,7 +6645,9 @@ def _split_groups(gatherer: _Gatherer, whole: _Group) -> Iterator[_Group]:
         yield _Group(_id_name((whole.name, *by)), whole.question, by, whole.metric, first, seconds)
 
 
-def _read_question(gatherer: _Gatherer, name: str | None, asked: str | None) -> tuple[_Group, list[_Note]]:
+def _read_question(
+    gatherer: _Gatherer, name: str | None, asked: str | None, usual: Sequence[str]
+) -> tuple[_Group, list[_Note]]:
     flags, spelling = gatherer.flags, gatherer.flags.spelling
     is_weighted = flags.weights in _WEIGHTS and flags.weights is not None
     if name is not None and spelling.order:  # among several questions, an order is for those that use its labels
@@ -6533,7 +6666,7 @@ def _read_question(gatherer: _Gatherer, name: str | None, asked: str | None) -> 
     except _BadText as fault:
         raise gatherer.located(fault) from None
     is_nominal = metric == "nominal" and not is_weighted and not flags.is_gage
-    seconds = list(_second_readings(gatherer, spelling, values)) if is_nominal else []
+    seconds = list(_second_readings(gatherer, spelling, values, usual)) if is_nominal else []
     merges = {"raters": gatherer.rater_merges, "labels": values.merges}
     notes = [_info("merged", f"Merged {what}: read {', '.join(own[:50])}.") for what, own in merges.items() if own]
     return _Group(name, gatherer.feeds[0].question, (), metric, ratings, seconds), notes
@@ -6566,7 +6699,7 @@ def _backstop(study: _Study, flags: _Flags) -> None:
         raise _Doubt(f"{table.title} was read as {plan.account}, but {cause}", [*readings, *plan.others(), as_read])
 
     is_suspect = plan.are_names_free or plan.unused or (plan.layout == "wide" and len(study.raters) > len(table.lines))
-    if is_suspect and not flags.layout and study.best_kappa() <= AT_CHANCE:
+    if is_suspect and not flags.layout and max(study.kappas(), default=1) <= AT_CHANCE:
         ask("then the raters agree no more than by chance, which usually means a misread")
     if plan.layout != "wide" or len(study.groups) > 1:
         return
@@ -6605,44 +6738,52 @@ def _backstop(study: _Study, flags: _Flags) -> None:
             ask("no two rows are alike, as in a table of frequencies", readings)
 
 
-def _gather(plan: _Plan, flags: _Flags, notes: Iterable[_Note] = ()) -> _Study:
-    feeds = _chosen_feeds(plan, flags)
-    if not feeds:
-        raise _TooLittleData("no rater is left")
-    _check_rows(feeds, plan, flags)
-    feeds = _as_label_sets(feeds) if flags.duplicates == "set" else feeds
+def _unit_counts(wholes: Sequence[_Ratings], depth: int) -> tuple[int, int]:
+    """The distinct units, and those that could be paired. The first `depth` parts of a key name its group."""
+    if not depth and all(ratings.units is wholes[0].units for ratings in wholes):
+        return sum(wholes[0].counts), sum(wholes[0].tallies.pairable.counts)
+    sizes: dict[_Name, int] = {}
+    for ratings in wholes:
+        keys = (key[depth:] if isinstance(key, tuple) else key for key in ratings.units)
+        for key, size in zip(keys, _pick(_pick(ratings.tallies.sizes, ratings.tally_of), ratings.kind_of)):
+            sizes[key] = max(size, sizes.get(key, 0))
+    return len(sizes), sum(size > 1 for size in sizes.values())
+
+
+def _missing_count(feeds: Iterable[_Feed], spelling: _Spelling) -> int:
+    columns = [feed.value for feed in feeds if not (feed.is_standard or feed.units or feed.copies)]
+    blanks = ((column, set(column.texts).difference(spelling.given(column.texts))) for column in columns)
+    return sum(column.uses[text] for column, texts in blanks for text in texts)
+
+
+def _gather_questions(plan: _Plan, flags: _Flags, usual: Sequence[str], spelling: _Spelling) -> _Study:
+    flags, feeds = flags._replace(spelling=spelling), plan.feeds
     questions = _grouped(["" if flags.is_gage else _label_key(feed.question) for feed in feeds], feeds)
     metrics = _asked_metrics(flags.metric)
     for unknown in metrics.keys() - questions.keys() - {""}:
         raise _UsageError(f"--metric: there is no question {_quote(unknown)} among {_listing(questions)}")
-    groups, notes, raters, missing = list[_Group](), list(notes), dict[_Name, None](), 0
-    units, paired = list[Sequence[_Name]](), list[Iterable[_Name]]()
+    groups, wholes, notes, raters = list[_Group](), [], list[_Note](), dict[_Name, None]()
     for key, own in questions.items():
-        gatherer = _Gatherer(own, flags, plan.layout)
-        name = own[0].question if len(questions) > 1 else None
-        whole, remarks = _read_question(gatherer, name, metrics.get(key) or metrics.get(""))
+        gatherer, name = _Gatherer(own, flags, plan.layout), own[0].question if len(questions) > 1 else None
+        whole, remarks = _read_question(gatherer, name, metrics.get(key) or metrics.get(""), usual)
         groups += _split_groups(gatherer, whole)
+        wholes.append(whole.ratings)
         notes += [note._replace(group=name) for note in remarks]
         raters |= dict.fromkeys(gatherer.names)
-        ratings, names = whole.ratings, [key[len(own[0].by) :] for key in gatherer.keys] if own[0].by else gatherer.keys
-        are_paired = [size > 1 for size in _pick(ratings.tallies.sizes, ratings.tally_of)]
-        units.append(names)
-        paired.append(compress(names, map(are_paired.__getitem__, ratings.kind_of)))
-        if not (own[0].units or own[0].copies):
-            rated = sum(map(mul, ratings.tallies.sizes, ratings.tallies.counts))
-            missing += (
-                sum(len(feed.value.codes) for feed in own if not feed.is_standard)
-                - rated
-                + (len(names) if own[-1].is_standard else 0)
-            )
-    if len(groups) == 1 or feeds[0].units:
-        counts = [
-            max(sum(tallies.counts) for tallies in side)
-            for side in ([g.ratings.tallies for g in groups], [g.ratings.tallies.pairable for g in groups])
-        ]
-    else:
-        counts = [len(set(chain(*side))) for side in (units, paired)]
-    study = _Study(plan._replace(feeds=feeds), groups, list(raters), counts[0], counts[1], max(missing, 0), notes)
+    units, paired = _unit_counts(wholes, len(feeds[0].by))
+    return _Study(plan, groups, list(raters), units, paired, _missing_count(feeds, spelling), notes)
+
+
+def _gather(plan: _Plan, flags: _Flags) -> _Study:
+    feeds = _chosen_feeds(plan, flags)
+    if not feeds:
+        raise _TooLittleData("no column holds ratings; name one with --value or --raters")
+    _check_rows(feeds, plan, flags)
+    plan = plan._replace(feeds=_as_label_sets(feeds) if flags.duplicates == "set" else feeds)
+    usual = flags.spelling.missing_among(
+        [text for feed in feeds for text in feed.value.texts if not text[-1:].isdigit()]
+    )
+    study = _with_missing_settled(partial(_gather_questions, plan, flags, usual), flags.spelling, usual)
     if plan.as_read and not flags.names_ratings():
         _backstop(study, flags)
     return study
@@ -6651,7 +6792,8 @@ def _gather(plan: _Plan, flags: _Flags, notes: Iterable[_Note] = ()) -> _Study:
 def _read_study(sources: Sequence[_Source], flags: _Flags) -> _Study:
     _check_distinct(sources)
     questions, notes = _question_tables(sources, flags)
-    return _gather(_plan(questions), flags, notes)
+    study = _gather(_plan(questions, sources[0].name), flags)
+    return study._replace(notes=[*notes, *study.notes])
 
 
 # ==================================================================================================
@@ -7055,7 +7197,8 @@ def _lm_eval_records(log: _Log, source: _Source, results: _Record) -> Iterator[t
     def completed(record: _Record) -> _Record:
         record.setdefault("task", task)
         if "filter" not in record:
-            turns[key := _as_text(record.get("doc_id"))] += 1
+            key = _as_text(record.get("doc_id"))
+            turns[key] += 1
             record["filter"] = (
                 filters[turns[key] - 1] if turns[key] <= len(filters) else f"filter {turns[key]}" * (turns[key] > 1)
             )
@@ -7659,7 +7802,7 @@ def _score_table(raws: Collection[Any], scoring: _Scoring) -> dict[Any, float | 
     given = spelling.given([raw for raw in raws if isinstance(raw, str)])
     words = {text: _SCORE_WORDS[_fold(text)] for text in given if text[-1] > "9" and _fold(text) in _SCORE_WORDS}
     texts = [text for text in given if text not in words and text.lower() != "none"]
-    codes = set(_known(map(_plain_number, spelling.missing or ())))
+    codes = set(_known(map(_plain_number, spelling.missing or spelling.set_aside)))
     found = {raw: raw for raw in raws if isinstance(raw, (int, float))} | dict(zip(texts, spelling.numbers(texts)))
     numbers = {
         raw: float(n) for raw, n in found.items() if n is not None and abs(n) <= MAX_MAGNITUDE and n not in codes
@@ -7669,7 +7812,7 @@ def _score_table(raws: Collection[Any], scoring: _Scoring) -> dict[Any, float | 
     if not all(0 <= number <= 1 for number in numbers.values()):
         apart = set(_set_apart(set(numbers.values())))
         spelling.ask_if_missing(
-            [_as_text(raw) for raw in numbers if numbers[raw] in apart], (), "lies apart from the other scores"
+            [_as_text(raw) for raw in numbers if numbers[raw] in apart], "lies apart from the other scores"
         )
     if scoring.threshold is not None:
         numbers = {raw: float(number >= scoring.threshold) for raw, number in numbers.items()}
@@ -7720,17 +7863,20 @@ def _scored_runs(launches: Sequence[_Launch], scoring: _Scoring) -> list[list[_S
     columns = [
         (launch, rows, _hashable(rows["score"], scoring)) for launch in launches for rows in launch.runs.values()
     ]
-    try:
-        table = _score_table(set().union(*(raws for _, _, raws in columns)), scoring)
-    except _BadText as fault:
-        places = (
-            (launch, line, raw)
-            for launch, rows, raws in columns
-            for line, raw in zip(rows["line"], raws)
-            if raw is not _ABSENT
-        )
-        launch, line, raw = next(place for place in places if _as_text(place[2]) in fault.texts)
-        raise fault.at(launch.log.path + f", line {line}" * bool(line), _as_text(raw)) from None
+    distinct = set().union(*(raws for _, _, raws in columns))
+
+    def read(spelling: _Spelling) -> dict[Any, float | str]:
+        try:
+            return _score_table(distinct, scoring._replace(spelling=spelling))
+        except _BadText as fault:
+            places = (
+                (launch, *place) for launch, rows, raws in columns for place in zip(rows["line"], map(_as_text, raws))
+            )
+            launch, line, text = next(place for place in places if place[2] in fault.texts)
+            raise fault.at(launch.log.path + f", line {line}" * bool(line), text) from None
+
+    usual = scoring.spelling.missing_among([raw for raw in distinct if isinstance(raw, str)])
+    table = _with_missing_settled(read, scoring.spelling, usual)
     for launch in launches:
         for key in (
             key
@@ -9373,8 +9519,8 @@ table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabul
 th, td { padding: .25rem .5rem; text-align: right; border-bottom: 1px solid var(--rule); color: var(--tone, inherit); }
 th { color: var(--soft); font-weight: 600; vertical-align: bottom; } tr { break-inside: avoid; }
 td.good, td.mid, td.bad { font-weight: 600; }
-.text { text-align: left; } .long { overflow-wrap: anywhere; }
-.heat td[style] { background: color-mix(in srgb, var(--mark) calc(var(--heat) * 55%), transparent); }
+.text { text-align: left; } .long { overflow-wrap: anywhere; min-width: 6em; }
+.heat { break-inside: avoid; } .heat td[style] { background: color-mix(in srgb, var(--mark) calc(var(--heat) * 55%), transparent); }
 svg { display: block; overflow: visible; } svg text { fill: var(--soft); font-size: 12px; }
 svg rect { fill: var(--tone, var(--soft)); opacity: .2; }
 svg line { stroke: var(--rule); } svg .span { stroke: var(--mark); stroke-width: 4; stroke-linecap: round; }
@@ -9388,11 +9534,14 @@ svg .mark { stroke: var(--soft); stroke-dasharray: 3 2; }
 @media screen and (max-width: 50rem) { .plot { display: none; } table { font-size: .8rem; } th, td { padding: .25rem .3rem; } }
 @media screen and (max-width: 40rem) { body { font-size: 15px; } h1 { font-size: 1.25rem; }
   .broad, .broad tbody { display: block; } .broad thead { display: none; }
-  .broad tr { display: grid; grid-template-columns: 1fr 1fr; padding: .4rem 0; border-bottom: 1px solid var(--rule); }
+  .broad tr { display: grid; grid-template-columns: repeat(3, 1fr); row-gap: .2rem; padding: .4rem 0; border-bottom: 1px solid var(--rule); }
   .broad td { border: 0; padding: 0 .3rem; text-align: left; min-width: 0; overflow-wrap: anywhere; }
-  .broad td:first-child { grid-column: 1 / -1; font-weight: 600; }
-  .broad td + td::before { content: attr(data-title) " "; color: var(--soft); font-weight: 400; } }
-@media print { body { max-width: none; font-size: 11pt; } table { font-size: 8.5pt; } .broad .plot { display: none; }
+  .broad td:first-child, .broad .long:not(.good, .mid, .bad) { grid-column: 1 / -1; } .broad td:first-child { font-weight: 600; }
+  .broad td::before { content: attr(data-title) " "; color: var(--soft); font-weight: 400; }
+  .broad td + td::before { display: block; font-size: .7rem; line-height: 1.2; } }
+@media print { details.result:not([open]) { display: none; } details:not(.result) > summary { display: none; }
+  details:not(.result)::details-content { content-visibility: visible; }
+  body { max-width: none; font-size: 11pt; } table { font-size: 8.5pt; } .broad .plot { display: none; }
   th, td { padding: .15rem .3rem; } }
 """
 
@@ -9454,6 +9603,7 @@ def _html_gauge(gauge: _Gauge) -> str:
     for row, mark in enumerate(marks):
         name = f"{_clip(mark.title, 36)}: {mark.show(mark.value)}"
         parts.append(f'<text class="name" x="6" y="{42 * row + 16}">{_escape(name)}</text>')
+        parts.append(f'<line x2="100%" y1="{42 * row + 30}" y2="{42 * row + 30}"/>')
         parts.append(_svg_mark(mark.value, mark.interval, span, 42 * row + 30))
     keys = "".join(f'<span class="key {band.tone}">{_escape(band.words)}</span>' for _, band in gauge.bands)
     return (
@@ -9482,7 +9632,9 @@ def _html_plots(table: _Exhibit, rows: Sequence[Sequence[Any]]) -> list[str]:
 
 def _html_cell(heading: _Heading, cell: object, link: str = "") -> str:
     text = _clip(heading.text(cell), 500)
-    looks = ["text"] * (heading.show is _text) + ["long"] * (max(map(len, text.split() or [""])) > 16)
+    looks = ["text"] * (heading.show is _text) + ["long"] * (
+        heading.show is _text and max(map(len, text.split() or [""])) > 10
+    )
     looks += [cell.tone] if isinstance(cell, _Verdict) else []
     content = f'<a href="#{link}">{_escape(text)}</a>' if link else _escape(text)
     return f'<td class="{" ".join(looks)}" data-title="{_escape(heading.title)}">{content}</td>'
@@ -9508,7 +9660,7 @@ def _html_table(table: _Exhibit, is_linked: bool = False) -> str:
 def _html_matrix(table: _Exhibit) -> str:
     """A heat map. Long labels are numbered, and the columns come in sets that fit a phone."""
     texts, labels = table.cells(len(table.rows)), [heading.title for heading in table.headings[1:]]
-    are_numbered = max(map(len, labels)) > 10 or (len(labels) > 4 and max(map(len, labels)) > 3)
+    are_numbered = max(map(len, labels)) > 3 and (max(map(len, labels)) + 2) * (len(labels) + 1) > 36
     titles = [str(number) for number in range(1, len(labels) + 1)] if are_numbered else labels
     widest = max(len(text) for text in chain(titles, *(row[1:] for row in texts)))
     size, top, parts = max(36 // (widest + 2), 1), max(max(row[1:]) for row in table.rows) or 1, []
@@ -9638,7 +9790,7 @@ const adoptable = () => rows.filter((row) => row.mark === undefined && earlier(r
 function change(row, fields) {
   const { mark, note, unsaved } = Object.assign(row, { unsaved: true }, fields);
   stored(own(row), { mark, note, unsaved });
-  if (mark) stored(anywhere(row), { mark, note });
+  if (mark || mark === "") stored(anywhere(row), { mark, note });
 }
 
 // The reply with each match of the extracted text marked. Whole words count first.
@@ -9915,15 +10067,7 @@ def _ratings_report(
     sources, read = [_source(path, options.encoding) for path in options.files], _read_line(study)
     methods = f"{methods}; {_INTERVAL_METHOD} ({options.resamples:,} resamples, seed {options.seed}; agreement {__version__})."
     return _Report(
-        title,
-        options.question_asked,
-        sources,
-        read,
-        results,
-        study.notes,
-        overview,
-        methods,
-        agreement=study.best_kappa,
+        title, options.question_asked, sources, read, results, study.notes, overview, methods, agreement=study.agreement
     )
 
 
@@ -10544,11 +10688,14 @@ def _gage_details(result: GageResult, limits: GageLimits) -> Iterator[_Detail]:
     )
     headings = [_Heading("Appraiser"), _Heading("Appraiser"), _Heading("Decisions", _count), _Heading("Kappa", _figure)]
     yield _Exhibit(
-        "Cross-tabs, trial against trial",
+        "Cross-tabs, trial against trial"
+        + f", among the {_CROSSED_APPRAISERS} busiest appraisers" * (len(appraisers) > _CROSSED_APPRAISERS),
         headings,
         _worst_if_many(result.pairs, 3, lambda pair: _last_if_none(pair.kappa)),
         3,
     )
+    if result.pairs[15:]:
+        yield _Prose([f"The counts of 15 of {len(result.pairs):,} pairs follow; the JSON has them all."], True)
     yield from (
         _matrix_exhibit(f"Decisions: {pair.a} down, {pair.b} across", pair.table, 0) for pair in result.pairs[:15]
     )
@@ -11100,7 +11247,10 @@ class _Repeat(_Bench):
     def stability(self, side: int) -> Stability:
         """Flips are for right-or-wrong scores; beside others they would contradict a comparison."""
         runs = self.systems[side]
-        items = (self.items if runs[1:] else self.merged)._replace(labels=(), clusters=())
+        if len(runs) == 1:
+            score = _weighted_mean(self.merged.systems[side][0], self.merged, self.weights)
+            return Stability("undefined", score, score, None, [], [])
+        items = self.items._replace(labels=(), clusters=())
         found = _stability(
             [run.name for run in runs], self.ids, items._replace(systems=[items.systems[side]]), self.rules
         )
@@ -11828,6 +11978,7 @@ def _ratings_flags(parser: _Parser) -> None:
     add("--no-rater", "a long file in which each row is another rater's")
     add("--split MARK", "cells hold sets of labels, parted by this mark")
     add("--duplicates first|last|set", "when a rater rated a unit twice: which to keep, or to gather them as a set")
+    add("--own-labels", "a rater may really share no label with the others")
     add("--exact", "do not merge labels or raters that differ in case, spacing, punctuation or a final .0")
     _file_flags(add)
 
@@ -12036,7 +12187,7 @@ def _parse(arguments: Sequence[str]) -> _Options:
 
 # ---- Asking
 
-_TRIES, _OFFERS = 60, 5  # readings that are tried for one question, and that are offered
+_TRIES, _OFFERS = 100, 5  # readings that are tried for one question, and that are offered
 
 
 class _Offer(NamedTuple):
@@ -12078,7 +12229,7 @@ def _tried(arguments: Sequence[str], reading: _Reading, tries: Iterator[int], de
     except _Doubt as doubt:
         is_guess = reading.rank == _BY_AGREEMENT  # which a second guess would not make likelier
         further = [own for own in doubt.readings if depth and (own.rank == _LIKELIEST or not is_guess)]
-        for offer in _offers(words, further, tries, depth - 1)[:1]:
+        for offer in _offers(words, further, tries, 0 if is_guess else depth - 1)[:1]:
             rank = _LAST_RESORT if offer.rank == _LAST_RESORT else reading.rank
             return offer._replace(words=f"{reading.words}; and {offer.words[0].lower()}{offer.words[1:]}", rank=rank)
     except AgreementError:
@@ -12094,7 +12245,7 @@ def _offers(
     for reading in sorted(readings, key=lambda own: own.rank == _BY_AGREEMENT):  # guesses get the tries that are left
         distinct.setdefault((reading.command, *reading.flags), reading)
     offers = _known(_tried(arguments, reading, tries, depth) for reading in distinct.values())
-    any_agrees = any(offer.agreement > AT_CHANCE for offer in offers)
+    any_agrees = any(offer.agreement > AT_CHANCE for offer in offers if offer.rank < _AS_READ)
     kept = [
         offer
         for offer in offers
