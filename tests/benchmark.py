@@ -3,7 +3,7 @@
     python3 -m tests.benchmark [--scale X] [--seed N] [--no-peers] [WORD ...]
 
 Needs the `peers` dependency group and a POSIX system. Each time is the best of three. A command is
-timed as a whole process, and its memory is the peak of its largest process. Words choose rows.
+timed as a whole process, from its start, and its memory is that process's peak. Words choose rows.
 """
 
 import argparse
@@ -16,14 +16,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import chain, starmap
 from pathlib import Path
 
 import agreement
 
-from . import logs
+from . import logs, workbooks
 from .support import MODULE, ROOT
 
 TWENTY = [f"run{n}.jsonl" for n in range(20)]
+FIFTY = [f"system{n}.jsonl" for n in range(50)]
+CODERS = [f"coder{n}.csv" for n in range(5)]
 COMMANDS = [  # what the row shows, the arguments, and the peer's job
     ("100 units", "alpha small.csv", "alpha_with_interval"),
     ("5,000 units", "alpha medium.csv", "alpha_with_interval"),
@@ -37,6 +40,11 @@ COMMANDS = [  # what the row shows, the arguments, and the peer's job
     ("100,000 units, 1,000 categories", "alpha labels.csv", None),
     ("100,000 units in 1,000 groups", "alpha groups.csv --by group", "alpha_by_group"),
     *((f"150,000 scores, {m}", f"alpha scores.csv --metric {m}", None) for m in ("interval", "ordinal", "ratio")),
+    ("a million ratings, a file per rater", " ".join(["alpha", *CODERS]), None),
+    ("a workbook of 100,000 ratings", "alpha book.xlsx", None),
+    ("a Label Studio export of 20,000 tasks", "alpha export.json", None),
+    ("200 questions on 500 units", "alpha codebook.csv", None),
+    ("30,000 label sets", "alpha sets.csv --split ;", None),
     ("100 units", "kappa small.csv", "fleiss"),
     ("250,000 units, two raters", "kappa pair.csv", "cohen"),
     ("a million ratings", "kappa large.csv", "fleiss"),
@@ -44,11 +52,15 @@ COMMANDS = [  # what the row shows, the arguments, and the peer's job
     ("a million decisions", "gage gage.csv", None),
     ("100 units", "judge small.csv --judge r0", None),
     ("a million ratings", "judge large.csv --judge r0", None),
+    ("100,000 units, 5,000 crowd workers, 10 groups", "judge crowd.csv --judge model --by group", None),
     ("1,000 items", "repeat few0.jsonl --vs few1.jsonl", "mcnemar"),
     ("500,000 items", "repeat many0.jsonl --vs many1.jsonl", "mcnemar"),
     ("20 runs of 25,000 items", " ".join(["repeat", *TWENTY[:10], "--vs", *TWENTY[10:]]), "mcnemar"),
     ("lm-eval, 20,000 items", "repeat lm0.jsonl --vs lm1.jsonl", "mcnemar"),
     ("Inspect, 20,000 items", "repeat inspect0.json --vs inspect1.json", "mcnemar"),
+    ("500,000 items in 5,000 clusters", "repeat grouped0.jsonl --vs grouped1.jsonl --cluster passage", None),
+    ("500,000 items", "score many0.jsonl", None),
+    ("50 systems of 2,000 items", " ".join(["score", *FIFTY]), None),
     ("1,000 replies", "sample few0.jsonl --label-field kind", "sample"),
     ("500,000 replies", "sample many0.jsonl --label-field kind", "sample"),
 ]
@@ -86,13 +98,58 @@ def rating_rows(stem, rng, scale):
     return [("rater", "unit", "value"), *(sorted(rows, key=lambda row: row[0]) if stem == "by_rater" else rows)]
 
 
+def coder_rows(rng, scale):
+    values = (unit % 5 if rng.random() < 0.8 else rng.randrange(5) for unit in range(int(200_000 * scale)))
+    return [("unit", "value"), *((f"u{unit}", value) for unit, value in enumerate(values))]
+
+
+def codebook_rows(rng, scale):
+    rows = ((f"u{unit}", *chain(*panel(rng, 200, 3, 4))) for unit in range(int(500 * scale)))
+    return [("unit", *(f"topic{question}_coder{coder}" for question in range(200) for coder in (1, 2, 3))), *rows]
+
+
+def set_rows(rng, scale):
+    units = (zip(*panel(rng, rng.randint(1, 3), 3, 20)) for _ in range(int(10_000 * scale)))
+    rows = ((f"u{u}", *(";".join(f"tag{tag}" for tag in tags) for tags in unit)) for u, unit in enumerate(units))
+    return [("unit", *"ABC"), *rows]
+
+
+def crowd_rows(rng, scale):
+    rows = [("unit", "rater", "value", "group")]
+    for u, unit in enumerate(panel(rng, int(100_000 * scale), 4, 4)):
+        raters = ["model", *(f"w{worker}" for worker in rng.sample(range(5000), 3))]
+        rows += [(f"u{u}", rater, value, u % 10) for rater, value in zip(raters, unit)]
+    return rows
+
+
+def export_tasks(rng, scale):
+    def annotation(rater, value):
+        result = {"from_name": "topic", "type": "choices", "value": {"choices": ["ABCD"[value]]}}
+        return {"completed_by": rater, "result": [result], "was_cancelled": False}
+
+    return [
+        {"id": task, "data": {"text": "A review."}, "annotations": list(starmap(annotation, enumerate(unit, 1)))}
+        for task, unit in enumerate(panel(rng, int(20_000 * scale), 3, 4))
+    ]
+
+
+SHAPES = {"coder": coder_rows, "codebook": codebook_rows, "sets": set_rows, "crowd": crowd_rows}
+ITEMS = {"few": 1000, "many": 500_000, "grouped": 500_000, "run": 25_000, "system": 2000}
+
+
 def write_input(path, seed, scale):
     rng, kind = random.Random(f"{seed}:{path.stem}"), path.stem.rstrip("0123456789")
+    if kind == "book":
+        path.write_bytes(workbooks.workbook({"Ratings": rating_rows("wide", rng, scale / 10)}))
+        return
     with path.open("w", newline="") as file:
         if path.suffix == ".csv":
-            csv.writer(file).writerows(rating_rows(kind, rng, scale))
+            csv.writer(file).writerows(SHAPES[kind](rng, scale) if kind in SHAPES else rating_rows(kind, rng, scale))
             return
-        scores = outcomes(rng, int({"few": 1000, "many": 500_000, "run": 25_000}.get(kind, 20_000) * scale))
+        if kind == "export":
+            json.dump(export_tasks(rng, scale), file)
+            return
+        scores = outcomes(rng, int(ITEMS.get(kind, 20_000) * scale))
         if kind == "inspect":
             file.write(logs.inspect_json(logs.inspect_samples([["IC"[score] for score in scores]])))
             return
@@ -100,6 +157,7 @@ def write_input(path, seed, scale):
             {"id": f"q{n}", "kind": f"k{n % 9}", "reply": "So it is B.", "pred": "B", "correct": s}
             for n, s in enumerate(scores)
         )
+        rows = ({**row, "passage": n // 100} for n, row in enumerate(rows)) if kind == "grouped" else rows
         rows = logs.lm_eval_rows(scores, arguments=["A worked example. " * 60]) if kind == "lm" else rows
         file.writelines(json.dumps(row) + "\n" for row in rows)
 
@@ -144,10 +202,12 @@ def time_commands(options, folder):
 
 
 def library_calls(rng, size):
-    """Each call, and the peer's bare figure from the same input: a NumPy array for alpha, else Python lists."""
+    """Each call, and the peer's figure from the same data: an array for alpha, a DataFrame for its ICC, else lists."""
     import krippendorff
     import numpy
     import pandas
+    import pingouin
+    from scipy.stats import binomtest
     from sklearn.metrics import cohen_kappa_score
     from statsmodels.stats import contingency_tables, inter_rater
 
@@ -157,7 +217,8 @@ def library_calls(rng, size):
     decisions = [(part, rater, value) for part, unit in enumerate(units) for rater, value in enumerate(unit)]
     replies = [{"id": item, "reply": "So it is B.", "extracted": "B"} for item in a]
 
-    array = numpy.array(units, dtype=float)
+    array, table = numpy.array(units, dtype=float), pandas.crosstab(*map(list, zip(*pair))).values.tolist()
+    frame = pandas.DataFrame(decisions, columns=["unit", "rater", "value"])
 
     def peer_alpha():
         return krippendorff.alpha(array.T, level_of_measurement="nominal")
@@ -166,10 +227,16 @@ def library_calls(rng, size):
         "alpha_estimate": (lambda: agreement.alpha_estimate(array), peer_alpha),
         "krippendorff_alpha": (lambda: agreement.krippendorff_alpha(array), peer_alpha),
         "kappa_study": (lambda: agreement.kappa_study(pair), lambda: cohen_kappa_score(*zip(*pair))),
+        "cohen_kappa": (lambda: agreement.cohen_kappa(table), lambda: inter_rater.cohens_kappa(table)),
+        "icc": (lambda: agreement.icc(array), lambda: pingouin.intraclass_corr(frame, "unit", "rater", "value")),
         "fleiss_kappa": (lambda: agreement.fleiss_kappa(counts), lambda: inter_rater.fleiss_kappa(counts)),
         "compare_runs": (
             lambda: agreement.compare_runs(a, b),
             lambda: contingency_tables.mcnemar(pandas.crosstab(pandas.Series(a), pandas.Series(b))),
+        ),
+        "score_run": (
+            lambda: agreement.score_run(a),
+            lambda: binomtest(sum(a.values()), len(a)).proportion_ci(method="wilson"),
         ),
         "gage_study": (lambda: agreement.gage_study(decisions), None),
         "judge_study": (lambda: agreement.judge_study(units, 0), None),
