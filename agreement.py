@@ -112,6 +112,7 @@ MAX_CELLS = 2**25  # in a table made from JSON or from a sheet
 MAX_NESTING = 100  # levels of a JSON value that are looked into
 MAX_PIPE_BYTES, MAX_MEMBER_BYTES, MAX_SHEET_BYTES = 2**31, 2**29, 2**28
 MAX_RUNS, MAX_SYSTEMS = 200, 200
+MAX_SAMPLES = 1000  # of one item, in `score`
 MAX_DRAWN = 100_000  # rows in a reading sheet
 
 # ==================================================================================================
@@ -4088,7 +4089,8 @@ def _header_index(rows: Sequence[Sequence[str]], known: Callable[[Sequence[str]]
 
     def outranks(later: int, index: int) -> bool:
         """A fuller row with more header words is the header, unless such words are labels here."""
-        if filled[later] <= filled[index] or known(rows[later]) <= known(rows[index]):
+        is_fuller = filled[later] >= filled[index] + _looks_like_names(rows[index])
+        if not is_fuller or known(rows[later]) <= known(rows[index]):
             return False
         body = [row for row in rows[later + 1 : later + 20] if row != rows[later]]
         return bool(body) and _looks_like_names(rows[later]) and 2 * sum(map(bool, map(known, body))) < len(body)
@@ -4304,7 +4306,7 @@ _Attributes = dict[str, str]
 
 
 class _XmlPart:
-    """One part of a workbook, streamed. A subclass's `start` is called for each element, and sets `text` to keep its text."""
+    """One part of a workbook, streamed. `start` is called for each element, and `finish` after the last."""
 
     def __init__(self, archive: _Archive, name: str) -> None:
         from xml.parsers import expat
@@ -4318,8 +4320,10 @@ class _XmlPart:
         try:
             for data in archive.pieces(name, MAX_SHEET_BYTES):
                 self.parser.Parse(data)
+                self.check_size()
                 _progress(f"reading {self.source.name}: {self.parser.CurrentByteIndex >> 20} MB")
             self.parser.Parse(b"", True)
+            self.finish()
         except AgreementError:
             raise
         except (expat.ExpatError, ValueError, LookupError) as error:
@@ -4327,6 +4331,12 @@ class _XmlPart:
 
     def start(self, tag: str, attributes: _Attributes) -> None:
         raise NotImplementedError
+
+    def check_size(self) -> None:
+        """Called after each piece of the text."""
+
+    def finish(self) -> None:
+        """Called once the text has ended."""
 
 
 class _Elements(_XmlPart):
@@ -4351,9 +4361,15 @@ class _Cells(_XmlPart):
         self.pieces: list[str] = []  # of the text of the cell that is open
         self.is_phonetic = False
         super().__init__(archive, name)
-        self._close()
 
-    def _close(self) -> None:
+    def check_size(self) -> None:
+        if self.size > MAX_CELLS or len(self.rows) > 2**21:
+            self.source.fail(f"a sheet is limited to {2**21:,} rows and {MAX_CELLS // 2:,} cells; save it as CSV")
+        if sum(map(len, self.pieces)) > MAX_TEXT:
+            self.source.fail(f"a cell is longer than the limit of {MAX_TEXT:,} characters")
+
+    def finish(self) -> None:
+        """Store the cell that is open."""
         text, kind = "".join(self.pieces), self.kind
         self.pieces.clear()
         if kind == "s" and text.strip():
@@ -4376,12 +4392,14 @@ class _Cells(_XmlPart):
             return
         self.parser.CharacterDataHandler = None
         if tag == "c":
-            self._close()
+            self.finish()
             letters = attributes.get("r", "").rstrip("0123456789")
             self.column, self.kind = _column_number(letters) if letters else self.column + 1, attributes.get("t", "n")
         elif tag in ("row", "si"):
-            self._close()
+            self.finish()
             self.line, self.column = int(attributes.get("r", self.line + 1)), -1
+            if not 0 < self.line < 2**31:
+                raise ValueError(f"there is no row {self.line}")
             self.rows.setdefault(self.line, {})
         elif tag == "f" and self.kind == "n":
             self.kind = "formula"
@@ -4389,8 +4407,6 @@ class _Cells(_XmlPart):
             self.is_phonetic = True
         elif tag == "mergeCell":
             self.merges.append(attributes["ref"])
-        if self.size > MAX_CELLS or len(self.rows) > 2**21:
-            self.source.fail(f"a sheet is limited to {MAX_CELLS // 2:,} cells; save it as CSV")
 
 
 @lru_cache(maxsize=2**14)
@@ -4431,7 +4447,7 @@ def _workbook_grids(archive: _Archive, known: _Known | None, wanted: Sequence[st
     strings = [row.get(-1, "") for row in _Cells(archive, shared[0]).rows.values()] if shared else []
     sheets = {sheet.get("name", ""): sheet for sheet in _Elements(archive, "xl/workbook.xml").found["sheet"]}
     names = {_fold(name): name for name in sheets}
-    chosen = [_choose("--sheet", _fold(name), names) for name in wanted]
+    chosen = [_choose("--sheet", names.get(_fold(name), name), dict(zip(sheets, sheets))) for name in wanted]
     chosen = chosen or [name for name, sheet in sheets.items() if sheet.get("state", "visible") == "visible"]
     parts = [paths.get(sheets[name].get("id"), name) for name in chosen]
     if sum(archive.members[part].file_size for part in parts if part in archive.members) > MAX_SHEET_BYTES:
@@ -4912,7 +4928,7 @@ class _Evidence:
         self.numbers = cache(self._numbers)
 
     def _labels(self, column: _Column) -> Mapping[str, int]:
-        """How often each label occurs. A thousand texts stand for the rest, and a set counts as its members."""
+        """How often each label occurs. A thousand texts stand for the rest."""
         texts = sorted(column.texts, key=column.uses.__getitem__, reverse=True)[:1000]
         labels: dict[str, int] = defaultdict(int)
         for text in self.spelling.given(texts):
@@ -5237,11 +5253,12 @@ def _unit_keys(roles: _Roles, rater: _Column | None) -> list[list[_Column]]:
     if roles.told["unit"]:
         return [roles.told["unit"]]
     rows, taken = len(roles.table.lines), [rater, *roles.told["value"]]
-    columns = [own for own in roles.free if own not in taken and 1 < len(own.texts) < rows and "" not in own.texts][:20]
-    columns.sort(key=lambda column: (_role(column.name) != "unit", -len(column.texts)))
+    usable = [own for own in roles.free if own not in taken and 1 < len(own.texts) < rows and "" not in own.texts][:20]
+    columns = sorted(usable, key=lambda column: (_role(column.name) != "unit", -len(column.texts)))
     if rater is None:
         return [[own] for own in columns if rows <= 10 * len(own.texts) <= 6 * rows and len(own.texts) > 5][:2]
-    for keys in [[own] for own in columns], list(map(list, combinations(columns[:8], 2))):
+    likeliest = dict.fromkeys([*usable[:3], *columns[:7]])  # keys tend to stand first
+    for keys in [[own] for own in columns], list(map(list, combinations(likeliest, 2))):
         fitting = [key for key in keys if _combinations(rater, *key, *roles.told["by"]) >= 0.9 * rows]
         if shared := [key for key in fitting if 1.2 * _combinations(*key) <= rows]:
             return shared[:3]
@@ -5267,40 +5284,60 @@ def _long_readings(roles: _Roles, rater: _Column | None) -> Iterator[_Reading]:
 
 def _list_readings(roles: _Roles) -> Iterator[_Reading]:
     """For a JSON field that holds a list of ratings."""
-    for column in (
-        column for column in roles.free if column.texts[0][:1] == "[" and roles.table.positions.name == _RECORD
-    ):
-        unit, inner = ["--unit", _LINE], list(dict.fromkeys(re.findall(r'"([^"\\]+)": ', column.texts[0])))[:5]
-        if not inner:
-            yield _Reading(
-                f"If {_quote(column.name)} lists each rater's label",
-                [*unit, "--no-rater", "--value", f"{column.name}.*"],
-            )
-        for rater, value in permutations(inner, 2):
-            flags = [*unit, "--rater", f"{column.name}.*.{rater}", "--value", f"{column.name}.*.{value}"]
-            yield _Reading(f"If {_quote(column.name)} lists each {rater}'s {value}", flags)
+    if roles.table.positions.name != _RECORD:
+        return
+    for column in (column for column in roles.free if column.texts[0].startswith("[")):
+        name, each = _quote(column.name), f"{column.name}.*"
+        fields = list(dict.fromkeys(re.findall(r'"([^"\\]+)": ', column.texts[0])))[:5]
+        if not fields:
+            yield _Reading(f"If {name} lists each rater's label", ["--unit", _LINE, "--no-rater", "--value", each])
+        for rater, value in permutations(fields, 2):
+            flags = ["--unit", _LINE, "--rater", f"{each}.{rater}", "--value", f"{each}.{value}"]
+            yield _Reading(f"If {name} lists each {rater}'s {value}", flags)
+
+
+def _count_reading(table: _Table, column: _Column, rank: int) -> _Reading:
+    words = f"If {table.listing([column])} counts the units like its row"
+    return _Reading(words, table.flag("--count", [column]), rank)
+
+
+def _raters_reading(table: _Table, columns: Iterable[_Column]) -> _Reading:
+    return _Reading(f"If the raters are {table.listing(columns)}", table.flag("--raters", columns))
 
 
 def _count_readings(roles: _Roles, columns: Sequence[_Column]) -> Iterator[_Reading]:
     table, whole = roles.table, [column for column in columns if roles.is_whole(column)]
     if len(whole) > 1 and len(whole) >= len(columns) - 1:
         yield _Reading("If the cells count two raters' labels against each other", ["--layout", "table"])
-        yield _Reading(
-            "If each column counts the raters who chose a category",
-            ["--layout", "counts", *table.flag("--value", whole)],
-        )
-    for column in roles.free if len(roles.free) <= 10 and not roles.claims("rater") else ():
+        if all(min(roles.numbers(column), default=0) < 100 for column in whole):
+            flags = ["--layout", "counts", *table.flag("--value", whole)]
+            yield _Reading("If each column counts the raters who chose a category", flags)
+    for column in roles.free if len(roles.free) <= 10 else ():
         rest = [own for own in roles.free if own is not column]
         if roles.is_whole(column) and _role(column.name) is None and len(rest) > 1 and len(roles.families(rest)) == 1:
             is_frequency = len(table.lines) == _combinations(*rest) and all(own.repeats() for own in rest)
-            yield from [
-                _Reading(f"If {table.listing([column])} counts the units like its row", table.flag("--count", [column]))
-            ] * is_frequency
+            if is_frequency:
+                yield _count_reading(table, column, _BY_AGREEMENT)
+
+
+def _stem_readings(roles: _Roles, columns: Sequence[_Column]) -> Iterator[_Reading]:
+    """For series whose first header is their bare stem, as in tone, tone2 and tone3; or in tone and tone.1."""
+    table, names = roles.table, {_label_key(column.name) for column in columns}
+    stems = (_label_key(re.sub(r"[\W_]*\d+$", "", column.name)) for column in columns)
+    series = {stem: own for stem, own in _grouped(stems, columns).items() if stem in names and own[1:]}
+    if not series:
+        return
+    size = Counter(map(len, series.values())).most_common()[0][0]
+    full = [own for own in series.values() if len(own) == size]
+    flags = table.flag("--raters", chain(*full)) + (["--per-question", str(size)] if full[1:] else [])
+    like = f", and the like for {_plural(len(full) - 1, 'more question')}" if full[1:] else ""
+    yield _Reading(f"If the raters are {table.listing(full[0])}{like}", flags, _LIKELIEST)
 
 
 def _wide_readings(roles: _Roles, columns: Sequence[_Column]) -> Iterator[_Reading]:
     table, families = roles.table, roles.families(columns)
     members = columns if all(map(roles.numbers, columns)) else families[0]
+    yield from _stem_readings(roles, columns)
     if len(members) > 2 and len(table.lines) <= 10 * len(members):
         picked = table.flag("--value", members) if members != columns else []
         yield _Reading("If each row is a rater, and each column a unit", ["--layout", "raters-in-rows", *picked])
@@ -5311,25 +5348,23 @@ def _wide_readings(roles: _Roles, columns: Sequence[_Column]) -> Iterator[_Readi
             yield _Reading(f"If each question has {size} adjacent columns", ["--per-question", str(size)])
     series = (list(own) for own in chain(*ways.values()) if len({split.question for split in own.values()}) == 1)
     for group in islice((own for own in chain(series, families) if 1 < len(own) < len(columns)), 6):
-        yield _Reading(f"If the raters are {table.listing(group)}", table.flag("--raters", group))
+        yield _raters_reading(table, group)
 
 
 def _other_readings(roles: _Roles) -> Iterator[_Reading]:
     """Every other reading that the cells fit. The dispatcher drops those that fail, or that agree only by chance."""
-    columns, rows = roles.candidates(), len(roles.table.lines)
+
+    def could_name_raters(column: _Column) -> bool:
+        repeats = 1 < len(column.texts) <= len(roles.table.lines) / 2
+        return repeats and "" not in column.texts and not roles.is_text(column) and _role(column.name) != "value"
+
+    columns = roles.candidates()
     if not roles.claims("rater"):
         yield from _count_readings(roles, columns)
     yield from _wide_readings(roles, columns)
-    people = [
-        own
-        for own in roles.free
-        if 1 < len(own.texts) <= rows / 2
-        and "" not in own.texts
-        and not roles.is_text(own)
-        and _role(own.name) != "value"
-    ]
-    people.sort(key=lambda column: _last_word(column.name) != "id")
-    raters: Sequence[_Column | None] = roles.claims("rater") or [*(people[:5] if len(roles.free) <= 12 else []), None]
+    people = list(filter(could_name_raters, roles.free)) if len(roles.free) <= 12 else []
+    people.sort(key=lambda column: (_PERSON_WORDS.isdisjoint(_words(column.name)), _last_word(column.name) != "id"))
+    raters: Sequence[_Column | None] = roles.claims("rater") or [*people[:5], None]
     for rater in raters:
         yield from _long_readings(roles, rater)
     yield from _list_readings(roles)
@@ -5404,27 +5439,22 @@ def _plan_crossed(roles: _Roles) -> _Plan:
 
 def _plan_counts(roles: _Roles) -> _Plan:
     table, describing = roles.table, roles.describing(roles.free)
-    columns = roles.told["value"] or [
-        column for column in table.columns if column not in {*describing, *roles.excluded, *chain(*roles.told.values())}
-    ]
-    totals = _margin_names([column.name for column in columns[-1:]])
-    if totals and any(2 * row[-1] != sum(row) for row in zip(*(_counts_in(table, column) for column in columns))):
-        table.fail(f"{_quote(totals[0])} is not the sum of the other columns; name the categories with --value")
-    columns, unit = (
-        [column for column in columns if column.name not in totals and column.name != _RECORD],
-        roles.row_key(describing),
-    )
-    if len({_label_key(column.name) for column in columns}) < max(len(columns), 1) or not all(
-        own.name for own in columns
-    ):
+    taken = {*describing, *roles.excluded, *chain(*roles.told.values()), table.positions}
+    columns = roles.told["value"] or [column for column in table.columns if column not in taken]
+    if totals := _margin_names([column.name for column in columns[-1:]]):
+        if any(2 * row[-1] != sum(row) for row in zip(*(_counts_in(table, column) for column in columns))):
+            table.fail(f"{_quote(totals[0])} is not the sum of the other columns; name the categories with --value")
+        columns = columns[:-1]
+    if not columns or len({_label_key(column.name) for column in columns} - {""}) < len(columns):
         table.fail("each column of counts needs the name of its own category")
+    unit = roles.row_key(describing)
     feeds = [roles.feed(table.constant(column.name), unit, None)._replace(copies=column) for column in columns]
     return _Plan("counts", feeds, _account("one count per category", table, unit=unit, categories=columns))
 
 
 def _plan_turned(roles: _Roles) -> _Plan:
     """A rater a row: each column is one unit."""
-    table, describing = roles.table, roles.describing(roles.free[:3])
+    table, describing = roles.table, [own for own in roles.describing(roles.free[:200]) if own in roles.free[:3]]
     describing = [column for column in describing if _role(column.name) != "unit" or roles.is_nearly_distinct(column)]
     rater = roles.one("rater") or next((own for own in reversed(describing) if not own.repeats()), table.positions)
     taken = {rater, *describing, *roles.claims("trial")}
@@ -5451,10 +5481,14 @@ def _long_unit(roles: _Roles) -> list[_Column]:
 
 
 def _long_values(roles: _Roles, unit: Sequence[_Column], rater: _Column | None) -> list[_Column]:
-    """The columns of values, or none if they are in doubt."""
+    """The columns of values, or none if they are in doubt. Of an export's answers, free text is left out."""
+
+    def is_rating(column: _Column) -> bool:
+        has_sets = any(text.startswith(('["', "[[")) for text in column.texts[:20])
+        return has_sets or roles.holds_labels(column) or bool(roles.numbers(column))
+
     if roles.told["value"]:
-        labelled = [column for column in roles.told["value"] if roles.holds_labels(column) or roles.numbers(column)]
-        return labelled if roles.flags.export else roles.told["value"]
+        return [column for column in roles.told["value"] if not roles.flags.export or is_rating(column)]
     if roles.flags.is_gage and len(trials := _trial_slots(roles.free)) > 1:
         return list(trials)
     claims = roles.claims("value")
@@ -5557,14 +5591,10 @@ def _plan_wide(roles: _Roles, parts: Mapping[_Column, Mapping[str, str]], are_na
     feeds = roles.with_standard(feeds) if feeds else []
     spare, is_grid = roles.spare(feeds), len({feed.question for feed in feeds}) > 1
     named = {role: roles.claims(role) for role in ("by", "trial", "standard", "count")}
-    shape = "one column per " + (
-        "question and rater"
-        if is_grid
-        else "trial"
-        if "trial" in str(parts.values()) and roles.flags.is_gage
-        else "rater"
+    each = "trial" if roles.flags.is_gage and any("trial" in own for own in parts.values()) else "rater"
+    account = _account(
+        f"one column per {'question and rater' if is_grid else each}", table, unit=unit, **named, unused=spare
     )
-    account = _account(shape, table, unit=unit, **named, unused=spare)
     as_read = ["--layout", "wide"] if is_grid else table.flag("--raters", columns)
     unused = [column for column in spare if column not in describing]
     others = partial(_other_readings, roles)
@@ -5615,7 +5645,7 @@ def _plan_told_wide(roles: _Roles) -> _Plan:
 def _series_reading(roles: _Roles, series: _Series) -> _Reading:
     questions = list(dict.fromkeys(split.question or "rating" for split in series.values()))
     if len(questions) == 1:
-        return _Reading(f"If the raters are {roles.table.listing(series)}", roles.table.flag("--raters", series))
+        return _raters_reading(roles.table, series)
     raters = _listing(dict.fromkeys(split.rater for split in series.values()), 4)
     pattern = next(split.pattern for split in series.values() if split.question)
     return _Reading(f"If the questions are {_listing(questions, 4)} and the raters {raters}", ["--columns", pattern])
@@ -5623,33 +5653,25 @@ def _series_reading(roles: _Roles, series: _Series) -> _Reading:
 
 def _the_series(roles: _Roles, columns: Sequence[_Column]) -> _Series | None:
     """Rule 3: the one series or grid whose headers tell who the raters are."""
+
+    def questions_of(series: _Series) -> frozenset[frozenset[_Column]]:
+        return frozenset(map(frozenset, _grouped([split.question for split in series.values()], series).values()))
+
+    def ask(cause: str, series: Iterable[_Series] = ()) -> NoReturn:
+        as_read = _Reading("If every column is a rater", roles.table.flag("--raters", columns), _AS_READ)
+        raise roles.doubt(cause, [*(_series_reading(roles, own) for own in series), *_other_readings(roles), as_read])
+
     found = _find_series(columns)
-    telling = found.get("person") or [
-        own for way in found if way != "unit" and not way.endswith("word") for own in found[way]
-    ]
-    rivals = list(
-        {frozenset((column, split.question) for column, split in own.items()): own for own in telling}.values()
-    )
-    rivals = list(
-        {
-            frozenset(map(frozenset, _grouped([s.question for s in own.values()], own).values())): own for own in rivals
-        }.values()
-    )
+    ways = ["person"] if "person" in found else [way for way in found if way != "unit" and not way.endswith("word")]
+    rivals = list({questions_of(series): series for way in ways for series in found[way]}.values())
     if len(rivals) == 1:
         return rivals[0]
-    table, as_read = (
-        roles.table,
-        _Reading("If every column is a rater", roles.table.flag("--raters", columns), _AS_READ),
-    )
     if rivals:
-        readings = [*(_series_reading(roles, own) for own in rivals[:8]), *_other_readings(roles), as_read]
-        raise roles.doubt("more than one series of headers could be the raters", readings)
+        ask("more than one series of headers could be the raters", rivals[:8])
     if "unit" in found and roles.flags.layout is None:
-        cause = f"the columns ({table.listing(found['unit'][0], 3)}) are headed like units, not raters"
-        raise roles.doubt(cause, [*_other_readings(roles), as_read])
+        ask(f"the columns ({roles.table.listing(found['unit'][0], 3)}) are headed like units, not raters")
     if grids := [own for way in ("first word", "last word") for own in found.get(way, ())]:
-        readings = [*(_series_reading(roles, own) for own in grids), *_other_readings(roles), as_read]
-        raise roles.doubt("the headers have two parts, and neither tells which is the rater", readings)
+        ask("the headers have two parts, and neither tells which is the rater", grids)
     return None
 
 
@@ -5683,19 +5705,12 @@ def _series_parts(series: _Series) -> dict[_Column, dict[str, str]]:
 
 def _plan_series(roles: _Roles, parts: Mapping[_Column, Mapping[str, str]]) -> _Plan:
     """Ask if another column draws on the raters' labels. One headed by the bare stem is likely a member."""
-    raters, table = list(parts), roles.table
-    odd = [column for column in roles.candidates() if column not in parts and len(roles.labels(column)) > 1]
+    raters = list(parts)
     questions = _grouped([own.get("question") for own in parts.values()], raters).values()
-    odd = [column for column in odd if any(roles.draws_on(column, own) for own in questions)]
-    stems = {_label_key(re.sub(r"[\W_]*\d+$", "", column.name)) for column in raters}
-    members = [column for column in odd if _label_key(column.name) in stems]
-    flags = table.flag("--raters", [column for column in table.columns if column in raters or column in members])
-    if len(questions) > 1:
-        flags += ["--per-question", str(len(raters + members) // len(questions))]
-    first = [_Reading(f"If {table.listing(members)} is one of the raters", flags, _LIKELIEST)]
-    _ask_about_strangers(
-        roles, raters, odd, "may be a rater, or an answer key: it draws on the raters' labels", first * bool(members)
-    )
+    others = [column for column in roles.candidates() if column not in parts and len(roles.labels(column)) > 1]
+    odd = [column for column in others if any(roles.draws_on(column, own) for own in questions)]
+    first = _stem_readings(roles, [column for column in roles.table.columns if column in parts or column in odd])
+    _ask_about_strangers(roles, raters, odd, "may be a rater, or an answer key: it draws on the raters' labels", first)
     return _plan_wide(roles, parts)
 
 
@@ -5815,12 +5830,16 @@ def _by_header(roles: _Roles) -> dict[str, _Column]:
     return columns
 
 
-def _likeness(columns: Sequence[_Column], keys: Sequence[Sequence[_Name]]) -> float:
-    """Where the tables' rows have one key, the share of these columns' cells that equal the first."""
+def _equal_cells(columns: Sequence[_Column], keys: Sequence[Sequence[_Name]]) -> tuple[int, int]:
+    """Of the cells whose row has the key of an earlier one: how many equal that row's, and how many there are."""
     seen: dict[_Name, str] = {}
     rows = chain.from_iterable(zip(own, _pick(column.keys, column.codes)) for column, own in zip(columns, keys))
-    equal = sum([seen.setdefault(key, text) == text for key, text in rows]) - len(seen)
-    return _share(equal, sum(map(len, keys)) - len(seen)) or 0.0
+    equal = sum([seen.setdefault(key, text) == text for key, text in rows])
+    return equal - len(seen), sum(map(len, keys)) - len(seen)
+
+
+def _likeness(columns: Sequence[_Column], keys: Sequence[Sequence[_Name]]) -> float:
+    return _share(*_equal_cells(columns, keys)) or 0.0
 
 
 def _row_keys(key: Sequence[_Column]) -> Sequence[_Name]:
@@ -5853,9 +5872,9 @@ def _common_columns(headers: Sequence[Mapping[str, _Column]]) -> dict[str, list[
 
 
 def _best_join(tables: Sequence[_Roles], common: Mapping[str, Sequence[_Column]]) -> list[list[_Column]]:
-    """Of the joins that fit, the one under which most columns are equal. A row number is the last choice.
+    """Of the joins that fit, the one under which most cells are equal. A number is the last choice.
 
-    No join fits if it parts the rows of a column that names units: one with many keys that the tables share.
+    A number does not fit if it parts the rows of a column that names units: one with many keys that the tables share.
     """
     if all(roles.told["unit"] and not roles.flags.export for roles in tables):
         return [[_row_numbers(r.table)] if r.told["unit"] == [r.table.positions] else r.told["unit"] for r in tables]
@@ -5866,8 +5885,9 @@ def _best_join(tables: Sequence[_Roles], common: Mapping[str, Sequence[_Column]]
     def merit(join: list[list[_Column]]) -> tuple[bool, int, bool]:
         keys = list(map(_row_keys, join))
         is_number = join[0][0] not in table.columns or first.is_row_number(join[0][0])
-        fits = not (is_number and any(_likeness(own, keys) < 0.5 for own in names))
-        return fits, sum(_likeness(own, keys) > 0.9 for own in common.values()), not is_number
+        rivals = [own for own in names if is_number or (first.is_whole(join[0][0]) and not first.is_whole(own[0]))]
+        fits = all(_likeness(own, keys) >= 0.5 for own in rivals)
+        return fits, sum(_equal_cells(own, keys)[0] for own in common.values()), not is_number
 
     best = max(_joins(tables, common.values()), key=merit, default=None)
     if best and merit(best)[0]:
@@ -6048,6 +6068,7 @@ _EXPORTS = [  # the paths that tell an export, and the flags that read it; {q} s
             unit="id",
             rater="responses.{q}.*.user_id",
             value="responses.{q}.*.value",
+            where=["responses.{q}.*.user_id!="],
             export="Argilla, in which drafts count too",
         ),
     ),
@@ -6193,10 +6214,6 @@ class _Study(NamedTuple):
         distances = (_METRICS[group.metric](group.ratings.scale) for group in self.groups)
         return _known(_FleissFit(group.ratings.tallies, own).kappa for group, own in zip(self.groups, distances))
 
-    def agreement(self) -> float:
-        """The mean of those. Among many questions, the best would pass chance by luck."""
-        return _mean(self.kappas() or [1.0])
-
 
 def _asked_metrics(text: str | None) -> dict[str, str]:
     """From --metric: the metric of each question that it names, and under "" that of the rest."""
@@ -6256,24 +6273,18 @@ def _chosen_feeds(plan: _Plan, flags: _Flags) -> list[_Feed]:
 
 
 def _check_rows(feeds: Sequence[_Feed], plan: _Plan, flags: _Flags) -> None:
-    """Refuse a row that lacks a used cell, has no unit or rater, or is named as a total."""
+    """Refuse a row that lacks a used cell, has no unit or rater, or is named as a total or a header."""
     are_named = flags.names_ratings() and (flags.unit or flags.raters)
     for table, own in _grouped([feed.table for feed in feeds], feeds).items():
         for column in dict.fromkeys(chain(*(feed.used() for feed in own))):
             if _LACKING in column.texts:
-                way = "Keep a separator for each empty cell"
-                table.fail(
-                    f"the row ends before the column {table.listing([column])}. {way}", column.first_row([_LACKING])
-                )
-        keys = {
-            "unit": own[0].unit,
-            "rater": _known([own[0].rater]),
-            "group": own[0].by,
-            "trial": _known([own[0].trial]),
-        }
+                cause = f"the row ends before the column {table.listing([column])}"
+                table.fail(f"{cause}. Keep a separator for each empty cell", column.first_row([_LACKING]))
+        first = own[0]
+        keys = {"unit": first.unit, "rater": _known([first.rater]), "group": first.by, "trial": _known([first.trial])}
         for role, column in ((role, column) for role in keys for column in keys[role] if column in table.columns):
             if role in ("unit", "rater") and not are_named:
-                _ask_about_totals(column, own, plan)
+                _ask_about_odd_rows(column, own, plan)
             _ask_about_blanks(table, column, role, plan, flags.spelling)
 
 
@@ -6294,22 +6305,28 @@ def _ask_about_blanks(table: _Table, column: _Column, role: str, plan: _Plan, sp
     raise _Doubt(f"{table.place(row)}: {cause}", readings)
 
 
-def _ask_about_totals(column: _Column, feeds: Sequence[_Feed], plan: _Plan) -> None:
-    """A row of totals holds numbers, so a word that is rated, and happens to be `mean`, raises no doubt."""
-    table = feeds[0].table
-    for name in _summary_names(column.texts):
+def _ask_about_odd_rows(column: _Column, feeds: Sequence[_Feed], plan: _Plan) -> None:
+    """A row of totals holds numbers, and a second header cells that no other row has.
+
+    So a word that is rated, and happens to be `mean` or `sample`, raises no doubt.
+    """
+    table, values = feeds[0].table, [feed.copies or feed.value for feed in feeds]
+    headings = [name for name in column.texts[:2] if _role(name) == "unit" and len(_words(name)) <= 2]
+    for name in _summary_names(column.texts) + headings:
         row = column.first_row([name]) or 0
-        cells = [own.texts[own.codes[row]] for own in (feed.copies or feed.value for feed in feeds)]
-        if any(char.isdigit() for cell in cells for char in cell):
-            told = [
-                *table.flag("--unit", feeds[0].unit),
-                *(plan.as_read or table.flag("--value", [f.copies or f.value for f in feeds])),
-            ]
+        cells = Counter(own.texts[own.codes[row]] for own in values)
+        if name in headings:
+            is_new = all(sum(own.uses.get(cell, 0) for own in values) == times for cell, times in cells.items())
+            is_odd, kind = is_new and _looks_like_names(list(cells)), "a second header"
+        else:
+            is_odd, kind = any(map(str.isdigit, "".join(cells))), "a row of totals or a summary"
+        if is_odd:
+            told = [*table.flag("--unit", feeds[0].unit), *(plan.as_read or table.flag("--value", values))]
             readings = [
                 _Reading("To leave that row out", ["--where", f"{table.handles[column]}!={name}"], _LIKELIEST),
                 _Reading("If it is a row like the others", told, _AS_READ),
             ]
-            raise _Doubt(f"{table.place(row)}: {_quote(name)} looks like a row of totals or a summary", readings)
+            raise _Doubt(f"{table.place(row)}: {_quote(name)} looks like {kind}", readings)
 
 
 def _as_label_sets(feeds: Sequence[_Feed]) -> list[_Feed]:
@@ -6325,6 +6342,9 @@ def _as_label_sets(feeds: Sequence[_Feed]) -> list[_Feed]:
 def _number_units(feeds: Sequence[_Feed]) -> tuple[list[Any], list[Sequence[int]]]:
     """The key of each unit, in first-seen order; and for each feed, the unit of each row. A group leads its key."""
     keys = list(dict.fromkeys((*feed.by, *feed.unit) for feed in feeds))
+    if len(set(map(len, keys))) > 1:
+        cause = "the tables name their units, or groups, by different numbers of columns"
+        feeds[0].table.fail(f"{cause}; give each column a name of its own, and name the key with --unit")
     if len(keys) == len(keys[0]) == 1 and keys[0][0].keys is keys[0][0].texts:  # the column has numbered them already
         return list(keys[0][0].texts), [keys[0][0].codes] * len(feeds)
     numbering = _numbering()
@@ -6335,7 +6355,7 @@ def _number_units(feeds: Sequence[_Feed]) -> tuple[list[Any], list[Sequence[int]
 def _fuller_key(feeds: Sequence[_Feed], layout: str) -> list[_Column]:
     """Up to three further columns for the key. Each is the one under which most ratings stand alone and pair."""
     firsts = list({feed.table: feed for feed in feeds if feed.rater and not feed.is_standard}.values())
-    values = set() if layout == "tables" else {feed.value for feed in feeds}
+    values = set() if layout == "tables" else {feed.value for feed in feeds}  # a table's may include a key
     taken = {*values, *firsts[0].by, *firsts[0].unit, firsts[0].rater, firsts[0].trial}
     spare = [own for own in firsts[0].table.columns if own not in taken and 1 < len(own.texts) < len(own.codes)]
     names = [own.name for own in spare if own.name and all(len(feed.table.find(own.name)) == 1 for feed in firsts)][:40]
@@ -6690,52 +6710,47 @@ def _rater_blocks(group: _Group) -> list[list[int]]:
     return blocks
 
 
+def _misread(plan: _Plan, cause: str, readings: Iterable[_Reading] = ()) -> _Doubt:
+    as_read = _Reading("If the file is as read", plan.as_read, _AS_READ)
+    cause = f"{plan.feeds[0].table.title} was read as {plan.account}, but {cause}"
+    return _Doubt(cause, [*readings, *plan.others(), as_read])
+
+
+def _ask_about_blocks(plan: _Plan, group: _Group, flags: _Flags) -> None:
+    names = [str(name) for name in group.ratings.raters]
+    judges = _named_raters("--judge", flags.judge, names)
+    humans = ([name for name in _pick(names, block) if name not in judges] for block in _rater_blocks(group))
+    if len(blocks := list(filter(None, humans))) > 1:
+        panels = [block for block in blocks if block[1:]]
+        rank = _LIKELIEST if len(panels) == 1 and len(blocks) == 2 else _BY_AGREEMENT
+        readings = [
+            _Reading(f"If the raters are {_listing(own)}", ["--raters", _join_list(own)], rank) for own in panels
+        ]
+        listed = "; ".join(_listing(block, 5) for block in blocks[:5])
+        raise _misread(plan, f"the columns fall into blocks that hardly agree: {listed}", readings)
+
+
+def _ask_about_frequencies(plan: _Plan, flags: _Flags) -> None:
+    table = plan.feeds[0].table
+    evidence, spare = _Evidence(table, flags.spelling), [*plan.unused, *plan.describing, *plan.feeds[0].unit]
+    whole = [own for own in spare if _role(own.name) != "unit" and own in table.columns and evidence.is_whole(own)]
+    if counts := [column for column in whole if not evidence.is_row_number(column)]:
+        readings = [_count_reading(table, column, _LIKELIEST) for column in counts[:3]]
+        raise _misread(plan, "no two rows are alike, as in a table of frequencies", readings)
+
+
 def _backstop(study: _Study, flags: _Flags) -> None:
     """Rule 5: a misread usually gives agreement at chance, or raters in blocks, or rows that are all unlike."""
-    plan, table, first = study.plan, study.plan.feeds[0].table, study.groups[0]
-    as_read = _Reading("If the file is as read", plan.as_read, _AS_READ)
-
-    def ask(cause: str, readings: Iterable[_Reading] = ()) -> NoReturn:
-        raise _Doubt(f"{table.title} was read as {plan.account}, but {cause}", [*readings, *plan.others(), as_read])
-
-    is_suspect = plan.are_names_free or plan.unused or (plan.layout == "wide" and len(study.raters) > len(table.lines))
+    plan, rows, first = study.plan, len(study.plan.feeds[0].table.lines), study.groups[0]
+    is_suspect = plan.are_names_free or plan.unused or (plan.layout == "wide" and len(study.raters) >= rows)
     if is_suspect and not flags.layout and max(study.kappas(), default=1) <= AT_CHANCE:
-        ask("then the raters agree no more than by chance, which usually means a misread")
+        raise _misread(plan, "then the raters agree no more than by chance, which usually means a misread")
     if plan.layout != "wide" or len(study.groups) > 1:
         return
     if plan.are_names_free and study.units >= 20 and 2 < len(first.ratings.raters) <= 30 and not flags.is_gage:
-        judges = set(_named_raters("--judge", flags.judge, [str(name) for name in first.ratings.raters]))
-        blocks = [
-            [name for name in _pick(first.ratings.raters, block) if name not in judges]
-            for block in _rater_blocks(first)
-        ]
-        if len(blocks := list(filter(None, blocks))) > 1:
-            readings = [
-                _Reading(f"If the raters are {_listing(own)}", ["--raters", _join_list(own)])
-                for own in blocks
-                if own[1:]
-            ]
-            if len(readings) == 1 and len(blocks) == 2:
-                readings[0] = readings[0]._replace(rank=_LIKELIEST)
-            ask(
-                f"the columns fall into blocks that hardly agree: {'; '.join(_listing(own, 5) for own in blocks[:5])}",
-                readings,
-            )
-    evidence = _Evidence(table, flags.spelling)
-    if first.metric == "nominal" and len(first.ratings.kinds) == len(table.lines) and not flags.count:
-        unused = [
-            c
-            for c in [*plan.unused, *plan.describing, *plan.feeds[0].unit]
-            if _role(c.name) != "unit" and c in table.columns
-        ]
-        if counts := [own for own in unused if evidence.is_whole(own) and not evidence.is_row_number(own)]:
-            readings = [
-                _Reading(
-                    f"If {table.listing([own])} counts the units like its row", table.flag("--count", [own]), _LIKELIEST
-                )
-                for own in counts[:3]
-            ]
-            ask("no two rows are alike, as in a table of frequencies", readings)
+        _ask_about_blocks(plan, first, flags)
+    if first.metric == "nominal" and len(first.ratings.kinds) == rows and not flags.count:
+        _ask_about_frequencies(plan, flags)
 
 
 def _unit_counts(wholes: Sequence[_Ratings], depth: int) -> tuple[int, int]:
@@ -6775,9 +6790,12 @@ def _gather_questions(plan: _Plan, flags: _Flags, usual: Sequence[str], spelling
 
 
 def _gather(plan: _Plan, flags: _Flags) -> _Study:
+    if flags.is_gage and plan.layout in ("table", "counts"):
+        reading = _Reading("If these are decisions", ["--layout", "wide"], _AS_READ)
+        raise _Doubt(f"{plan.feeds[0].table.title}: a gage study needs decisions, not counts", [reading])
     feeds = _chosen_feeds(plan, flags)
     if not feeds:
-        raise _TooLittleData("no column holds ratings; name one with --value or --raters")
+        raise _TooLittleData(f"{plan.feeds[0].table.title}: no rater is left; see --raters and --exclude")
     _check_rows(feeds, plan, flags)
     plan = plan._replace(feeds=_as_label_sets(feeds) if flags.duplicates == "set" else feeds)
     usual = flags.spelling.missing_among(
@@ -6937,6 +6955,7 @@ class _Log:
     def __init__(self, path: str, name: str, files: Sequence[str], request: _Request) -> None:
         self.path, self.name, self.request = path, name, request
         self.sources = [_source(file, request.encoding) for file in files]
+        self.passed_over: set[str] = set()  # the tasks that held no replies
         self._conditions = _conditions(request.where)
         told = (paths for role, paths in request.fields.items() if role != "score")  # an adapter looks for the score
         self._unseen = set(chain((path for path, _ in self._conditions), *told))
@@ -7113,7 +7132,7 @@ def _own_launches(log: _Log) -> Iterator[_Launch]:
             before < len(lines) and before < len(set(zip(rows["id"], own, *parts.values())))
         ):
             parts[role] = own
-    named = {"id": ids, "score": [score], **{role: fields[role][:1] for role in ("label", "cluster", *parts)}}
+    named = {"id": ids, **{role: fields[role][:1] for role in ("label", "cluster", *parts)}}
     account = ", ".join(f"{role} from {' + '.join(map(_quote, paths))}" for role, paths in named.items() if paths)
     if not parts:
         yield _Launch(log, score, {"": rows}, account)
@@ -7209,7 +7228,7 @@ def _lm_eval_records(log: _Log, source: _Source, results: _Record) -> Iterator[t
 
 def _lm_eval_scores(record: _Record, request: _Request) -> Iterator[tuple[str, object]]:
     """Each chosen score of a record, named as the harness does: `exact_match,strict-match`."""
-    told = [name.partition(",")[0] for name in request.fields.get("score", [""])[0].split("|")]
+    told = list(dict.fromkeys(name.partition(",")[0] for name in request.fields.get("score", [""])[0].split("|")))
     usual = _as_list(record.get("metrics")) or [name for name in ("acc", "acc_norm", "exact_match") if name in record]
     for metric in map(_as_text, told if told[0] else usual):
         name, value = ",".join(filter(None, [metric, _as_text(record["filter"])])), _dig(record, metric, _ABSENT)
@@ -7327,17 +7346,23 @@ def _lm_eval_reply(record: _Record) -> _Heard | None:
 
 
 def _lm_eval_replies(log: _Log) -> Iterator[_Said]:
-    """Each filter is a label. Tasks that hold log-likelihoods are passed over."""
+    """Each filter is a label, and so is each of several models. Tasks that hold log-likelihoods are passed over."""
+    results = {source: _lm_eval_results(source) for source in log.sources}
+    models = {source: _as_text(own.get("model_name")) for source, own in results.items()}
 
     def found() -> Iterator[_Heard]:
-        have_replies = set()
+        has_replies = False
         for source in log.sources:
-            for _, record in _lm_eval_records(log, source, _lm_eval_results(source)):
+            model = models[source] if len(set(models.values())) > 1 else ""
+            for _, record in _lm_eval_records(log, source, results[source]):
                 heard, scores = _lm_eval_reply(record), [value for _, value in _lm_eval_scores(record, log.request)]
-                have_replies.add(heard is not None)
-                if heard and (scores or "score" not in log.request.fields):
-                    yield heard._replace(score=next(iter(scores), None))
-        if have_replies == {False}:
+                if heard is None:
+                    log.passed_over.add(_as_text(record["task"]))
+                    continue
+                has_replies = True
+                if scores or "score" not in log.request.fields:
+                    yield heard._replace(score=next(iter(scores), None), parser=_id_name((model, heard.parser)))
+        if log.passed_over and not has_replies:
             raise AgreementError(f"{log.path} holds log-likelihoods and no reply, so there is nothing to read")
 
     return _said(log, found())
@@ -7481,7 +7506,8 @@ def _inspect_launches(log: _Log) -> Iterator[_Launch]:
         reducers = {_as_text(entry.get("reducer")): entry for entry in reversed(own)} or {"": {}}
         for reducer in list(reversed(reducers))[: None if log.request.reduces else 1]:
             launch = _inspect_launch(log, heading, name, runs, reducers[reducer])
-            yield launch._replace(score=f"{name},{reducer}") if len(reducers) > 1 and log.request.reduces else launch
+            is_reduced = reducer not in ("", "mean") and log.request.reduces
+            yield launch._replace(score=f"{name},{reducer}") if is_reduced else launch
 
 
 def _inspect_replies(log: _Log) -> Iterator[_Said]:
@@ -7546,7 +7572,7 @@ def _helm_launches(log: _Log) -> Iterator[_Launch]:
         source.fail(f"HELM keeps scores in {_HELM_STATS}; give the run's folder")
     recorded = {(name, split): mean for name, split, mean in _helm_stats(_json_beside(source, "stats.json"))}
     for (name, split), runs in splits.items():
-        score, model = f"{name},{split}" if len(splits) > 1 else name, _as_text(_dig(spec, "adapter_spec.model"))
+        score, model = ",".join(filter(None, [name, split])), _as_text(_dig(spec, "adapter_spec.model"))
         yield _Launch(log, score, dict(runs), "HELM run", model, headline=_as_figure(recorded.get((name, split))))
 
 
@@ -9184,6 +9210,10 @@ class _Heading(NamedTuple):
         return _range(cell, self.show) if self.is_interval else self.show(cell)
 
 
+def _headings(*titles: str, show: _Show = _text) -> list[_Heading]:
+    return [_Heading(title, show) for title in titles]
+
+
 def _estimate(title: str, show: _Show = _figure) -> list[_Heading]:
     return [_Heading(title, show), _Heading("95% interval", show, True)]
 
@@ -9224,7 +9254,12 @@ class _Gauge(NamedTuple):
 
 class _Prose(NamedTuple):
     lines: Sequence[str]
-    is_for_page: bool = False  # an explanation for someone who has neither the terminal nor the manual
+    is_for_page: bool = False
+
+
+def _explained(*sentences: str) -> _Prose:
+    """For someone who has a page, but neither the terminal nor the manual."""
+    return _Prose([" ".join(sentences)], is_for_page=True)
 
 
 _Detail = Union[_Prose, _Exhibit, _Gauge]
@@ -9251,9 +9286,10 @@ class _Report(NamedTuple):
     notes: Sequence[_Note]
     overview: _Exhibit  # with no rows: the headings of the group and the summary
     methods: str = ""
+    key: str = ""  # how to read the overview, for the page
     files: Mapping[str, str] = {}  # for --out, beside the report itself
     kept: Collection[str] = ()  # those of them that are never replaced
-    agreement: Callable[[], float] = lambda: 1.0  # by which readings of the input are ranked
+    kappas: Callable[[], Sequence[float]] = tuple  # by which readings of the input are ranked
     is_ranked: bool = False  # whether the overview puts the best first
     is_signed: bool = False  # whether the page has lines for a date and a signature
 
@@ -9378,14 +9414,12 @@ def _text_lead(group: str | None, lead: _Lead) -> list[str]:
 
 
 def _render_text(report: _Report) -> str:
-    paragraphs = [
-        _text_table(part)
-        if isinstance(part, _Exhibit)
-        else part.lines
-        if isinstance(part, _Prose)
-        else _text_lead(*part)
-        for part in _outline(report)
-    ]
+    paragraphs: list[Sequence[str]] = []
+    for part in _outline(report):
+        if isinstance(part, _Exhibit):
+            paragraphs.append(_text_table(part))
+        else:
+            paragraphs.append(part.lines if isinstance(part, _Prose) else _text_lead(*part))
     return "\n\n".join("\n".join(map(_visible, lines)) for lines in paragraphs if lines) + "\n"
 
 
@@ -9594,7 +9628,7 @@ def _html_gauge(gauge: _Gauge) -> str:
         for (_, band), left, right in zip(gauge.bands, edges, edges[1:])
     ]
     ticks: list[float] = []
-    for tick in [0, *(edge for edge, _ in gauge.bands[1:]), *span]:
+    for tick in [*([0] if span[0] < 0 else []), *(edge for edge, _ in gauge.bands[1:]), *span]:
         if span[0] <= tick <= span[1] and all(abs(_across(tick, span) - x) > 11 for x in ticks):
             ticks.append(_across(tick, span))
             label = f"{100 * tick:.3g}%" if marks[0].show is _percent else f"{tick:.3g}"
@@ -9622,7 +9656,8 @@ def _html_plots(table: _Exhibit, rows: Sequence[Sequence[Any]]) -> list[str]:
         return [""] * (len(rows) + 1)
     span = math.floor(min(ends) * 20) / 20, math.ceil(max(ends) * 20) / 20
     show = "{:.0%}".format if table.headings[column].show is _percent else "{:.3g}".format
-    axis = f'<text y="12">{show(span[0])}</text><text x="100%" y="12" text-anchor="end">{show(span[1])}</text>'
+    axis = f'<text y="16">{show(span[0])}</text><text x="100%" y="16" text-anchor="end">{show(span[1])}</text>'
+    axis += f'<text x="50%" y="3" text-anchor="middle">{_escape(table.headings[column].title)}</text>'
     rule = '<line x2="100%" y1="8" y2="8"/>'
     if table.mark is not None:
         rule += '<line class="mark" x1="{0}%" x2="{0}%" y1="-6" y2="22"/>'.format(_across(table.mark, span))
@@ -9631,52 +9666,57 @@ def _html_plots(table: _Exhibit, rows: Sequence[Sequence[Any]]) -> list[str]:
 
 
 def _html_cell(heading: _Heading, cell: object, link: str = "") -> str:
-    text = _clip(heading.text(cell), 500)
-    looks = ["text"] * (heading.show is _text) + ["long"] * (
-        heading.show is _text and max(map(len, text.split() or [""])) > 10
-    )
-    looks += [cell.tone] if isinstance(cell, _Verdict) else []
+    text, looks = _clip(heading.text(cell), 500), []
+    if heading.show is _text:
+        looks.append("text long" if any(len(word) > 10 for word in text.split()) else "text")
+    if isinstance(cell, _Verdict):
+        looks.append(cell.tone)
     content = f'<a href="#{link}">{_escape(text)}</a>' if link else _escape(text)
     return f'<td class="{" ".join(looks)}" data-title="{_escape(heading.title)}">{content}</td>'
 
 
+def _table_element(look: str, head: str, rows: Iterable[str]) -> str:
+    return f'<table class="{look}"><thead><tr>{head}</tr></thead><tbody>{"".join(rows)}</tbody></table>'
+
+
+def _folded(summary: str, html: str) -> str:
+    return f"<details><summary>{summary}</summary>{html}</details>"
+
+
 def _html_table(table: _Exhibit, is_linked: bool = False) -> str:
     """On a phone, each row of a broad table becomes a card. Rows past the first few fold away."""
-    rows = table.rows[: len(table.rows) if is_linked else _PAGE_ROWS]
+    rows = table.rows if is_linked else table.rows[:_PAGE_ROWS]
     axis, *plots = _html_plots(table, rows)
     titles = "".join(f'<th class="{"text" * (own.show is _text)}">{_escape(own.title)}</th>' for own in table.headings)
     body = []
     for number, (row, plot) in enumerate(zip(rows, plots)):
-        links = chain([f"result-{number}" * is_linked], repeat(""))
+        links = chain([f"result-{number}" if is_linked else ""], repeat(""))
         body.append(f"<tr>{''.join(map(_html_cell, table.headings, row, links))}{plot}</tr>\n")
-    start = f'<table class="{"broad" * (len(table.headings) > 4)}"><thead><tr>{titles}{axis}</tr></thead><tbody>'
-    shown = _OVERVIEW_ROWS if is_linked else _OPEN_ROWS
-    html = f"<h3>{_escape(table.cut(len(rows)))}</h3>{start}{''.join(body[:shown])}</tbody></table>"
+    look, shown = "broad" if len(table.headings) > 4 else "", _OVERVIEW_ROWS if is_linked else _OPEN_ROWS
+    html = f"<h3>{_escape(table.cut(len(rows)))}</h3>{_table_element(look, titles + axis, body[:shown])}"
     if body[shown:]:
-        html += f"<details><summary>The other {len(body) - shown:,}</summary>{start}{''.join(body[shown:])}</tbody></table></details>"
+        html += _folded(f"The other {len(body) - shown:,}", _table_element(look, titles + axis, body[shown:]))
     return html
 
 
 def _html_matrix(table: _Exhibit) -> str:
     """A heat map. Long labels are numbered, and the columns come in sets that fit a phone."""
     texts, labels = table.cells(len(table.rows)), [heading.title for heading in table.headings[1:]]
-    are_numbered = max(map(len, labels)) > 3 and (max(map(len, labels)) + 2) * (len(labels) + 1) > 36
+    longest, room = max(map(len, labels)), 36  # characters
+    are_numbered = longest > 3 and (longest + 2) * (len(labels) + 1) > room
     titles = [str(number) for number in range(1, len(labels) + 1)] if are_numbered else labels
     widest = max(len(text) for text in chain(titles, *(row[1:] for row in texts)))
-    size, top, parts = max(36 // (widest + 2), 1), max(max(row[1:]) for row in table.rows) or 1, []
+    size, top, parts = max(room // (widest + 2), 1), max(max(row[1:]) for row in table.rows) or 1, []
     for start in range(0, len(labels), size):
-        head = "".join(f"<th>{_escape(title)}</th>" for title in titles[start : start + size])
+        head = "".join(f"<th>{_escape(title)}</th>" for title in ["", *titles[start : start + size]])
         body = []
         for title, row, (name, *cells) in zip(titles, table.rows, texts):
             shaded = (f'<td style="--heat:{sqrt(n / top):.2f}">{text}</td>' for n, text in zip(row[1:], cells))
-            label = _escape(_clip(f"{title}. {name}" if are_numbered else name, 200))
-            body.append(
-                f'<tr><td class="text{" long" * are_numbered}">{label}</td>{"".join(islice(shaded, start, start + size))}</tr>\n'
-            )
-        parts.append(
-            f'<table class="heat"><thead><tr><th></th>{head}</tr></thead><tbody>{"".join(body)}</tbody></table>'
-        )
-    rest = f"<details><summary>The other columns</summary>{''.join(parts[3:])}</details>" if parts[3:] else ""
+            look, label = ("text long", f"{title}. {name}") if are_numbered else ("text", name)
+            first = f'<td class="{look}">{_escape(_clip(label, 200))}</td>'
+            body.append(f"<tr>{first}{''.join(islice(shaded, start, start + size))}</tr>\n")
+        parts.append(_table_element("heat", head, body))
+    rest = _folded("The other columns", "".join(parts[3:])) if parts[3:] else ""
     return f"<h3>{_escape(table.title)}</h3>{''.join(parts[:3])}{rest}"
 
 
@@ -9712,22 +9752,35 @@ def _html_result(number: int, result: _Result, context: str, is_folded: bool) ->
     return f'<details class="result"><summary>{summary}</summary><div id="result-{number}">{body}</div></details>'
 
 
+def _html_overview(report: _Report, results: Sequence[_Result]) -> str:
+    """With how many results have each verdict, since their own leads may be folded away."""
+    verdicts = Counter(result.lead.verdict for result in results if result.lead.verdict)
+    counts = (f'<span class="verdict {own.tone}">{n:,} {_escape(own.words)}</span>' for own, n in verdicts.items())
+    card = f'<div class="card"><p class="figures">{"".join(counts)}</p>{_paragraphs([report.key])}</div>'
+    order = "Best first" if report.is_ranked else "Overview"
+    table = _overview(report, results)._replace(title=order if len(results) <= _OVERVIEW_ROWS else "Worst first")
+    return (card if verdicts else "") + _html_table(table, is_linked=True)
+
+
 def _render_html(report: _Report, origin: _Origin) -> str:
     from shlex import join
 
     results, names = _shown_results(report), _short_names([source.name for source in report.inputs])
-    title = f"{report.title}: {_listing(names, 3)}"
+    title = f"{report.title}: {_listing(map(_clip, names), 3 if len(names) <= 3 else 1)}"
     warnings, notes = (_note_lines(report, level, _PAGE_ROWS) for level in ("warning", "info"))
     context = f'<div class="soft">{_paragraphs(report.read)}</div>'
     if warnings:
         context += f'<div class="card mid"><b>Warnings</b>{_paragraphs(warnings)}</div>'
     parts = [f'<h1>{_escape(title)}</h1><p class="soft">{_escape(report.question)}</p>']
     if len(results) > 1:
-        parts, context = [*parts, _html_table(_overview(report, results), is_linked=True), context], ""
+        parts, context = [*parts, _html_overview(report, results), context], ""
     parts += (_html_result(number, result, context, len(results) > _LEADS) for number, result in enumerate(results))
-    parts += [f"<h3>Notes</h3>{_paragraphs(notes)}"] if notes else []
-    parts += [f"<h3>Methods</h3>{_paragraphs([report.methods])}"] if report.methods else []
-    parts += ['<p class="sign soft"><span>Date</span><span>Name and signature</span></p>'] * report.is_signed
+    if notes:
+        parts.append(f"<h3>Notes</h3>{_paragraphs(notes)}")
+    if report.methods:
+        parts.append(f"<h3>Methods</h3>{_paragraphs([report.methods])}")
+    if report.is_signed:
+        parts.append('<p class="sign soft"><span>Date</span><span>Name and signature</span></p>')
     footer = [join(["agreement", *origin.arguments]), f"agreement {__version__}, seed {origin.settings['seed']}"]
     footer += [f"{source['path']}: SHA-256 {source['sha256']}" for source in origin.inputs]
     return _page(title, "\n".join([*parts, f"<footer>{_paragraphs(footer)}</footer>"]))
@@ -10062,41 +10115,43 @@ def _group_results(
 
 
 def _ratings_report(
-    options: _Options, study: _Study, title: str, results: Sequence[_Result], overview: _Exhibit, methods: str
+    options: _Options, study: _Study, results: Sequence[_Result], overview: _Exhibit, methods: str
 ) -> _Report:
-    sources, read = [_source(path, options.encoding) for path in options.files], _read_line(study)
-    methods = f"{methods}; {_INTERVAL_METHOD} ({options.resamples:,} resamples, seed {options.seed}; agreement {__version__})."
+    draws = f"{options.resamples:,} resamples, seed {options.seed}; agreement {__version__}"
     return _Report(
-        title, options.question_asked, sources, read, results, study.notes, overview, methods, agreement=study.agreement
+        title=overview.title,
+        question=options.question_asked,
+        inputs=[_source(path, options.encoding) for path in options.files],
+        read=_read_line(study),
+        results=results,
+        notes=study.notes,
+        overview=overview,
+        methods=f"{methods}; {_INTERVAL_METHOD} ({draws}).",
+        kappas=study.kappas,
     )
 
 
-def _pairing_notes(ratings: _Ratings) -> list[_Note]:
+def _pairing_notes(ratings: _Ratings) -> Iterator[_Note]:
     paired = sum(ratings.tallies.pairable.counts)
-    return [_warning("few-units", f"Only {_plural(paired, 'unit')} can be paired, which is too few to rely on.")] * (
-        paired < 4
-    )
+    if paired < 4:
+        yield _warning("few-units", f"Only {_plural(paired, 'unit')} can be paired, which is too few to rely on.")
 
 
-def _unpaired_lines(ratings: _Ratings) -> list[str]:
+def _unpaired_lines(ratings: _Ratings) -> Iterator[str]:
     """Name the raters whose ratings mostly pair with nobody's, as when their ids are spelt another way."""
-    if not (1 in ratings.tallies.sizes and ratings.raters):
-        return []
-    alone = _totals([kind[0] % len(ratings.raters) if len(kind) == 1 else -1 for kind in ratings.kinds], ratings.counts)
-    loners = [
-        ratings.raters[r] for r, own in ratings.by_rater().items() if 2 * alone[r] > sum(_pick(ratings.counts, own))
-    ]
-    return (
-        [f"Most ratings by {_listing(loners, 5)} pair with nobody's, and do not count. Are their unit ids spelt alike?"]
-        if loners
-        else []
-    )
+    if 1 not in ratings.tallies.sizes or not ratings.raters:
+        return
+    sole_raters = [kind[0] % len(ratings.raters) if len(kind) == 1 else -1 for kind in ratings.kinds]
+    alone = _totals(sole_raters, ratings.counts)
+    loners = [rater for rater, own in ratings.by_rater().items() if 2 * alone[rater] > sum(_pick(ratings.counts, own))]
+    if names := _listing(_pick(ratings.raters, loners), 5):
+        yield f"Most ratings by {names} pair with nobody's, and do not count. Are their unit ids spelt alike?"
 
 
 def _typed(flags: Sequence[str]) -> str:
-    from shlex import quote
+    from shlex import join
 
-    return " ".join(map(quote, flags))
+    return join(flags)
 
 
 def _second_lines(group: _Group, band: str, estimate: Callable[[_Ratings], tuple[float | None, str]]) -> Iterator[str]:
@@ -10109,24 +10164,19 @@ def _second_lines(group: _Group, band: str, estimate: Callable[[_Ratings], tuple
                 yield f"{second.words} ({_typed(second.flags)}), the figure is {_figure(figure)}: {other}."
 
 
-def _outlier_lines(scores: Sequence[RaterScore], name: str, without: float | None) -> list[str]:
-    names = [score.rater for score in scores if score.is_below_rest]
-    verb = "agrees" if len(names) == 1 else "agree"
-    return (
-        [f"{_listing(names, 5)} {verb} clearly less than the rest. Without them, {name} is {_figure(without)}."]
-        if names
-        else []
-    )
+def _outlier_lines(scores: Sequence[RaterScore], name: str, without: float | None) -> Iterator[str]:
+    if names := [score.rater for score in scores if score.is_below_rest]:
+        verb = "agree" if names[1:] else "agrees"
+        yield f"{_listing(names, 5)} {verb} clearly less than the rest. Without them, {name} is {_figure(without)}."
 
 
-def _scorecard(scores: Sequence[RaterScore], figure: float | None) -> list[_Detail]:
+def _scorecard(scores: Sequence[RaterScore], figure: float | None) -> Iterator[_Detail]:
     """With two raters each has the same score, so there is nothing to show."""
-    headings = [_Heading("Rater"), _Heading("Ratings", _count), *_estimate("Agreement")]
-    meaning = "A rater's agreement with the other ratings of their units is 1 if perfect and 0 at chance. The dashed line is the whole panel's."
-    table = _Exhibit(
-        "Raters, most surely low first", headings, [score[:4] for score in scores], 6, drawn=2, mark=figure
-    )
-    return [table, _Prose([meaning], True)] if len(scores) > 2 else []
+    if len(scores) > 2:
+        headings = [_Heading("Rater"), _Heading("Ratings", _count), *_estimate("Agreement")]
+        rows = [score[:4] for score in scores]
+        yield _Exhibit("Raters, lowest upper bound first", headings, rows, 6, drawn=2, mark=figure)
+        yield _explained("A rater's agreement with the other ratings of their units is 1 if perfect and 0 at chance.")
 
 
 def _rare_class_text(name: str, figure: float | None, ac1: float | None, categories: Sequence[Category]) -> list[str]:
@@ -10140,30 +10190,38 @@ def _rare_class_text(name: str, figure: float | None, ac1: float | None, categor
     ]
 
 
-def _category_exhibit(name: str, categories: Sequence[Category], figure: float | None, most: int = 10) -> _Exhibit:
-    rows = _worst_if_many(categories, 10, lambda row: _last_if_none(row.agreement)) if len(categories) > 1 else []
+def _category_details(name: str, categories: Sequence[Category], figure: float | None) -> Iterator[_Detail]:
+    if len(categories) < 2:
+        return
     headings = [
         _Heading("Label"),
         _Heading("Share", _percent),
         _Heading(name, _figure),
         _Heading("Specific agreement", _percent),
     ]
-    return _Exhibit("Each label against the rest", headings, rows, most, drawn=2, mark=figure)
+    rows = _worst_if_many(categories, 10, lambda row: _last_if_none(row.agreement))
+    yield _Exhibit("Each label against the rest", headings, rows, 10, drawn=2, mark=figure)
+    yield _explained(
+        "Specific agreement is the chance that a second rating has the label when the first does.",
+        "For two labels, it is positive and negative agreement.",
+    )
 
 
-_SPECIFIC = _Prose(
-    [
-        "Specific agreement is the chance that a second rating has the label when the first does. For two labels, it is positive and negative agreement."
-    ],
-    True,
-)
-_AC1 = _Prose(
-    ["Gwet's AC1 corrects raw agreement for chance in a way that a very common label does not depress."], True
-)
+def _raw_share(share: float | None) -> str:
+    return "-" if share is None else _percent(share)
+
+
+def _coefficient_overview(title: str, how: str, name: str, mark: float) -> _Exhibit:
+    counts = [*_headings("Units", "Raters", show=_count), _Heading("Raw agreement", _raw_share)]
+    return _Exhibit(title, [*_headings("Group", how), *counts, *_estimate(name)], [], drawn=5, mark=mark)
+
+
+_AC1 = _explained("Gwet's AC1 corrects raw agreement for chance in a way that a very common label does not depress.")
 
 
 # ---- alpha
 
+_ALPHA_FIELDS = AlphaResult._fields[:-1] + Diagnosis._fields
 _ALPHA_BANDS = [
     (-math.inf, _verdict("low-agreement")),
     (ALPHA_PROVISIONAL, _verdict("provisional")),
@@ -10175,6 +10233,11 @@ _ALPHA_ADVICE = {
     "low-agreement": "The lower bound is under 0.667: do not rely on these labels yet.",
     "undefined": "Every pairable rating is the same, so there is no variation to agree on.",
 }
+_ALPHA_KEY = (
+    "Alpha is 1 when the raters always agree, and 0 when they agree no more than by chance. The verdict follows "
+    "the interval's lower bound: from 0.800 the labels can be relied on (panel-licensed), and from 0.667 they "
+    "allow tentative conclusions (provisional)."
+)
 _ICC_FORMS = {
     "ICC1": "one rating; raters differ by unit",
     "ICC2": "one rating; absolute agreement",
@@ -10189,132 +10252,119 @@ def _ratings_text(ratings: Mapping[Any, int]) -> str:
     return ", ".join(f"{label} (x{times})" if times > 1 else str(label) for label, times in ratings.items())
 
 
-def _other_metric_lines(group: _Group, is_asked: bool) -> Iterator[str]:
+def _other_metric(group: _Group, asked: Collection[str]) -> str | None:
     """When no flag chose the metric, numbers have a second honest reading."""
-    scale = group.ratings.scale
-    if is_asked or len(scale.points) < 3:
-        return
+    points = group.ratings.scale.points
+    if "" in asked or _label_key(group.question) in asked or len(points) < 3:
+        return None
     if group.metric == "nominal":
-        yield f"If the values are ordered (--metric ordinal), alpha is {_figure(_side_alpha(group.ratings, 'ordinal'))}."
-    elif all(point == int(point) for point in scale.points):
-        yield f"Read as measurements. If they are codes (--metric nominal), alpha is {_figure(_side_alpha(group.ratings, 'nominal'))}."
+        return "ordinal"
+    return "nominal" if all(point == int(point) for point in points) else None
+
+
+def _other_metric_line(group: _Group, metric: str, alpha: float | None, is_one_of_several: bool) -> str:
+    flag = _typed(["--metric", _join_list([f"{group.question}={metric}"]) if is_one_of_several else metric])
+    reading = "If the values are ordered" if metric == "ordinal" else "Read as measurements. If they are codes"
+    return f"{reading} ({flag}), alpha is {_figure(alpha)}."
+
+
+def _alpha_outlook(result: AlphaResult, other: float | None) -> Iterator[str]:
+    """Whether the raters disagree or the units are too few; unless the `other` metric's alpha may be the right one."""
+    target = _alpha_target(result.band)
+    if result.units_needed:
+        needed = f"about {result.units_needed:,} in all would lift the bound to {target:.3f}"
+        yield f"The units are too few to tell: if alpha holds, {needed}."
+    elif result.interval and result.band != "panel-licensed" and (other or 0) < target:
+        if result.interval[1] < target:
+            yield f"The raters disagree: more units will not reach {target:.3f}. Work on the guidelines or the raters."
+        else:
+            yield f"The units are too few to be sure, but alpha itself is under {target:.3f}: work on the guidelines."
 
 
 def _alpha_lead(result: AlphaResult, floor: int, more: Iterable[str]) -> _Lead:
-    lines, target = [], _alpha_target(result.band)
+    lines, words = list(more), result.band
     if result.verdict != result.band:
-        lines.append(
-            f"A full verdict needs {floor} raters; for a study of {result.raters}, pass --panel-floor {result.raters}."
-        )
-    if result.units_needed:
-        lines.append(
-            f"The units are too few to tell: if alpha holds, about {result.units_needed:,} in all would lift the bound to {target:.3f}."
-        )
-    elif result.interval and result.band != "panel-licensed":
-        hope = "are unlikely to" if result.interval[1] >= target else "will not"
-        lines.append(
-            f"The raters disagree: more units {hope} reach {target:.3f}. Work on the guidelines or the raters."
-        )
+        words = f"{result.band}, but {result.verdict}"
+        way = f"for a study of {result.raters}, pass --panel-floor {result.raters}"
+        lines.insert(0, f"A full verdict needs {floor} raters; {way}.")
     if result.percentile_dropped is not None:
         lines.append(f"Plain percentile interval, which no verdict uses: {_range(result.percentile_interval)}.")
     figure = _Figure(f"Krippendorff's alpha ({result.metric})", result.alpha, result.interval)
-    words = result.band if result.verdict == result.band else f"{result.band}, but {result.verdict}"
-    return _Lead(figure, _verdict(result.band, words), _ALPHA_ADVICE[result.band], [*lines, *more])
+    return _Lead(figure, _verdict(result.band, words), _ALPHA_ADVICE[result.band], lines)
 
 
 def _percentile_notes(result: AlphaResult, resamples: int) -> Iterator[_Note]:
-    plain, dropped = result.percentile_interval, result.percentile_dropped or 0
-    if plain and _alpha_band(plain[0]) != result.band:
-        yield _warning(
-            "percentile-band",
-            f"The percentile interval is in the band {_alpha_band(plain[0])}; the verdict does not use it.",
-        )
+    plain, dropped, name = result.percentile_interval, result.percentile_dropped or 0, "percentile interval"
+    if plain and (band := _alpha_band(plain[0])) != result.band:
+        yield _warning("percentile-band", f"The {name} is in the band {band}; the verdict does not use it.")
     if plain and _exact(plain[1] - plain[0]) == 0:
-        yield _warning(
-            "percentile-width", "The percentile interval has no width, so it says nothing about the uncertainty."
-        )
+        yield _warning("percentile-width", f"The {name} has no width, so it says nothing about the uncertainty.")
     if 10 * dropped > resamples:
-        yield _warning(
-            "percentile-dropped",
-            f"{dropped:,} of {resamples:,} resamples for the percentile interval were undefined and dropped.",
-        )
+        share = f"{dropped:,} of {resamples:,} resamples"
+        yield _warning("percentile-dropped", f"{share} for the {name} were undefined and dropped.")
+
+
+def _label_lines(result: AlphaResult, diagnosis: Diagnosis) -> Iterator[str]:
+    yield f"Raw agreement {_percent(result.observed_agreement)}; Gwet's AC1 {_figure(result.ac1)}."
+    if result.metric == "nominal":
+        yield from _rare_class_text("alpha", result.alpha, result.ac1, diagnosis.categories)
+    if diagnosis.most_confused:
+        yield "Most confused: {} and {}.".format(*map(_quote, diagnosis.most_confused))
 
 
 def _alpha_details(result: AlphaResult, diagnosis: Diagnosis, disputed: int, has_labels: bool) -> Iterator[_Detail]:
     marks = [_Figure("Alpha", result.alpha, result.interval)]
-    marks += (
-        [_Figure("Plain percentile interval", result.alpha, result.percentile_interval)]
-        if result.percentile_interval
-        else []
-    )
-    yield _Gauge("The verdict follows the interval's lower bound", marks, _ALPHA_BANDS)
-    yield _Prose(["Alpha is 1 when the raters always agree, and 0 when they agree no more than by chance."], True)
+    if result.percentile_interval:
+        marks.append(_Figure("Plain percentile interval", result.alpha, result.percentile_interval))
+    yield _Gauge("Alpha and its 95% interval", marks, _ALPHA_BANDS)
+    yield _explained(_ALPHA_KEY)
     if has_labels:
-        text = [f"Raw agreement {_percent(result.observed_agreement)}; Gwet's AC1 {_figure(result.ac1)}."]
-        text += (
-            _rare_class_text("alpha", result.alpha, result.ac1, diagnosis.categories)
-            if result.metric == "nominal"
-            else []
-        )
-        text += (
-            ["Most confused: {} and {}.".format(*map(_quote, diagnosis.most_confused))]
-            if diagnosis.most_confused
-            else []
-        )
-        yield from [_Prose(text), _AC1]
+        yield from [_Prose(list(_label_lines(result, diagnosis))), _AC1]
     if diagnosis.icc:
         rows = [(form, _ICC_FORMS[form], *own) for form, own in diagnosis.icc.items()]
         title = f"Intraclass correlations, on the {diagnosis.icc_units:,} units that every rater rated"
-        yield _Exhibit(title, [_Heading("Form"), _Heading("Reliability of"), *_estimate("ICC")], rows, drawn=2)
+        yield _Exhibit(title, [*_headings("Form", "Reliability of"), *_estimate("ICC")], rows, drawn=2)
     yield from _scorecard(diagnosis.rater_scores, result.alpha)
     if has_labels and diagnosis.categories[1:]:
-        yield _category_exhibit("Alpha", diagnosis.categories, result.alpha)
-        yield _SPECIFIC
+        yield from _category_details("Alpha", diagnosis.categories, result.alpha)
         yield _matrix_exhibit("Coincidences (pairs of ratings within a unit)", diagnosis.coincidences, 8)
     units = [(own.unit, own.disagreement, _ratings_text(own.ratings)) for own in diagnosis.disputed_units[:_PAGE_ROWS]]
-    yield _Exhibit(
-        "Most disputed units",
-        [_Heading("Unit"), _Heading("Disagreement", _number), _Heading("Ratings")],
-        units,
-        5,
-        disputed,
-    )
+    headings = [_Heading("Unit"), _Heading("Disagreement", _number), _Heading("Ratings")]
+    yield _Exhibit("Most disputed units", headings, units, 5, disputed)
 
 
-def _alpha_results(options: _Options, draws: _Draws, group: _Group) -> Iterator[_Result]:
+def _alpha_results(options: _Options, draws: _Draws, has_questions: bool, group: _Group) -> Iterator[_Result]:
     def estimate(other: _Ratings) -> tuple[float | None, str]:
         second = _alpha(other, _alpha_fit(other, group.metric), draws, 2)
         return second.alpha, second.band
 
-    ratings, asked = group.ratings, _asked_metrics(options.metric)
+    ratings = group.ratings
     ratings.check()
     fit = _alpha_fit(ratings, group.metric)
     result, diagnosis = _alpha(ratings, fit, draws, options.panel_floor), _diagnose(ratings, fit, _most(options))
-    result = _with_percentile(result, ratings, fit, draws) if options.percentile else result
+    if options.percentile:
+        result = _with_percentile(result, ratings, fit, draws)
+    metric = _other_metric(group, _asked_metrics(options.metric))
+    other = _side_alpha(ratings, metric) if metric else None
     more = chain(
-        _other_metric_lines(group, "" in asked or _label_key(group.question) in asked),
+        _alpha_outlook(result, other),
+        [_other_metric_line(group, metric, other, has_questions)] if metric else [],
         _second_lines(group, result.band, estimate),
         _outlier_lines(diagnosis.rater_scores, "alpha", diagnosis.alpha_without),
         _unpaired_lines(ratings),
     )
     has_labels = not fit.distance.is_ordered or len(fit.margins) <= SCALE_POINTS
+    raw = result.observed_agreement if has_labels else None
     disputed = sum(compress(fit.tallies.counts, fit.within)) if len(ratings.units) == result.units else 0
     yield _Result(
-        group.name,
-        result.verdict,
-        dict(zip(AlphaResult._fields[:-1] + Diagnosis._fields, result[:-1] + diagnosis)),
-        _alpha_lead(result, options.panel_floor, more),
-        list(_alpha_details(result, diagnosis, disputed, has_labels)),
-        (
-            result.metric,
-            result.units,
-            result.raters,
-            result.observed_agreement if has_labels else None,
-            result.alpha,
-            result.interval,
-        ),
-        _last_if_none(result.alpha),
-        [*_pairing_notes(ratings), *_percentile_notes(result, draws.resamples)],
+        group=group.name,
+        verdict=result.verdict,
+        data=dict(zip(_ALPHA_FIELDS, result[:-1] + diagnosis)),
+        lead=_alpha_lead(result, options.panel_floor, more),
+        details=list(_alpha_details(result, diagnosis, disputed, has_labels)),
+        summary=(result.metric, result.units, result.raters, raw, result.alpha, result.interval),
+        rank=_last_if_none(result.alpha),
+        notes=[*_pairing_notes(ratings), *_percentile_notes(result, draws.resamples)],
     )
 
 
@@ -10329,37 +10379,31 @@ def _unit_facts(study: _Study) -> tuple[list[str], dict[_Name, list[str]]]:
     return header, facts
 
 
+def _adjudication_cells(ratings: _Ratings, kind: int, disagreement: float, people: Sequence[str]) -> list[object]:
+    """For a kind of unit: its majority label, its disagreement, and each person's label or else all in one cell."""
+    labels, tally = ratings.scale.labels, ratings.tallies.rows[ratings.tally_of[kind]]
+    said = {ratings.raters[rater]: labels[value] for value, rater in ratings.cells(kind)}
+    leaders = _majority(tally)
+    cells: list[object] = [labels[leaders[0]] if len(leaders) == 1 else "", float(f"{disagreement:.6g}")]
+    if people:
+        cells += map(said.get, people)
+    elif said:
+        cells.append("; ".join(f"{who}: {label}" for who, label in said.items()))
+    else:
+        cells.append(_ratings_text({labels[value]: times for value, times in tally.items()}))
+    return list(map(_guarded, cells))
+
+
 def _units_file(study: _Study) -> str:
     """For adjudication: every unit, worst first, with its majority label and who said what."""
     (header, facts), has_groups = _unit_facts(study), study.groups[0].name is not None
     people = list(map(str, study.raters)) if len(study.raters) <= 30 else []
-    rows = [
-        list(map(_guarded, ["group"] * has_groups + header + ["majority", "disagreement", *(people or ["ratings"])]))
-    ]
+    titles = ["group"] * has_groups + header + ["majority", "disagreement", *(people or ["ratings"])]
+    rows = [list(map(_guarded, titles))]
     for group in study.groups:
-        ratings, labels = group.ratings, group.ratings.scale.labels
-        disagreements, described = _disagreements(ratings, _alpha_fit(ratings, group.metric)), []
-        for kind, tally in enumerate(_pick(ratings.tallies.rows, ratings.tally_of)):
-            said, leaders = (
-                {ratings.raters[rater]: labels[value] for value, rater in ratings.cells(kind)},
-                _majority(tally),
-            )
-            listed = "; ".join(f"{who}: {label}" for who, label in said.items()) or _ratings_text(
-                {labels[v]: n for v, n in tally.items()}
-            )
-            majority = labels[leaders[0]] if len(leaders) == 1 else ""
-            described.append(
-                list(
-                    map(
-                        _guarded,
-                        [
-                            majority,
-                            float(f"{disagreements[kind]:.6g}"),
-                            *([said.get(who) for who in people] or [listed]),
-                        ],
-                    )
-                )
-            )
+        ratings = group.ratings
+        disagreements = _disagreements(ratings, _alpha_fit(ratings, group.metric))
+        described = [_adjudication_cells(ratings, *pair, people) for pair in enumerate(disagreements)]
         for unit in _worst_units(ratings, [1 + disagreement for disagreement in disagreements], None):
             name = ratings.units[unit]
             key = (*group.by, *(name if isinstance(name, tuple) else [name])) if group.by else name
@@ -10367,42 +10411,28 @@ def _units_file(study: _Study) -> str:
     return _csv_text(rows).replace("\0", "")
 
 
-def _raw_share(share: float | None) -> str:
-    return "-" if share is None else _percent(share)
-
-
-def _coefficient_overview(how: str, name: str) -> _Exhibit:
-    counts = [_Heading("Units", _count), _Heading("Raters", _count), _Heading("Raw agreement", _raw_share)]
-    return _Exhibit("", [_Heading("Group"), _Heading(how), *counts, *_estimate(name)], [], drawn=5)
-
-
 def _alpha_command(options: _Options) -> _Report:
     _check_range("--panel-floor", options.panel_floor, 2, math.inf)
     draws, study = _checked_draws(options.resamples, options.seed), _study_of(options)
-    results = _group_results(
-        study, AlphaResult._fields[:-1] + Diagnosis._fields, 6, partial(_alpha_results, options, draws)
-    )
+    has_questions = len({group.question for group in study.groups}) > 1
+    results = _group_results(study, _ALPHA_FIELDS, 6, partial(_alpha_results, options, draws, has_questions))
     metrics = " or ".join(dict.fromkeys(group.metric for group in study.groups))
-    methods = f"Agreement on {_plural(study.paired_units, 'unit')} was measured by Krippendorff's alpha with the {metrics} distance"
-    report = _ratings_report(
-        options,
-        study,
-        "Krippendorff's alpha",
-        results,
-        _coefficient_overview("Metric", "Alpha")._replace(mark=ALPHA_LICENSED),
-        methods,
-    )
-    return (
-        report._replace(files={"units.csv": _units_file(study)})
-        if options.out and study.plan.layout != "table"
-        else report
-    )
+    units = _plural(study.paired_units, "unit")
+    methods = f"Agreement on {units} was measured by Krippendorff's alpha with the {metrics} distance"
+    overview = _coefficient_overview("Krippendorff's alpha", "Metric", "Alpha", ALPHA_LICENSED)
+    files = {"units.csv": _units_file(study)} if options.out and study.plan.layout != "table" else {}
+    return _ratings_report(options, study, results, overview, methods)._replace(files=files, key=_ALPHA_KEY)
 
 
 # ---- kappa
 
 _KAPPA_BANDS = [(-math.inf, _verdict("poor")), (KAPPA_MARGINAL, _verdict("marginal")), (KAPPA_GOOD, _verdict("good"))]
 _KAPPA_NAMES = {"cohen": "Cohen's kappa", "fleiss": "Fleiss's kappa"}
+_KAPPA_RULES = {"good": "is at least 0.75", "marginal": "lies between 0.40 and 0.75", "poor": "is under 0.40"}
+_KAPPA_KEY = (
+    "Kappa is 1 when the raters always agree, and 0 when they agree no more than by chance. "
+    "The verdict follows the estimate: good from 0.75, and marginal from 0.40."
+)
 
 
 def _weighted(name: str, weights: str | None) -> str:
@@ -10411,53 +10441,47 @@ def _weighted(name: str, weights: str | None) -> str:
 
 def _ask_about_measurements(options: _Options, study: _Study, first: _Reading) -> None:
     """Unweighted kappa counts exact matches, which measurements seldom are."""
-    for group in study.groups if options.weights is None else ():
-        if group.metric == "interval" and not getattr(options, "metric", None):
-            readings = [
-                first,
-                _Reading("For kappa with near misses weighted", ["--weights", "quadratic"], _LIKELIEST),
-                _Reading("If the numbers are codes", ["--weights", "none"], _AS_READ),
-            ]
-            cause = "the values look like measurements, which seldom match exactly; alpha suits those, or kappa with --weights"
-            raise _Doubt(f"{_about([group.name], study.plan.feeds[0].table.title)}: {cause}", readings)
+    measured = [group.name for group in study.groups if group.metric == "interval"]
+    if measured and options.weights is None and not getattr(options, "metric", None):
+        readings = [
+            first,
+            _Reading("For kappa with near misses weighted", ["--weights", "quadratic"], _LIKELIEST),
+            _Reading("If the numbers are codes", ["--weights", "none"], _AS_READ),
+        ]
+        cause = "the values look like measurements, which seldom match exactly; kappa needs --weights for those"
+        raise _Doubt(f"{_about(measured, study.plan.feeds[0].table.title)}: {cause}", readings)
 
 
-def _kappa_lead(result: KappaResult, more: Iterable[str]) -> _Lead:
+def _kappa_lead(result: KappaResult, weighted: float | None, more: Iterable[str]) -> _Lead:
+    """`weighted` is the figure under quadratic weights, if those are a second honest reading."""
     figure = _Figure(_weighted(_KAPPA_NAMES[result.method], result.weights), result.kappa, result.interval)
     if result.interval is None:
         return _Lead(figure, _verdict("undefined"), "Every rating is the same, so chance agreement is 1.")
-    rule = {"good": "from 0.75", "marginal": "from 0.40 and under 0.75", "poor": "under 0.40"}[result.verdict]
     lines, reached = [], [band for band in map(_kappa_band, result.interval) if band != result.verdict]
     if reached:
         lines.append(f"The interval reaches {' and '.join(reached)}, so more units could change the verdict.")
-    elif result.verdict != "good":
+    elif result.verdict != "good" and (weighted is None or _kappa_band(weighted) == result.verdict):
         lines.append("More units are unlikely to change this: clarify the labels that score lowest.")
-    return _Lead(
-        figure, _verdict(result.verdict), f"That is {rule}. Landis and Koch: {result.landis_koch}.", [*lines, *more]
-    )
+    if weighted is not None:
+        lines.append(f"If the values are ordered (--weights quadratic), kappa is {_figure(weighted)}.")
+    advice = f"Kappa {_KAPPA_RULES[result.verdict]}. On Landis and Koch's scale it is {result.landis_koch}."
+    return _Lead(figure, _verdict(result.verdict), advice, [*lines, *more])
 
 
 def _kappa_details(result: KappaResult, raters: Sequence[_Name]) -> Iterator[_Detail]:
     kind, gwet = ("Weighted", "AC2") if result.weights else ("Raw", "AC1")
     observed, chance = _percent(result.observed_agreement), _percent(result.chance_agreement)
     text = [f"{kind} agreement {observed}, against {chance} by chance; Gwet's {gwet} {_figure(result.ac1)}."]
-    yield _Gauge("The verdict follows the estimate", [_Figure("Kappa", result.kappa, result.interval)], _KAPPA_BANDS)
+    yield _Gauge("Kappa and its 95% interval", [_Figure("Kappa", result.kappa, result.interval)], _KAPPA_BANDS)
+    yield _explained(_KAPPA_KEY)
     yield from [_Prose(text + _rare_class_text("kappa", result.kappa, result.ac1, result.categories)), _AC1]
     yield _matrix_exhibit("Units: {} down, {} across".format(*raters) if len(raters) == 2 else "Units", result.table)
-    if result.categories[1:]:
-        yield _category_exhibit("Kappa", result.categories, result.kappa)
-        yield _SPECIFIC
+    yield from _category_details("Kappa", result.categories, result.kappa)
     yield from _scorecard(result.rater_scores, result.kappa)
     among = f", among the {result.paired_raters} busiest raters" if result.paired_raters < result.raters else ""
-    headings = [_Heading("Rater"), _Heading("Rater"), _Heading("Units", _count), _Heading("Kappa", _figure)]
-    yield _Exhibit(
-        f"Cohen's kappa for pairs that share ten units{among}, lowest first",
-        headings,
-        result.pairs,
-        6,
-        drawn=3,
-        mark=result.kappa,
-    )
+    title = f"Cohen's kappa for pairs that share ten units{among}, lowest first"
+    headings = [*_headings("Rater", "Rater"), _Heading("Units", _count), _Heading("Kappa", _figure)]
+    yield _Exhibit(title, headings, result.pairs, 6, drawn=3, mark=result.kappa)
 
 
 def _kappa_results(weights: str | None, draws: _Draws, group: _Group) -> Iterator[_Result]:
@@ -10467,44 +10491,43 @@ def _kappa_results(weights: str | None, draws: _Draws, group: _Group) -> Iterato
 
     ratings = group.ratings
     ratings.check()
-    result, rank = (found := _kappa(ratings, weights, draws)), _last_if_none(found.kappa)
+    result, notes = _kappa(ratings, weights, draws), list(_pairing_notes(ratings))
+    may_be_ordered = not weights and len(ratings.scale.points) > 2
+    weighted = _kappa_fit(ratings, _Squared(ratings.scale)).kappa if may_be_ordered else None
     more = [
         *_second_lines(group, result.verdict, estimate),
         *_outlier_lines(result.rater_scores, "kappa", result.kappa_without),
         *_unpaired_lines(ratings),
     ]
-    if not weights and len(ratings.scale.points) > 2:
-        weighted = _kappa_fit(ratings, _Squared(ratings.scale)).kappa
-        more.append(f"If the values are ordered (--weights quadratic), kappa is {_figure(weighted)}.")
     if ratings.scale.sets:
-        more.append(
-            f"Kappa counts only equal sets. With credit for overlap, alpha (MASI) is {_figure(_alpha_fit(ratings, 'masi').alpha)}."
-        )
-    notes = _pairing_notes(ratings)
-    if _exact(rank) < -1:
-        notes.append(
-            _warning("below-minus-one", "Kappa is below -1, which can happen when most units have a single rating.")
-        )
-    details = list(_kappa_details(result, _pick(ratings.raters, ratings.panel())))
-    summary = result.method, result.units, result.raters, result.observed_agreement, result.kappa, result.interval
+        masi = _figure(_alpha_fit(ratings, "masi").alpha)
+        more.append(f"Kappa counts only equal sets. With credit for overlap, alpha (MASI) is {masi}.")
+    if _exact(result.kappa or 0) < -1:
+        message = "Kappa is below -1, which can happen when most units have a single rating."
+        notes.append(_warning("below-minus-one", message))
     yield _Result(
-        group.name, result.verdict, result._asdict(), _kappa_lead(result, more), details, summary, rank, notes
+        group=group.name,
+        verdict=result.verdict,
+        data=result._asdict(),
+        lead=_kappa_lead(result, weighted, more),
+        details=list(_kappa_details(result, _pick(ratings.raters, ratings.panel()))),
+        summary=(result.method, result.units, result.raters, result.observed_agreement, result.kappa, result.interval),
+        rank=_last_if_none(result.kappa),
+        notes=notes,
     )
 
 
 def _kappa_command(options: _Options) -> _Report:
     weights = _judge_weights("nominal", options.weights)
     draws, study = _checked_draws(options.resamples, options.seed), _study_of(options, weights)
-    _ask_about_measurements(
-        options, study, _Reading("For alpha and the intraclass correlations", [], _LIKELIEST, "alpha")
-    )
+    as_alpha = _Reading("For alpha and the intraclass correlations", [], _LIKELIEST, "alpha")
+    _ask_about_measurements(options, study, as_alpha)
     results = _group_results(study, KappaResult._fields, 6, partial(_kappa_results, weights, draws))
-    names = " or ".join(
-        name for method, name in _KAPPA_NAMES.items() if any(own.data["method"] == method for own in results)
-    )
+    used = {result.data["method"] for result in results}
+    names = " or ".join(name for method, name in _KAPPA_NAMES.items() if method in used)
     methods = f"Agreement on {_plural(study.paired_units, 'unit')} was measured by {_weighted(names, weights)}"
-    overview = _coefficient_overview("Method", "Kappa")._replace(mark=KAPPA_GOOD)
-    return _ratings_report(options, study, _weighted("Kappa", weights), results, overview, methods)
+    overview = _coefficient_overview(_weighted("Kappa", weights), "Method", "Kappa", KAPPA_GOOD)
+    return _ratings_report(options, study, results, overview, methods)._replace(key=_KAPPA_KEY)
 
 
 # ---- gage
@@ -10526,65 +10549,56 @@ _MEASURES = {
     "all_vs_standard": "kappa of all against the standard",
     "standard": "parts without a standard",
 }
+_SHOWN_TABLES = 15  # of the cross-tabs between appraisers
+
+
+def _measure_show(measure: str) -> _Show:
+    return _percent if measure in GageLimits._fields else _figure
 
 
 def _limit_text(measure: str, limits: GageLimits) -> str:
-    show, bound = (
-        _percent if measure in limits._fields else _figure,
-        "up to" if measure in limits._fields[1:] else "from",
-    )
-    good, marginal = map(show, getattr(limits, measure, (KAPPA_GOOD, KAPPA_MARGINAL)))
+    bound = "up to" if measure in ("miss_rate", "false_alarm_rate") else "from"
+    good, marginal = map(_measure_show(measure), getattr(limits, measure, (KAPPA_GOOD, KAPPA_MARGINAL)))
     return f"good {bound} {good}, marginal {bound} {marginal}"
 
 
-def _gage_lead(result: GageResult, limits: GageLimits) -> _Lead:
-    lines = []
+def _gage_lines(result: GageResult, limits: GageLimits) -> Iterator[str]:
     for measure, grades in _grouped((grade.measure for grade in result.causes), result.causes).items():
-        show = _percent if measure in limits._fields else _figure
-        figures = _listing((f"{grade.appraiser or ''} {show(grade.value)}".strip() for grade in grades), 5)
-        detail = (
-            f"{figures} ({_limit_text(measure, limits)})"
-            if measure != "standard"
-            else f"({result.parts_without_standard:,})"
-        )
-        lines.append(f"Cause: {_MEASURES[measure]} {detail}.")
+        if measure == "standard":
+            yield f"Cause: {_MEASURES[measure]} ({result.parts_without_standard:,})."
+            continue
+        show = _measure_show(measure)
+        figures = (show(own.value) + (f" for {own.appraiser}" if own.appraiser else "") for own in grades)
+        yield f"Cause: {_MEASURES[measure]} {_listing(figures, 5)} ({_limit_text(measure, limits)})."
     if result.weighted_verdict:
-        lines.append(
-            f"If near misses count for something (--weights quadratic), the verdict is {result.weighted_verdict}."
-        )
+        yield f"If near misses count for something (--weights quadratic), the verdict is {result.weighted_verdict}."
     if not result.all_vs_standard:
-        lines.append("There is no standard, so this shows consistency, not correctness. Name one with --standard.")
-    appraisers = _plural(len(result.appraisers), "appraiser")
-    figure = _Figure(
-        _weighted("Attribute agreement study", result.weights),
-        result.parts,
-        None,
-        lambda n: f"{_plural(n, 'part')}, {appraisers}",
-    )
+        yield "There is no standard, so this shows consistency, not correctness. Name one with --standard."
+
+
+def _gage_lead(result: GageResult, limits: GageLimits) -> _Lead:
+    title, appraisers = _weighted("Attribute agreement study", result.weights), len(result.appraisers)
+    figure = _Figure(title, result.parts, None, lambda n: f"{_plural(n, 'part')}, {_plural(appraisers, 'appraiser')}")
     is_unproven = result.verdict == "good" and not result.all_vs_standard
-    return _Lead(figure, _verdict(result.verdict), _GAGE_ADVICE["consistent" if is_unproven else result.verdict], lines)
+    advice = _GAGE_ADVICE["consistent" if is_unproven else result.verdict]
+    return _Lead(figure, _verdict(result.verdict), advice, list(_gage_lines(result, limits)))
 
 
 def _deciding_gauge(result: GageResult, limits: GageLimits) -> _Gauge:
     """Of the measure that decided the verdict; for a good study, of the miss rate if there is one."""
-    graded = [
-        grade
-        for grade in [*result.causes, *sorted(result.grades, key=lambda own: own.measure != "miss_rate")]
-        if grade.value is not None
+    ranked = [*result.causes, *sorted(result.grades, key=lambda own: own.measure != "miss_rate")]
+    measure = next((grade.measure for grade in ranked if grade.value is not None), "between")
+    title, show = _MEASURES[measure].capitalize(), _measure_show(measure)
+    marks = [
+        _Figure(str(own.appraiser or "All"), own.value, None, show) for own in result.grades if own.measure == measure
     ]
-    measure = graded[0].measure if graded else "between"
-    grades, title = [grade for grade in result.grades if grade.measure == measure], _MEASURES[measure].capitalize()
     if measure not in limits._fields:
-        return _Gauge(title, [_Figure(str(own.appraiser or "All"), own.value) for own in grades], _KAPPA_BANDS)
+        return _Gauge(title, marks, _KAPPA_BANDS)
     low, high = sorted(getattr(limits, measure))
-    names = ("poor", "marginal", "good") if measure == "effectiveness" else ("good", "marginal", "poor")
-    marks = [_Figure(str(own.appraiser), own.value, None, _percent) for own in grades]
-    return _Gauge(
-        title,
-        marks,
-        list(zip((-math.inf, low, high), map(_verdict, names))),
-        (0.7, 1) if measure == "effectiveness" else (0, 2 * high),
-    )
+    edges, verdicts = (-math.inf, low, high), [verdict for _, verdict in _KAPPA_BANDS]
+    if measure == "effectiveness":
+        return _Gauge(title, marks, list(zip(edges, verdicts)), (0.7, 1))
+    return _Gauge(title, marks, list(zip(edges, reversed(verdicts))), (0, 2 * high))
 
 
 def _graded(text: str, grade: str | None) -> _Verdict:
@@ -10595,179 +10609,126 @@ def _decision_exhibit(result: GageResult) -> _Exhibit:
     grades, rows = {(own.appraiser, own.measure): own.grade for own in result.grades}, []
     for name, own in result.appraisers.items():
         if own.vs_standard:
-            counts = {
-                "effectiveness": own.vs_standard[:2],
-                "miss_rate": own.misses,
-                "false_alarm_rate": own.false_alarms,
-            }
+            counts = zip(GageLimits._fields, (own.vs_standard[:2], own.misses, own.false_alarms))
             rates = [
                 _graded(f"{_percent(getattr(own, measure))} ({pair[0]:,}/{pair[1]:,})", grades.get((name, measure)))
-                for measure, pair in counts.items()
+                for measure, pair in counts
                 if pair
             ]
             rows.append([name, *rates, own.correct_decisions, own.cohen_vs_standard])
-    titles = ["Appraiser", "Effectiveness", *["Miss rate", "False alarms"] * bool(result.good)]
-    headings = [*map(_Heading, titles), _Heading("Decisions right", _percent), _Heading("Cohen's kappa", _figure)]
+    titles = ["Appraiser", "Effectiveness", *(["Miss rate", "False alarms"] if result.good else [])]
+    headings = [*_headings(*titles), _Heading("Decisions right", _percent), _Heading("Cohen's kappa", _figure)]
     passing = f" ({_listing(map(_quote, result.good))} passes)" if result.good else ""
     worst = {own.appraiser for own in result.causes}
-    return _Exhibit(
-        f"Decisions against the standard{passing}",
-        headings,
-        _worst_if_many(rows, 6, lambda row: row[0] not in worst),
-        6,
-    )
+    shown = _worst_if_many(rows, 6, lambda row: row[0] not in worst)
+    return _Exhibit(f"Decisions against the standard{passing}", headings, shown, 6)
 
 
 def _match_exhibit(title: str, matches: Mapping[_Name, Match | None], kendall: str) -> _Exhibit:
-    known = _worst_if_many(
-        [(name, own) for name, own in matches.items() if own], 6, lambda pair: _last_if_none(pair[1].kappa)
-    )
-    headings = [
-        _Heading(""),
-        _Heading("Matched"),
-        *_estimate("Share", _percent),
-        _Heading("Kappa"),
-        _Heading("95% interval", _figure, True),
-    ]
-    headings += [_Heading(kendall, _figure)] * any(own.kendall is not None for _, own in known)
-    rows = [
-        (
-            name,
-            f"{m.matched:,} of {m.parts:,}",
-            m.matched / m.parts,
-            m.interval,
-            _graded(_figure(m.kappa), _kappa_band(m.kappa)),
-            m.kappa_interval,
-            m.kendall,
-        )
-        for name, m in known
-    ]
+    known, rows = [(name, own) for name, own in matches.items() if own], []
+    for name, own in _worst_if_many(known, 6, lambda pair: _last_if_none(pair[1].kappa)):
+        share = f"{own.matched:,} of {own.parts:,}", own.matched / own.parts, own.interval
+        kappa = _graded(_figure(own.kappa), _kappa_band(own.kappa)), own.kappa_interval
+        rows.append((name, *share, *kappa, own.kendall))
+    headings = [*_headings("", "Matched"), *_estimate("Share", _percent)]
+    headings += [_Heading("Fleiss's kappa"), _Heading("95% interval", _figure, True)]
+    if any(own.kendall is not None for _, own in known):
+        headings.append(_Heading(kendall, _figure))
     return _Exhibit(title, headings, rows, 6)
+
+
+def _misjudged_exhibit(result: GageResult) -> _Exhibit:
+    rows = []
+    for own in result.misjudged[:_PAGE_ROWS]:
+        by = "; ".join(f"{who}: {_ratings_text(Counter(said))}" for who, said in own.by.items())
+        rows.append((own.part, own.standard, own.misses, own.wrong, by))
+    counts = _headings("Misses", "Wrong" if result.all_vs_standard else "Dissenting", show=_count)
+    headings, whole = (
+        [*_headings("Part", "Standard"), *counts, _Heading("By")],
+        result.all_vs_standard or result.between,
+    )
+    total = whole.parts - whole.matched if whole else 0
+    return _Exhibit("Parts to look at again, misses first", headings, rows, 5, total)
+
+
+def _cross_tab_details(result: GageResult) -> Iterator[_Detail]:
+    appraisers, title = result.appraisers.items(), "Cross-tabs, trial against trial"
+    if len(appraisers) > _CROSSED_APPRAISERS:
+        title += f", among the {_CROSSED_APPRAISERS} busiest appraisers"
+    headings = [*_headings("Appraiser", "Appraiser"), _Heading("Decisions", _count), _Heading("Cohen's kappa", _figure)]
+    yield _Exhibit(title, headings, _worst_if_many(result.pairs, 3, lambda pair: _last_if_none(pair.kappa)), 3)
+    if result.pairs[_SHOWN_TABLES:]:
+        yield _explained(f"The counts of {_SHOWN_TABLES} of {len(result.pairs):,} pairs follow; the JSON has them all.")
+    for pair in result.pairs[:_SHOWN_TABLES]:
+        yield _matrix_exhibit(f"Decisions: {pair.a} down, {pair.b} across", pair.table, 0)
+    for name, appraiser in appraisers:
+        yield _matrix_exhibit(f"Decisions: {name} down, the standard across", appraiser.table, 0)
+    grades = [(name, own.label, own.agreement) for name, appraiser in appraisers for own in appraiser.categories]
+    grades += [("Between appraisers", own.label, own.agreement) for own in result.categories]
+    title = "Kappa for each grade: against the standard, and between appraisers"
+    headings = [*_headings("Appraiser", "Grade"), _Heading("Kappa", _figure)]
+    yield _Exhibit(title, headings, grades, 0, drawn=2, mark=KAPPA_GOOD)
 
 
 def _gage_details(result: GageResult, limits: GageLimits) -> Iterator[_Detail]:
     yield _deciding_gauge(result, limits)
     yield _decision_exhibit(result)
-    measures = [*(own for own in limits._fields if any(grade.measure == own for grade in result.grades)), "kappa"]
-    yield _Prose([f"Limits: {'; '.join(f'{_MEASURES.get(own, own)} {_limit_text(own, limits)}' for own in measures)}."])
-    meanings = "Effectiveness is the share of parts judged right on every trial. A miss passes a bad part, and a false alarm rejects a good one."
-    yield _Prose([meanings, "Kappa is 1 for perfect agreement and 0 at chance."][not result.all_vs_standard :], True)
-    appraisers, together = (
-        result.appraisers.items(),
-        {"Between appraisers": result.between, "All against the standard": result.all_vs_standard},
-    )
-    yield _match_exhibit(
-        "Within each appraiser: all trials agree", {name: own.within for name, own in appraisers}, "Kendall's W"
-    )
-    yield _match_exhibit(
-        "Each appraiser against the standard: all trials are right",
-        {name: own.vs_standard for name, own in appraisers},
-        "Kendall's tau",
-    )
-    yield _match_exhibit("All appraisers", dict(together.items()), "Kendall's W or tau")
-    headings = [
-        _Heading("Part"),
-        _Heading("Standard"),
-        _Heading("Misses", _count),
-        _Heading("Wrong" if result.all_vs_standard else "Dissenting", _count),
-        _Heading("By"),
-    ]
-    rows = [
-        (
-            own.part,
-            own.standard,
-            own.misses,
-            own.wrong,
-            "; ".join(f"{who}: {_ratings_text(Counter(said))}" for who, said in own.by.items()),
+    measures = [own for own in limits._fields if any(grade.measure == own for grade in result.grades)]
+    texts = (f"{_MEASURES.get(measure, measure)} {_limit_text(measure, limits)}" for measure in [*measures, "kappa"])
+    yield _Prose([f"Limits: {'; '.join(texts)}."])
+    if result.all_vs_standard:
+        yield _explained(
+            "Effectiveness is the share of parts judged right on every trial.",
+            "A miss passes a bad part, and a false alarm rejects a good one.",
         )
-        for own in result.misjudged[:_PAGE_ROWS]
-    ]
-    whole = result.all_vs_standard or result.between
-    yield _Exhibit(
-        "Parts to look at again, misses first", headings, rows, 5, whole.parts - whole.matched if whole else 0
-    )
-    headings = [_Heading("Appraiser"), _Heading("Appraiser"), _Heading("Decisions", _count), _Heading("Kappa", _figure)]
-    yield _Exhibit(
-        "Cross-tabs, trial against trial"
-        + f", among the {_CROSSED_APPRAISERS} busiest appraisers" * (len(appraisers) > _CROSSED_APPRAISERS),
-        headings,
-        _worst_if_many(result.pairs, 3, lambda pair: _last_if_none(pair.kappa)),
-        3,
-    )
-    if result.pairs[15:]:
-        yield _Prose([f"The counts of 15 of {len(result.pairs):,} pairs follow; the JSON has them all."], True)
-    yield from (
-        _matrix_exhibit(f"Decisions: {pair.a} down, {pair.b} across", pair.table, 0) for pair in result.pairs[:15]
-    )
-    yield from (
-        _matrix_exhibit(f"Decisions: {name} down, the standard across", own.table, 0) for name, own in appraisers
-    )
-    grades = [(name, own.label, own.agreement) for name, appraiser in appraisers for own in appraiser.categories]
-    grades += [("Between appraisers", own.label, own.agreement) for own in result.categories]
-    yield _Exhibit(
-        "Kappa for each grade: against the standard, and between appraisers",
-        [_Heading("Appraiser"), _Heading("Grade"), _Heading("Kappa", _figure)],
-        grades,
-        0,
-        drawn=2,
-        mark=KAPPA_GOOD,
-    )
+    yield _explained("Kappa is 1 for perfect agreement and 0 at chance.")
+    within = {name: own.within for name, own in result.appraisers.items()}
+    right = {name: own.vs_standard for name, own in result.appraisers.items()}
+    together: dict[_Name, Match | None] = {
+        "Between appraisers": result.between,
+        "All against the standard": result.all_vs_standard,
+    }
+    yield _match_exhibit("Within each appraiser: all trials agree", within, "Kendall's W")
+    yield _match_exhibit("Each appraiser against the standard: all trials are right", right, "Kendall's tau")
+    yield _match_exhibit("All appraisers", together, "Kendall's W or tau")
+    yield _misjudged_exhibit(result)
+    yield from _cross_tab_details(result)
 
 
 def _gage_results(options: _Options, rules: _GageRules, group: _Group) -> Iterator[_Result]:
     good = _passing_values(group.ratings, None if options.good is None else _split_list(options.good))
-    result = _gage(group.ratings, rules._replace(good=good), _most(options))
-    sizes = {len(kind) for kind in group.ratings.kinds if kind}
-    notes = [_info("unbalanced", "Parts have unequal numbers of decisions; each is judged on those it has.")] * (
-        len(sizes) > 1
-    )
-    summary = result.parts, len(result.appraisers), result.between.kappa if result.between else None
-    lead, details = _gage_lead(result, rules.limits), list(_gage_details(result, rules.limits))
+    result, notes = _gage(group.ratings, rules._replace(good=good), _most(options)), []
+    if len({len(kind) for kind in group.ratings.kinds if kind}) > 1:
+        notes.append(_info("unbalanced", "Parts have unequal numbers of decisions; each is judged on those it has."))
     yield _Result(
-        group.name,
-        result.verdict,
-        {**result._asdict(), "limits": rules.limits},
-        lead,
-        details,
-        summary,
-        _GRADES.index(result.verdict),
-        notes,
+        group=group.name,
+        verdict=result.verdict,
+        data={**result._asdict(), "limits": rules.limits},
+        lead=_gage_lead(result, rules.limits),
+        details=list(_gage_details(result, rules.limits)),
+        summary=(result.parts, len(result.appraisers), result.between.kappa if result.between else None),
+        rank=_GRADES.index(result.verdict),
+        notes=notes,
     )
 
 
 def _gage_command(options: _Options) -> _Report:
-    limits, weights = (
-        GageLimits(options.effectiveness, options.miss, options.false_alarm),
-        _judge_weights("nominal", options.weights),
-    )
+    limits = GageLimits(options.effectiveness, options.miss, options.false_alarm)
     _check_limits(limits)
-    rules, study = (
-        _GageRules((), limits, weights, _checked_draws(options.resamples, options.seed)),
-        _study_of(options, weights),
-    )
-    if study.plan.layout in ("table", "counts"):
-        raise _Doubt(
-            f"{options.files[0]}: a gage study needs decisions, not counts",
-            [_Reading("If these are decisions", ["--layout", "wide"], _AS_READ)],
-        )
+    weights = _judge_weights("nominal", options.weights)
+    rules = _GageRules((), limits, weights, _checked_draws(options.resamples, options.seed))
+    study = _study_of(options, weights)
     results = _group_results(study, GageResult._fields, 3, partial(_gage_results, options, rules))
-    headings = [
-        _Heading("Group"),
-        _Heading("Parts", _count),
-        _Heading("Appraisers", _count),
-        _Heading("Kappa between", _figure),
-    ]
-    methods = "An attribute agreement study as in the AIAG manual: shares have Clopper-Pearson intervals, and each table Fleiss's kappa"
-    report = _ratings_report(
-        options,
-        study,
-        options.title or "Attribute agreement study",
-        results,
-        _Exhibit("", headings, [], drawn=3, mark=KAPPA_GOOD),
-        methods,
+    headings = [_Heading("Group"), *_headings("Parts", "Appraisers", show=_count), _Heading("Kappa between", _figure)]
+    overview = _Exhibit(options.title or "Attribute agreement study", headings, [], drawn=3, mark=KAPPA_GOOD)
+    methods = (
+        "An attribute agreement study as in the AIAG manual: shares have Clopper-Pearson intervals, "
+        "and each table Fleiss's kappa"
     )
-    return report._replace(
-        read=_read_line(study._replace(paired_units=study.units), "part", "appraiser"), is_signed=True
+    return _ratings_report(options, study, results, overview, methods)._replace(
+        read=_read_line(study._replace(paired_units=study.units), "part", "appraiser"),
+        key="The verdict is the worst grade among the rates and the kappas.",
+        is_signed=True,
     )
 
 
@@ -10776,221 +10737,188 @@ def _gage_command(options: _Options) -> _Report:
 _MODEL_WORDS = _word_set(
     "gpt chatgpt claude gemini gemma llama mistral mixtral qwen deepseek grok llm model bot ai auto"
 )
-
-
-def _judge_advice(result: JudgeResult, rules: _JudgeRules) -> str:
-    kappa, alpha = rules.kappa_target, rules.alpha_target
-    humans = "" if result.human_alpha is None else f", and the humans' alpha {alpha:g}"
-    return {
-        "humans-disagree": f"Their alpha is at most {alpha:g}, so their majority is no yardstick. Fix the task first.",
-        "not-valid": f"Kappa is at most {kappa:g}: do not let this judge stand in for the humans.",
-        "valid": f"Kappa's lower bound clears {kappa:g}{humans}.",
-        "off-scale": "Most of its labels are ones no human gave. Spell them alike; or, for scores, pass --weights.",
-        "undefined": "Kappa is undefined: the judge and the majority share no unit, or neither ever varies.",
-        "kappa": f"Kappa may or may not clear {kappa:g}. Rate more units.",
-        "humans": f"The judge clears {kappa:g}, but the humans' alpha may not clear {alpha:g}. Rate more units.",
-        "reweighted": f"Reweighted to all judged units, kappa may not clear {kappa:g}. Rate more of its commonest label.",
-        "unjudged": "It would not pass if the units it left blank were wrong. Judge those; or, if that was meant, pass --matched-only.",
-    }[result.doubt or result.verdict]
+_JUDGE_ADVICE = {  # by the doubt, or else the verdict
+    "humans-disagree": "Their alpha is at most {alpha:g}, so their majority is no yardstick. Fix the task first.",
+    "not-valid": "Kappa is at most {kappa:g}: do not let this judge stand in for the humans.",
+    "valid": "Kappa's lower bound clears {kappa:g}{humans}.",
+    "off-scale": "Most of its labels are ones no human gave. Spell them alike; or, for scores, pass --weights.",
+    "undefined": "Kappa is undefined: the judge and the majority share no unit, or neither ever varies.",
+    "kappa": "Kappa may or may not clear {kappa:g}. Rate more units.",
+    "humans": "The judge clears {kappa:g}, but the humans' alpha may not clear {alpha:g}. Rate more units.",
+    "reweighted": "Reweighted to all judged units, kappa may not clear {kappa:g}. Rate more of its commonest label.",
+    "unjudged": "It would not pass if the units it left blank were wrong. Judge those; or, if that was meant, "
+    "pass --matched-only.",
+}
+_JUDGE_KEY = (
+    "Kappa is 1 if the judge always gives the label that most humans gave, and 0 at chance. A judge is valid if the "
+    "lower bounds of its kappa and of the humans' own alpha both clear their targets. The gap is below 0 if the "
+    "judge agrees with a human less than the humans do with each other."
+)
 
 
 def _rate_lines(rates: Mapping[_Name, Rate]) -> Iterator[str | _Figure]:
     for label, rate in sorted(rates.items(), key=lambda pair: -pair[1].judged)[:3]:
-        yield _Figure(
-            f"Corrected rate of {_quote(label)}",
-            rate.corrected,
-            rate.interval,
-            _percent,
-            f"(the judge says {_percent(rate.judged)})",
-        )
+        remark = f"(the judge says {_percent(rate.judged)})"
+        yield _Figure(f"Corrected rate of {_quote(label)}", rate.corrected, rate.interval, _percent, remark)
     yield "These hold if the humans' units were drawn at random, overall or within each of the judge's labels."
     if unchecked := [label for label, rate in rates.items() if rate.judged and not rate.checked]:
         yield f"No human checked the judge's {_listing(map(_quote, unchecked), 5)}, which counts at face value."
 
 
-def _judge_lines(result: JudgeResult, metric: str, humans: Sequence[_Name]) -> Iterator[str | _Figure]:
+def _judge_lines(result: JudgeResult, metric: str, humans: str) -> Iterator[str | _Figure]:
     if result.reweighted_interval:
         yield _Figure("Kappa reweighted to all judged units", result.reweighted_kappa, result.reweighted_interval)
     if result.doubt == "unjudged":
-        yield _Figure(
-            f"Kappa with its {result.unjudged:,} blanks counted wrong", result.worst_kappa, result.worst_interval
-        )
-    yield from _rate_lines(result.rates) if result.rates else ()
+        title = f"Kappa with its {result.unjudged:,} blanks counted wrong"
+        yield _Figure(title, result.worst_kappa, result.worst_interval)
+    if result.rates:
+        yield from _rate_lines(result.rates)
     if result.human_alpha is None:
-        yield f"There is no human baseline: no unit has ratings from two humans ({_listing(humans, 6)}), or they never vary."
+        yield f"There is no human baseline: no unit has ratings from two humans ({humans}), or they never vary."
     else:
-        yield _Figure(
-            f"Alpha ({metric}) among the humans",
-            result.human_alpha,
-            result.human_alpha_interval,
-            remark=f"({_listing(humans, 6)})",
-        )
+        title = f"Alpha ({metric}) among the humans"
+        yield _Figure(title, result.human_alpha, result.human_alpha_interval, remark=f"({humans})")
     if result.gap is not None:
         yield _Figure("Gap: judge-to-human minus human-to-human kappa", result.gap, result.gap_interval, _signed)
-    missed = min(
-        (own for own in result.classes if own.recall is not None), key=lambda own: own.recall or 0, default=None
+    if result.verdict == "valid" and result.alt_test and _last_if_none(result.alt_test.winning_rate) < 0.5:
+        yield "It is not shown to be as good as one of the humans: it fails the alternative annotator test."
+    if missed := [own for own in result.classes if own.recall is not None and own.recall < 1]:
+        worst = min(missed, key=lambda own: own.recall or 0)
+        found = f"{_percent(worst.recall)} of the {_plural(worst.truths, 'unit')} that the humans label so"
+        yield f"It misses {_quote(worst.label)} most: it finds {found}."
+
+
+def _judge_lead(result: JudgeResult, rules: _JudgeRules, humans: Sequence[_Name]) -> _Lead:
+    figure = _Figure(f"{_weighted('Kappa', result.weights)} against the human majority", result.kappa, result.interval)
+    baseline = "" if result.human_alpha is None else f", and that of the humans' alpha clears {rules.alpha_target:g}"
+    advice = _JUDGE_ADVICE[result.doubt or result.verdict].format(
+        kappa=rules.kappa_target, alpha=rules.alpha_target, humans=baseline
     )
-    if missed and missed.recall != 1:
-        yield f"It misses {_quote(missed.label)} most: it finds {_percent(missed.recall)} of {_plural(missed.truths, 'unit')}."
+    lines = list(_judge_lines(result, rules.metric, _listing(humans, 6)))
+    return _Lead(figure, _verdict(result.verdict), advice, lines)
 
 
-def _target_gauge(title: str, marks: Sequence[_Figure], target: float) -> _Gauge:
-    return _Gauge(
-        title,
-        marks,
-        [(-math.inf, _Verdict("short of the target", "bad")), (target, _Verdict("above the target", "good"))],
-    )
+def _judge_gauges(result: JudgeResult, rules: _JudgeRules) -> list[_Gauge]:
+    """The one that decided the verdict comes first."""
 
+    def bands(target: float) -> list[tuple[float, _Verdict]]:
+        return [(-math.inf, _Verdict("short of the target", "bad")), (target, _Verdict("above the target", "good"))]
 
-def _alt_test_details(test: AltTest | None, epsilon: float) -> Iterator[_Detail]:
-    if test and not test.humans:
-        yield _Prose(
-            [f"The alternative annotator test needs a human who shares {ALT_TEST_UNITS} units with other humans."]
-        )
-    elif test:
-        answers = [
-            ("The judge", test.winning_rate, test.advantage_probability),
-            (f"Always {_quote(test.constant)}", test.constant_winning_rate, test.constant_advantage_probability),
-        ]
-        passes = [(answer[1] or 0) >= 0.5 for answer in answers]
-        rows = [(*answer, _verdict("passes" if does else "fails")) for answer, does in zip(answers, passes)]
-        title = f"Alternative annotator test (epsilon {epsilon:g}, {_plural(len(test.humans), 'human')})"
-        yield _Exhibit(
-            title,
-            [
-                _Heading(""),
-                _Heading("Winning rate", _percent),
-                _Heading("Advantage probability", _percent),
-                _Heading("Test"),
-            ],
-            rows,
-        )
-        yield _Prose(["A constant answer passes, so passing this test means little here."] * passes[1])
-        meaning = "The winning rate is the share of humans whom the judge could replace, and the advantage probability the share of units on which it is level or ahead. Neither decides the verdict."
-        yield _Prose([meaning], True)
-
-
-def _judge_details(result: JudgeResult, rules: _JudgeRules) -> Iterator[_Detail]:
     kappas = [
         _Figure(_weighted("Kappa", result.weights), result.kappa, result.interval),
         _Figure("Reweighted", result.reweighted_kappa, result.reweighted_interval),
-        *[_Figure("With blanks counted wrong", result.worst_kappa, result.worst_interval)]
-        * (result.doubt == "unjudged"),
     ]
-    gauges = [
-        _target_gauge("The judge against the human majority", kappas, rules.kappa_target),
-        _target_gauge(
-            "The humans among themselves",
-            [_Figure("Alpha", result.human_alpha, result.human_alpha_interval)],
-            rules.alpha_target,
-        ),
+    if result.doubt == "unjudged":
+        kappas.append(_Figure("With blanks counted wrong", result.worst_kappa, result.worst_interval))
+    alpha = _Figure("Alpha", result.human_alpha, result.human_alpha_interval)
+    judge = _Gauge("The judge against the human majority", kappas, bands(rules.kappa_target))
+    humans = _Gauge("The humans among themselves", [alpha], bands(rules.alpha_target))
+    return [humans, judge] if result.verdict == "humans-disagree" or result.doubt == "humans" else [judge, humans]
+
+
+def _alt_test_details(test: AltTest, epsilon: float) -> Iterator[_Detail]:
+    if not test.humans:
+        need = f"a human who shares {ALT_TEST_UNITS} units with other humans"
+        yield _Prose([f"The alternative annotator test needs {need}."])
+        return
+    answers = [
+        ("The judge", test.winning_rate, test.advantage_probability),
+        (f"Always {_quote(test.constant)}", test.constant_winning_rate, test.constant_advantage_probability),
     ]
-    yield from gauges[::-1] if result.verdict == "humans-disagree" or result.doubt == "humans" else gauges
-    yield _Prose(
-        [
-            f"It matches the majority on {_percent(result.agreement_rate)} of {_plural(result.compared, 'unit')} (Landis and Koch: {result.landis_koch or 'undefined'}).",
-            f"Left out: {result.ties:,} where the humans tied, {result.unjudged:,} that the judge left blank.",
-        ]
+    passes = [(winning_rate or 0) >= 0.5 for _, winning_rate, _ in answers]
+    rows = [(*answer, _verdict("passes" if does else "fails")) for answer, does in zip(answers, passes)]
+    title = f"Alternative annotator test (epsilon {epsilon:g}, {_plural(len(test.humans), 'human')})"
+    shares = _headings("Winning rate", "Advantage probability", show=_percent)
+    yield _Exhibit(title, [_Heading(""), *shares, _Heading("Test")], rows)
+    if passes[1]:
+        yield _Prose(["A constant answer passes, so passing this test means little here."])
+    yield _explained(
+        "The winning rate is the share of humans who are surely no more than epsilon ahead of the judge,",
+        "and the advantage probability the share of units on which it is level or ahead.",
+        "A constant answer is shown for comparison. This test does not decide the verdict.",
     )
-    rates = [
-        (label, own.checked, own.judged, own.corrected, own.interval) for label, own in (result.rates or {}).items()
-    ]
-    headings = [
-        _Heading("Label"),
-        _Heading("Checked", _count),
-        _Heading("Judged", _percent),
-        *_estimate("Corrected", _percent),
-    ]
-    yield _Exhibit("Each label's share of all judged units", headings, rates, 8 * (len(rates) > 3), drawn=3)
-    yield from _alt_test_details(result.alt_test, rules.epsilon)
+
+
+def _judge_details(result: JudgeResult, rules: _JudgeRules) -> Iterator[_Detail]:
+    yield from _judge_gauges(result, rules)
+    yield _explained(_JUDGE_KEY)
+    matches = f"It matches the majority on {_percent(result.agreement_rate)} of {_plural(result.compared, 'unit')}."
+    word = f"On Landis and Koch's scale, kappa is {result.landis_koch or 'undefined'}."
+    left_out = f"Left out: {result.ties:,} where the humans tied, {result.unjudged:,} that the judge left blank."
+    yield _Prose([f"{matches} {word}", left_out])
+    if result.rates:
+        rates = [(label, own.checked, own.judged, own.corrected, own.interval) for label, own in result.rates.items()]
+        headings = [_Heading("Label"), _Heading("Checked", _count), _Heading("Judged", _percent)]
+        headings += _estimate("Corrected", _percent)
+        yield _Exhibit("Each label's share of all judged units", headings, rates, 8 if rates[3:] else 0, drawn=3)
+    if result.alt_test:
+        yield from _alt_test_details(result.alt_test, rules.epsilon)
     yield _matrix_exhibit("Units: the judge down, the human majority across", result.confusion)
-    headings = [
-        _Heading("Label"),
-        _Heading("Majorities", _count),
-        _Heading("Precision", _percent),
-        _Heading("Recall", _percent),
-    ]
-    yield _Exhibit(
-        "Each label",
-        headings,
-        _worst_if_many(result.classes, 8, lambda own: _last_if_none(own.recall)),
-        drawn=3,
-        mark=result.agreement_rate,
+    headings = [_Heading("Label"), _Heading("Units", _count), *_headings("Precision", "Recall", show=_percent)]
+    classes = _worst_if_many(result.classes, 8, lambda own: _last_if_none(own.recall))
+    yield _Exhibit("Each label of the human majority", headings, classes, drawn=3, mark=result.agreement_rate)
+    yield _explained(
+        "Precision is how often the humans agree when the judge gives a label,",
+        "and recall how often the judge agrees when the humans do.",
     )
     wrong = round(result.compared * (1 - (result.agreement_rate or 0)))
-    yield _Exhibit(
-        "Units that it got wrong",
-        [_Heading("Unit"), _Heading("Judge"), _Heading("Humans")],
-        result.wrong_units,
-        5,
-        wrong,
-    )
+    yield _Exhibit("Units that it got wrong", _headings("Unit", "Judge", "Humans"), result.wrong_units, 5, wrong)
 
 
 def _judge_results(options: _Options, rules: _JudgeRules, names: Sequence[str], group: _Group) -> Iterator[_Result]:
-    ratings, places = group.ratings, {_label_key(str(name)): rater for rater, name in enumerate(group.ratings.raters)}
-    judges = [places[_label_key(name)] for name in names if _label_key(name) in places]
+    ratings = group.ratings
     ratings.check()
-    study = _JudgeStudy(
-        ratings, set(judges), rules._replace(metric=options.metric or ("masi" if ratings.scale.sets else "nominal"))
-    )
+    places = {_label_key(str(name)): rater for rater, name in enumerate(ratings.raters)}
+    judges = [places[key] for key in map(_label_key, names) if key in places]
+    rules = rules._replace(metric=options.metric or ("masi" if ratings.scale.sets else "nominal"))
+    study = _JudgeStudy(ratings, set(judges), rules)
     for judge, result in zip(judges, study.results(judges, _most(options))):
-        figure = _Figure(
-            _weighted("Kappa", result.weights) + " against the human majority", result.kappa, result.interval
-        )
-        lead = _Lead(
-            figure,
-            _verdict(result.verdict),
-            _judge_advice(result, rules),
-            list(_judge_lines(result, study.rules.metric, study.names)),
-        )
-        summary = result.kappa, result.interval, result.gap, result.alt_test.winning_rate if result.alt_test else None
-        name, details = _id_name((group.name, ratings.raters[judge])), list(_judge_details(result, rules))
+        winning_rate = result.alt_test.winning_rate if result.alt_test else None
         yield _Result(
-            name,
-            result.verdict,
-            result._asdict(),
-            lead,
-            details,
-            summary,
-            _last_if_none(result.kappa),
-            _pairing_notes(ratings),
+            group=_id_name((group.name, ratings.raters[judge])),
+            verdict=result.verdict,
+            data=result._asdict(),
+            lead=_judge_lead(result, rules, study.names),
+            details=list(_judge_details(result, rules)),
+            summary=(result.kappa, result.interval, result.gap, winning_rate),
+            rank=_last_if_none(result.kappa),
+            notes=list(_pairing_notes(ratings)),
         )
+
+
+def _judges_and_humans(options: _Options, study: _Study) -> tuple[list[str], list[str]]:
+    """Ask about a human who is named like a model."""
+    if not study.raters or study.plan.layout == "table":
+        raise _UsageError("--judge needs raters with names, and this layout has none")
+    everyone = sorted({name for feed in study.plan.feeds if feed.rater for name in feed.rater.texts})
+    judges = _named_raters("--judge", options.judge, everyone)
+    keys = set(map(_label_key, judges))
+    humans = [name for name in map(str, study.raters) if _label_key(name) not in keys]
+    models = [name for name in humans if not _MODEL_WORDS.isdisjoint(_words(name))]
+    if models and not (options.humans or options.raters):
+        readings = [
+            _Reading("If those are judges too", ["--judge", _join_list(judges + models)], _LIKELIEST),
+            _Reading("If they are to count as humans", ["--humans", _join_list(humans)], _AS_READ),
+        ]
+        raise _Doubt(f"{options.files[0]}: {_listing(models)} would count as human, but named like a model", readings)
+    return judges, humans
 
 
 def _judge_command(options: _Options) -> _Report:
-    weights, draws = (
-        _judge_weights(options.metric or "nominal", options.weights),
-        _checked_draws(options.resamples, options.seed),
-    )
-    rules = _JudgeRules(
-        "nominal", weights, options.epsilon, options.alpha_target, options.kappa_target, draws, options.matched_only
-    )
+    weights = _judge_weights(options.metric or "nominal", options.weights)
+    draws, targets = _checked_draws(options.resamples, options.seed), (options.alpha_target, options.kappa_target)
+    rules = _JudgeRules("nominal", weights, options.epsilon, *targets, draws, options.matched_only)
     rules.check()
     study = _study_of(options, weights)
-    if not study.raters or study.plan.layout == "table":
-        raise _UsageError("--judge needs raters with names, and this layout has none")
-    names = _named_raters(
-        "--judge", options.judge, sorted({name for feed in study.plan.feeds if feed.rater for name in feed.rater.texts})
-    )
-    others = [str(name) for name in study.raters if _label_key(str(name)) not in map(_label_key, names)]
-    models = [name for name in others if not _MODEL_WORDS.isdisjoint(_words(name))]
-    if models and not (options.humans or options.raters):
-        readings = [
-            _Reading("If those are judges too", ["--judge", _join_list(names + models)], _LIKELIEST),
-            _Reading("If they are to count as humans", ["--humans", _join_list(others)], _AS_READ),
-        ]
-        raise _Doubt(f"{options.files[0]}: {_listing(models)} would count as human, but named like a model", readings)
-    _ask_about_measurements(
-        options, study, _Reading("To read them as measurements", ["--metric", "interval"], _LIKELIEST)
-    )
-    results = _group_results(study, JudgeResult._fields, 4, partial(_judge_results, options, rules, names))
+    judges, humans = _judges_and_humans(options, study)
+    as_interval = _Reading("To read them as measurements", ["--metric", "interval"], _LIKELIEST)
+    _ask_about_measurements(options, study, as_interval)
+    results = _group_results(study, JudgeResult._fields, 4, partial(_judge_results, options, rules, judges))
     headings = [_Heading("Judge"), *_estimate("Kappa"), _Heading("Gap", _signed), _Heading("Winning rate", _raw_share)]
-    methods = f"Each judge was held against the majority of {_plural(len(others), 'human')} by {_weighted(_KAPPA_NAMES['cohen'], weights)}"
-    overview = _Exhibit("", headings, [], drawn=1, mark=rules.kappa_target)
-    return _ratings_report(
-        options, study, "Automatic judges against human raters", results, overview, methods
-    )._replace(is_ranked=True)
+    overview = _Exhibit("Automatic judges against human raters", headings, [], drawn=1, mark=rules.kappa_target)
+    kappa = _weighted(_KAPPA_NAMES["cohen"], weights)
+    methods = f"Each judge was held against the majority of {_plural(len(humans), 'human')} by {kappa}"
+    return _ratings_report(options, study, results, overview, methods)._replace(key=_JUDGE_KEY, is_ranked=True)
 
 
 # ==================================================================================================
@@ -11014,9 +10942,12 @@ def _scoring(options: _Options, launches: Iterable[_Launch] = ()) -> _Scoring:
         _check_range("--threshold", options.threshold, -MAX_MAGNITUDE, MAX_MAGNITUDE)
     if options.command == "sample":
         return _Scoring(threshold=options.threshold)
-    is_lower = options.lower_is_better or any(launch.lower_is_better for launch in launches)
     return _Scoring(
-        _spelling(options), options.threshold, options.unscored == "wrong", options.average_duplicates, is_lower
+        spelling=_spelling(options),
+        threshold=options.threshold,
+        unscored_wrong=options.unscored == "wrong",
+        average_duplicates=options.average_duplicates,
+        lower_is_better=options.lower_is_better or any(launch.lower_is_better for launch in launches),
     )
 
 
@@ -11062,73 +10993,84 @@ def _usable(run: _ScoredRun) -> int:
     return run.rows - sum(map(len, run.left_out.values()))
 
 
+def _duplicate_id_readings(run: _ScoredRun) -> Iterator[_Reading]:
+    yield _Reading("If rows with one id are samples of one item", ["--average-duplicates"], _LAST_RESORT)
+    for label in _USUAL_FIELDS["label"].split() if "label" in run.extras else ():
+        for key in _USUAL_FIELDS["id"].split()[:4]:
+            yield _Reading(f"If ids restart in each {label}", ["--id-field", key, label], _LIKELIEST)
+
+
 def _row_notes(run: _ScoredRun) -> Iterator[_Note]:
     left = "; ".join(f"{len(rows):,} {reason} ({_listing(rows[:5])})" for reason, rows in run.left_out.items() if rows)
-    way, readings = "check --id-field and --correct-field", []
+    way, readings = "To mend it, check --id-field and --correct-field", []
     if run.left_out["duplicate id"]:
-        way = "pass a fuller --id-field, --where or --average-duplicates"
-        readings = [_Reading("If rows with one id are samples of one item", ["--average-duplicates"], _LAST_RESORT)]
-        if "label" in run.extras:
-            pairs = (
-                (key, label) for key in _USUAL_FIELDS["id"].split()[:4] for label in _USUAL_FIELDS["label"].split()
-            )
-            readings += [
-                _Reading(f"If ids restart in each {label}", ["--id-field", key, label], _LIKELIEST)
-                for key, label in pairs
-            ]
+        way = "To mend it, pass a fuller --id-field, --where or --average-duplicates"
+        readings = list(_duplicate_id_readings(run))
     if not _usable(run):
-        raise _Doubt(f"{run.name} has no usable row, so no item can match: {left}. To mend it, {way}", readings)
+        raise _Doubt(f"{run.name} has no usable row, so no item can match: {left}. {way}", readings)
     if left:
-        yield _warning(
-            "rows-left-out", f"{run.name}: left out {left}" + (f". To mend it, {way}." if _is_misread(run) else ".")
-        )
+        yield _warning("rows-left-out", f"{run.name}: left out {left}." + (f" {way}." if _is_misread(run) else ""))
+
+
+class _Digits(NamedTuple):
+    """How scores, and their differences, are shown. Very small ones keep three significant digits."""
+
+    plain: _Show = _number
+    signed: _Show = _signed
+
+    def versus(self) -> list[_Heading]:
+        return [*_estimate("A - B", self.signed), _Heading("p", _p_value)]
+
+
+_SMALL_DIGITS = _Digits(
+    lambda value: "undefined" if value is None else f"{value:.3g}",
+    lambda value: "undefined" if value is None else f"{value:+.3g}",
+)
 
 
 class _Bench:
     """The runs of some systems on one score, set side by side."""
 
+    most_runs = MAX_RUNS
+
     def __init__(self, systems: Sequence[Sequence[_Launch]], options: _Options) -> None:
         self.options, self.launches = options, list(chain(*systems))
-        self.scoring = _scoring(options, self.launches)
-        scored = _scored_runs(self.launches, self.scoring)
-        self.runs = _without_unknown_tasks(list(chain(*scored)))
         sizes = [sum(len(launch.runs) for launch in own) for own in systems]
-        _check_range("the number of runs of a system", max(sizes), 1, MAX_RUNS)
+        _check_range("the number of runs of a system", max(sizes), 1, self.most_runs)
+        self.scoring = _scoring(options, self.launches)
+        self.runs = _without_unknown_tasks(list(chain(*_scored_runs(self.launches, self.scoring))))
         self.notes = [note for run in self.runs for note in _row_notes(run)]
         _check_questions(self.runs)
-        self.ids, self.scores = _align([(run.ids, run.scores) for run in self.runs])
+        self.ids, scores = _align([(run.ids, run.scores) for run in self.runs])
         spans = list(map(slice, accumulate([0, *sizes]), accumulate(sizes)))
         self.systems = [self.runs[span] for span in spans]
         self.weights = {stratum: weight for launch in self.launches for stratum, weight in launch.weights.items()}
         labels, strata, clusters = (_item_column(self.runs, self.ids, role) for role in ("label", "stratum", "cluster"))
         if options.cluster and (not all(clusters) or len(set(clusters)) < 2):
-            raise AgreementError(
-                f"--cluster needs every item to have a {_quote(options.cluster)}, and at least two different ones"
-            )
+            field = _quote(options.cluster)
+            raise AgreementError(f"--cluster needs every item to have a {field}, and at least two different ones")
         self.labels = sorted(set(labels) - {""}, key=_natural)
         labels = [label or "(no label)" for label in labels] if self.labels[1:] or options.label_field else ()
-        self.items = _Items([self.scores[span] for span in spans], labels, strata if self.weights else (), clusters)
+        self.items = _Items([scores[span] for span in spans], labels, strata if self.weights else (), clusters)
         self.merged = self.items.merged()
         self.yardstick = _yardstick(self.merged)
+        self.digits = _SMALL_DIGITS if 0 < max(-self.yardstick.low, self.yardstick.high) < 0.05 else _Digits()
         self.mismatches = list(self._headline_mismatches())
 
     def _headline_mismatches(self) -> Iterator[str]:
-        """Hold each launch's score against the one that its harness recorded, unless a flag changed the items or scores."""
+        """Hold each launch's score against its harness's own, unless a flag changed the items or their scores."""
         options, rest = self.options, iter(chain(*self.merged.systems))
-        is_changed = (
-            options.where
-            or options.id_field
-            or options.unscored == "wrong"
-            or options.missing is not None
-            or options.threshold is not None
-        )
+        is_rescored = options.unscored == "wrong" or options.missing is not None or options.threshold is not None
+        if is_rescored or options.where or options.id_field:
+            return
         for launch in self.launches:
             runs = list(islice(rest, len(launch.runs)))
-            if launch.headline is not None and not is_changed:
+            if launch.headline is not None:
                 items = self.merged if launch.weights else self.merged._replace(strata=())
                 score = _weighted_mean(_item_means(runs), items, launch.weights)
                 if score is None or not math.isclose(score, launch.headline, rel_tol=1e-6, abs_tol=1e-9):
-                    yield f"{launch.log.name}: its items give {_number(score, 4)}, but its harness recorded {_number(launch.headline, 4)}."
+                    found, recorded = _number(score, 4), _number(launch.headline, 4)
+                    yield f"{launch.log.name}: its items give {found}, but its harness recorded {recorded}."
 
     def faults(self) -> list[str]:
         is_unfinished = not all(launch.is_whole for launch in self.launches) and not self.options.matched_only
@@ -11152,19 +11094,24 @@ class _Bench:
 def _runs_report(
     options: _Options,
     launches: Sequence[_Launch],
-    title: str,
     results: Sequence[_Result],
     notes: Sequence[_Note],
     overview: _Exhibit,
+    methods: str,
 ) -> _Report:
     logs = {launch.log: launch for launch in launches}
-    score = (
-        f", score {_quote(launches[0].score)}" if len(results) == 1 and "score from" not in launches[0].account else ""
-    )
     accounts = _grouped((launch.account for launch in logs.values()), (log.name for log in logs))
-    read = [f"Read {_listing(names, 4)}: {account}{score}." for account, names in accounts.items()]
-    sources = [source for log in logs for source in log.sources]
-    return _Report(title, options.question_asked, sources, read, results, notes, overview)
+    score = f", score {_quote(launches[0].score)}" if len(results) == 1 else ""
+    return _Report(
+        title=overview.title,
+        question=options.question_asked,
+        inputs=[source for log in logs for source in log.sources],
+        read=[f"Read {_listing(names, 4)}: {account}{score}." for account, names in accounts.items()],
+        results=results,
+        notes=notes,
+        overview=overview,
+        methods=f"{methods} (agreement {__version__}).",
+    )
 
 
 # ---- repeat
@@ -11176,7 +11123,11 @@ _COMPARISON_ADVICE = {
     "CONSISTENT": "Any difference is at most {margin:.3g}",
     "CANNOT_TELL": "Neither a difference nor a match within {margin:.3g} is shown",
 }
-_VERSUS = [*_estimate("A - B", _signed), _Heading("p", _p_value)]
+_COMPARISON_KEY = (
+    "A really differs from B if the interval of their difference excludes 0. They are consistent if it lies within "
+    "the margin, a difference too small to matter. p is the chance of so large a difference between equal systems."
+)
+_NOT_COMPARED: Mapping[str, object] = {"pairs": [], "comparison": None, "matched_scores": None, "vs": None}
 
 
 def _ask_about_systems(path: str, names: Sequence[str], is_versus: bool) -> _Doubt:
@@ -11193,7 +11144,7 @@ def _two_sides(sides: Sequence[Sequence[_Log]], options: _Options) -> list[list[
     """The launches of A, and of any B. A log that holds several systems needs --systems or --one-system."""
     found = [[_launches(log) for log in side] for side in sides]
     wanted = _split_list(options.systems or "")
-    if wanted and not found[1] and len(wanted) == 2:
+    if not found[1] and len(wanted) == 2:
         found[1] = found[0]
     chosen: list[list[_Launch]] = [[], []]
     for side, launches in ((side, own) for side, logs in enumerate(found) for own in logs):
@@ -11203,6 +11154,8 @@ def _two_sides(sides: Sequence[Sequence[_Log]], options: _Options) -> list[list[
         elif len(systems) > 1 and not options.one_system:
             raise _ask_about_systems(launches[0].log.path, list(systems), bool(options.vs))
         chosen[side] += launches
+    if any(a is b for a in chosen[0] for b in chosen[1]):
+        raise _UsageError("--systems gives one system twice; a system cannot be compared with itself")
     return [side for side in chosen if side]
 
 
@@ -11215,34 +11168,27 @@ def _refuse_unmatched(a: _ScoredRun, b: _ScoredRun) -> NoReturn:
 
 
 class _Repeat(_Bench):
-    """One system's stability, or two systems' comparison."""
+    """The runs of one system or two, with what can be said of each system alone."""
 
     def __init__(self, systems: Sequence[Sequence[_Launch]], options: _Options) -> None:
         super().__init__(systems, options)
         for found in filter(None, (_first_mismatch(runs, "prompt") for runs in self.systems if options.repeats)):
-            raise AgreementError(
-                "{} and {} gave different prompts for {}, so they are not repeats; drop --repeats".format(*found)
-            )
+            cause = "{} and {} gave different prompts for {}".format(*found)
+            raise AgreementError(f"{cause}, so they are not repeats; drop --repeats")
         twins = _identical_runs(self.runs)
-        self.notes += [
-            _warning("identical-files", f"{a.name} and {b.name} are identical, byte for byte; one may be a copy.")
-            for a, b in twins
-        ]
-        faults = self.faults() + ["copy"] * bool(twins)
-        self.rules = _ScoreRules(
-            options.margin, self.scoring.lower_is_better, options.matched_only, self.weights, faults
-        )
+        for a, b in twins:
+            message = f"{a.name} and {b.name} are identical, byte for byte; one may be a copy."
+            self.notes.append(_warning("identical-files", message))
+        faults = self.faults() + (["copy"] if twins else [])
+        is_lower = self.scoring.lower_is_better
+        self.rules = _ScoreRules(options.margin, is_lower, options.matched_only, self.weights, faults)
 
-    def _note_unmatched(self, a: _ScoredRun, b: _ScoredRun, matched: int) -> None:
+    def note_unmatched(self, a: _ScoredRun, b: _ScoredRun, matched: int) -> None:
         for run, other in ((a, b), (b, a)):
             scored = len(run.scores) - run.scores.count(None)
             if scored - matched > _UNMATCHED_LIMIT * scored:
-                self.notes.append(
-                    _warning(
-                        "unmatched-items",
-                        f"{other.name} lacks {scored - matched:,} of the {scored:,} items that {run.name} scores.",
-                    )
-                )
+                message = f"{other.name} lacks {scored - matched:,} of the {scored:,} items that {run.name} scores."
+                self.notes.append(_warning("unmatched-items", message))
 
     def stability(self, side: int) -> Stability:
         """Flips are for right-or-wrong scores; beside others they would contradict a comparison."""
@@ -11250,288 +11196,267 @@ class _Repeat(_Bench):
         if len(runs) == 1:
             score = _weighted_mean(self.merged.systems[side][0], self.merged, self.weights)
             return Stability("undefined", score, score, None, [], [])
-        items = self.items._replace(labels=(), clusters=())
-        found = _stability(
-            [run.name for run in runs], self.ids, items._replace(systems=[items.systems[side]]), self.rules
-        )
+        items = self.items._replace(systems=[self.items.systems[side]], labels=(), clusters=())
+        found = _stability([run.name for run in runs], self.ids, items, self.rules)
         for (a, b), flips in zip(combinations(runs, 2), found.flips):
-            self._note_unmatched(a, b, flips.matched or _refuse_unmatched(a, b))
-        return (
-            found if self.yardstick.is_binary or not self.systems[1:] else found._replace(flips=[], flipping_items=[])
-        )
+            self.note_unmatched(a, b, flips.matched or _refuse_unmatched(a, b))
+        if self.systems[1:] and not self.yardstick.is_binary:
+            return found._replace(flips=[], flipping_items=[])
+        return found
 
-    def _pairs(self) -> Iterator[dict[str, object]]:
-        """Run k of A against run k of B, where McNemar's test applies."""
-        for a, b, left, right in zip(*self.systems, *self.merged.systems):
-            items = self.merged._replace(systems=[[left], [right]], labels=())
-            found = _Comparer(items, self.rules).comparison()
-            self._note_unmatched(a, b, found.matched if found else 0)
-            if found and _is_one_toss(items, self.yardstick):
-                yield {
-                    "a": a.name,
-                    "b": b.name,
-                    **{key: value for key, value in found._asdict().items() if key in Comparison._fields[:11]},
-                }
-
-    def _run_rows(self) -> Iterator[dict[str, object]]:
+    def run_rows(self) -> Iterator[dict[str, object]]:
         for side, runs, columns in zip("AB", self.systems, self.merged.systems):
             for run, scores in zip(runs, columns):
-                left_out = {reason: {"rows": len(rows), "examples": rows[:5]} for reason, rows in run.left_out.items()}
-                score = _weighted_mean(scores, self.merged, self.weights)
                 yield {
                     "name": run.name,
                     "system": side,
                     "rows": run.rows,
                     "usable": _usable(run),
-                    "score": score,
-                    "left_out": left_out,
+                    "score": _weighted_mean(scores, self.merged, self.weights),
+                    "left_out": {why: {"rows": len(rows), "examples": rows[:5]} for why, rows in run.left_out.items()},
                 }
 
-    def _run_details(self, rows: Sequence[Mapping[str, Any]], systems: Sequence[Stability]) -> Iterator[_Detail]:
-        sides = "AB" if systems[1:] else [""]
-        tags = {
-            run.name: f"{side}{number}" for side, runs in zip(sides, self.systems) for number, run in enumerate(runs, 1)
-        }
-        headings = [
-            _Heading(""),
-            _Heading("Run"),
-            _Heading("Rows", _count),
-            _Heading("Usable", _count),
-            _Heading("Score", _number),
-        ]
-        yield _Exhibit(
-            "Runs",
-            headings,
-            [(tags[row["name"]], *_pick(row, ["name", "rows", "usable", "score"])) for row in rows],
-            10,
-            drawn=4,
-        )
-        spreads = ((side, own) for side, own in zip(sides, systems) if own.deviation is not None)
-        yield _Prose(
-            [
-                f"Runs{side and ' of ' + side}: mean {_number(own.mean)}, standard deviation {_number(own.deviation)}."
-                for side, own in spreads
-            ]
-        )
-        flips = _worst_if_many([own for system in systems for own in system.flips], 6, lambda own: -(own.share or 0))
-        counts = [_Heading(title, _count) for title in ("Matched", "Right to wrong", "Wrong to right", "Net")]
-        title = "Flips between runs" + ": the repeat floor" * self.options.repeats
-        yield _Exhibit(
-            title,
-            [_Heading("From"), _Heading("To"), *counts, _Heading("Share", _percent)],
-            [(tags[str(a)], tags[str(b)], *rest) for a, b, *rest in flips],
-            6,
-        )
+    def run_details(self, rows: Sequence[Mapping[str, Any]], systems: Sequence[Stability]) -> Iterator[_Detail]:
+        sides, show, tags = "AB" if systems[1:] else [""], self.digits.plain, dict[_Name, str]()
+        for side, runs in zip(sides, self.systems):
+            tags |= {run.name: f"{side}{number}" for number, run in enumerate(runs, 1)}
+        headings = [*_headings("", "Run"), *_headings("Rows", "Usable", show=_count), _Heading("Score", show)]
+        cells = [(tags[row["name"]], *_pick(row, ["name", "rows", "usable", "score"])) for row in rows]
+        yield _Exhibit("Runs", headings, cells, 10, drawn=4)
         for side, own in zip(sides, systems):
-            headings = [_Heading("Item"), _Heading("Runs right", _count), _Heading("Runs wrong", _count)]
+            if side and own.deviation is not None:
+                yield _Prose([f"Runs of {side}: mean {show(own.mean)}, standard deviation {show(own.deviation)}."])
+        flips = _worst_if_many([own for system in systems for own in system.flips], 6, lambda own: -(own.share or 0))
+        counts = _headings("Matched", "Right to wrong", "Wrong to right", "Net", show=_count)
+        headings = [*_headings("From", "To"), *counts, _Heading("Share", _percent)]
+        title = "Flips between runs" + (": the repeat floor" if self.options.repeats else "")
+        yield _Exhibit(title, headings, [(tags[a], tags[b], *rest) for a, b, *rest in flips], 6)
+        headings = [_Heading("Item"), *_headings("Runs right", "Runs wrong", show=_count)]
+        for side, own in zip(sides, systems):
             yield _Exhibit(f"Items that flip most{side and ' in ' + side}", headings, own.flipping_items, 4)
 
-    def _label_rows(self) -> Iterator[dict[str, object]]:
-        for label, part in self.merged.by_label().items():
-            outcomes = [{score > 0.5 for score in _known(scores)} for scores in zip(*part.systems[0])]
-            flipping = sum(number for number, own in zip(part.counts, outcomes) if len(own) > 1)
-            score = _weighted_mean(_item_means(part.systems[0]), part, {})
-            yield {"label": label, "items": sum(part.counts), "score": score, "flipping": flipping}
 
-    def stability_result(self, group: str | None) -> _Result:
-        found, options = self.stability(0), self.options
-        if len(self.runs) < 2:
-            cause = f"{self.runs[0].name} is a single run, scoring {_number(found.score)}"
-            raise _TooLittleData(
-                f"{cause}. For its interval, run `agreement score`; or give a second run, or another system after --vs"
-            )
-        if not self.yardstick.is_share():
-            raise AgreementError(
-                "flips need right and wrong, and these scores lie beyond 0 to 1; pass --threshold X to count a score as right from X up"
-            )
-        share, margin, rows, labels = (
-            max(own.share or 0 for own in found.flips),
-            options.margin or MARGIN,
-            list(self._run_rows()),
-            list(self._label_rows()),
-        )
-        rule = f"Stable means a deviation under {STABLE_DEVIATION:g} and no flip share above {_percent(margin)}."
-        name, most = "repeat floor" if options.repeats else "flip share", "up to " if len(found.flips) > 1 else ""
-        lines = [
-            f"The {name} is {most}{_percent(share)}: that many items turn right or wrong between two runs.",
-            *self.lines(),
-        ]
-        lines += ["Do not compare systems by their scores alone; --vs allows for this noise."] * (
-            found.verdict == "unstable"
-        )
-        figure = _Figure(
-            "Score", found.score, None, _number, f"standard deviation between runs {_number(found.deviation)}"
-        )
-        lead = _Lead(
-            figure, _verdict(found.verdict), f"It is withheld: {_REASONS[found.cause]}." if found.cause else rule, lines
-        )
-        bands = [(-math.inf, _verdict("stable")), (margin, _verdict("unstable"))]
-        headings = [
-            _Heading("Label"),
-            _Heading("Items", _count),
-            _Heading("Score", _number),
-            _Heading("Flipping", _count),
-        ]
-        by_label: Sequence[Sequence[Any]] = [list(row.values()) for row in labels]
-        details = [
-            _Gauge(
-                "Items that flip between two runs",
-                [_Figure("Largest flip share", share, None, _percent)],
-                bands,
-                (0, 2 * margin),
-            ),
-            *self._run_details(rows, [found]),
-            _Exhibit(
-                "By label",
-                headings,
-                _worst_if_many(by_label, 8, lambda row: -row[3] / row[1]),
-                drawn=2,
-                mark=found.score,
-            ),
-        ]
-        data = {
-            **found._asdict(),
-            "runs": rows,
-            "vs": None,
-            "pairs": [],
-            "comparison": None,
-            "matched_scores": None,
-            "breakdown": labels,
-        }
-        return _Result(
-            group, found.verdict, data, lead, details, (found.score, found.deviation, share), -share, self.notes
-        )
+class _LabelFlips(NamedTuple):
+    label: _Name
+    items: int
+    score: float | None
+    flipping: int
 
-    def _comparison_lines(self, found: Comparison, systems: Sequence[Stability]) -> Iterator[str]:
-        a, b = (_listing(dict.fromkeys(_side_name(run.launch) for run in runs), 3) for runs in self.systems)
-        one_sided = f", and {found.one_sided:,} scored on one side only are left out" if found.one_sided else ""
-        yield f"A is {a}, scoring {_number(found.scores[0])}. B is {b}, scoring {_number(found.scores[1])}. {_plural(found.matched, 'item')} matched{one_sided}."
-        if found.cause == "lost-items":
-            yield f"A lacks {found.lost[0]:,} scores and B {found.lost[1]:,}. If that subset was meant, pass --matched-only."
-        if found.worse_labels:
-            yield f"A is worse beyond the margin on: {_listing(found.worse_labels, 8)}."
-        if found.items_needed:
-            yield f"If this pattern holds, about {found.items_needed:,} items in all would settle it."
-        yield from _gate_lines(found) if "not-worse" in self.options.required else ()
-        if found.percentile_interval:
-            yield f"Plain percentile interval, which no verdict uses: {_range(found.percentile_interval, _signed)}."
-        noise = sqrt(fsum((own.deviation or 0) ** 2 / len(runs) for own, runs in zip(systems, self.systems)))
-        if found.verdict in ("ABOVE", "BELOW") and abs(found.difference) < _Z95 * noise:
-            yield f"Between runs the difference varies by {_number(noise)}, so the verdict holds for these runs, not for new seeds."
-        yield from self.lines()
 
-    def comparison_result(self, group: str | None) -> _Result:
-        options, systems = self.options, [self.stability(0), self.stability(1)]
-        found = _Comparer(self.merged, self.rules).comparison() or _refuse_unmatched(
-            self.systems[0][0], self.systems[1][0]
+def _label_flips(items: _Items) -> Iterator[_LabelFlips]:
+    for label, part in items.by_label().items():
+        outcomes = [{score > 0.5 for score in _known(scores)} for scores in zip(*part.systems[0])]
+        flipping = sum(number for number, own in zip(part.counts, outcomes) if len(own) > 1)
+        yield _LabelFlips(label, sum(part.counts), _weighted_mean(_item_means(part.systems[0]), part, {}), flipping)
+
+
+def _stability_lead(bench: _Repeat, found: Stability, share: float, margin: float) -> _Lead:
+    name = "repeat floor" if bench.options.repeats else "flip share"
+    size = f"up to {_percent(share)}" if found.flips[1:] else _percent(share)
+    lines = [f"The {name} is {size}: that many items turn right or wrong between two runs.", *bench.lines()]
+    if found.verdict == "unstable":
+        lines.append(
+            "Do not compare systems by their scores alone; comparing them item by item (--vs) allows for this noise."
         )
-        if found.not_worse is None and "not-worse" in options.required:
-            raise _UsageError(
-                f"{_about([group], 'the scores lie beyond 0 to 1')}, so not-worse needs --margin in their units; or pick a score with --correct-field"
-            )
-        if options.percentile:
-            found = found._replace(percentile_interval=_plain_interval(self.merged, _Draws(options.boot, options.seed)))
-        pairs, rows = list(self._pairs()), list(self._run_rows())
-        test = (
-            "exact McNemar"
-            if found.method == "mcnemar"
-            else "guarded t over clusters"
-            if options.cluster
-            else "guarded paired t"
-        )
-        figure = _Figure("A minus B", found.difference, found.interval, _signed, f"p {_p_value(found.p)} ({test})")
-        advice = f"{_COMPARISON_ADVICE[found.verdict].format(margin=found.margin)}: {found.reason}."
-        lead = _Lead(figure, _verdict(found.verdict), advice, list(self._comparison_lines(found, systems)))
-        data = {
-            **systems[0]._asdict(),
-            "verdict": found.verdict,
-            "runs": rows,
-            "flips": systems[0].flips + systems[1].flips,
-            "vs": systems[1],
-        }
-        data |= {"pairs": pairs, "comparison": found, "matched_scores": found.scores, "breakdown": found.breakdown}
-        details = [*_comparison_details(found, pairs), *self._run_details(rows, systems)]
-        gain = found.difference / self.yardstick.guard * (-1 if found.lower_is_better else 1)
-        rank, summary = (
-            gain - 1000 * (found.not_worse is False),
-            (_listing(self.labels, 3), found.difference, found.interval, found.p),
-        )
-        return _Result(
-            group, found.verdict, data, lead, details, summary, rank, self.notes, ["not-worse"] * bool(found.not_worse)
-        )
+    advice = f"Stable means a deviation under {STABLE_DEVIATION:g} and no flip share above {_percent(margin)}."
+    if found.cause:
+        advice = f"It is withheld: {_REASONS[found.cause]}."
+    show = bench.digits.plain
+    figure = _Figure("Score", found.score, None, show, f"standard deviation between runs {show(found.deviation)}")
+    return _Lead(figure, _verdict(found.verdict), advice, lines)
+
+
+def _stability_result(group: str | None, bench: _Repeat) -> _Result:
+    found = bench.stability(0)
+    if len(bench.runs) < 2:
+        cause = f"{bench.runs[0].name} is a single run, scoring {bench.digits.plain(found.score)}"
+        way = "For its interval, run `agreement score`; or give a second run, or another system after --vs"
+        raise _TooLittleData(f"{cause}. {way}")
+    if not bench.yardstick.is_share():
+        way = "pass --threshold X to count a score as right from X up"
+        raise AgreementError(f"flips need right and wrong, and these scores lie beyond 0 to 1; {way}")
+    share, margin = max(own.share or 0 for own in found.flips), bench.options.margin or MARGIN
+    rows, labels = list(bench.run_rows()), list(_label_flips(bench.merged))
+    bands = [(-math.inf, _verdict("stable")), (margin, _verdict("unstable"))]
+    marks = [_Figure("Largest flip share", share, None, _percent)]
+    headings = [_Heading("Label"), _Heading("Items", _count), _Heading("Score", _number), _Heading("Flipping", _count)]
+    by_label = _worst_if_many(labels, 8, lambda row: -row.flipping / row.items)
+    details = [
+        _Gauge("Items that flip between two runs", marks, bands, (0, 2 * margin)),
+        *bench.run_details(rows, [found]),
+        _Exhibit("By label", headings, by_label, drawn=2, mark=found.score),
+    ]
+    return _Result(
+        group=group,
+        verdict=found.verdict,
+        data={**found._asdict(), "runs": rows, **_NOT_COMPARED, "breakdown": labels},
+        lead=_stability_lead(bench, found, share, margin),
+        details=details,
+        summary=(found.score, found.deviation, share),
+        rank=-share,
+        notes=bench.notes,
+    )
+
+
+def _run_pairs(bench: _Repeat) -> Iterator[dict[str, object]]:
+    """Run k of A against run k of B, where McNemar's test applies."""
+    for a, b, left, right in zip(*bench.systems, *bench.merged.systems):
+        items = bench.merged._replace(systems=[[left], [right]], labels=())
+        found = _Comparer(items, bench.rules).comparison()
+        bench.note_unmatched(a, b, found.matched if found else 0)
+        if found and _is_one_toss(items, bench.yardstick):
+            yield {"a": a.name, "b": b.name, **dict(zip(Comparison._fields[:11], found))}
 
 
 def _side_name(launch: _Launch) -> str:
-    return (
-        f"{launch.log.name} ({launch.system})"
-        if launch.system and launch.system not in launch.log.name
-        else launch.log.name
-    )
+    is_named = not launch.system or launch.system in launch.log.name
+    return launch.log.name if is_named else f"{launch.log.name} ({launch.system})"
 
 
-def _gate_lines(found: Comparison) -> Iterator[str]:
+def _gate_lines(found: Comparison, faults: Iterable[str], show: _Show) -> Iterator[str]:
     lost = f", with A's {found.lost[0]:,} lost scores as the worst," if found.gate_interval != found.interval else ""
-    outcome = "holds" if found.not_worse else "fails"
-    yield f"The gate {outcome}: the interval{lost} is {_range(found.gate_interval, _signed)}, against a margin of {found.margin:.3g}."
-    if not found.not_worse and found.least_margin > found.margin:
-        yield f"These items are too few for that margin; the least that they can support is {found.least_margin:.2g}."
+    reason = f"the interval{lost} is {_range(found.gate_interval, show)}, against a margin of {found.margin:.3g}"
+    causes = [fault for fault in faults if fault != "copy"] + (["label-worse"] if found.worse_labels else [])
+    yield f"The gate {'holds' if found.not_worse else 'fails'}: {_REASONS[causes[0]] if causes else reason}."
+    if not (found.not_worse or causes or found.verdict == "BELOW") and found.least_margin > found.margin:
+        step = 10 ** (math.floor(math.log10(found.least_margin)) - 1)
+        least = math.ceil(found.least_margin / step) * step
+        yield f"These items are too few for that margin; the least that they can support is {least:.2g}."
 
 
-def _comparison_details(found: Comparison, pairs: Sequence[Mapping[str, Any]]) -> Iterator[_Detail]:
+def _comparison_lines(bench: _Repeat, found: Comparison, systems: Sequence[Stability]) -> Iterator[str]:
+    plain, signed = bench.digits
+    a, b = (
+        f"{_listing(dict.fromkeys(_side_name(run.launch) for run in runs), 3)}, scoring {plain(score)}"
+        for runs, score in zip(bench.systems, found.scores)
+    )
+    one_sided = f", and {found.one_sided:,} scored on one side only are left out" if found.one_sided else ""
+    yield f"A is {a}. B is {b}. {_plural(found.matched, 'item')} matched{one_sided}."
+    if found.cause == "lost-items":
+        yield "A lacks {:,} scores and B {:,}. If that subset was meant, pass --matched-only.".format(*found.lost)
+    if found.worse_labels:
+        yield f"A is worse beyond the margin on: {_listing(found.worse_labels, 8)}."
+    if found.items_needed:
+        yield f"If this pattern holds, about {found.items_needed:,} items in all would settle it."
+    if "not-worse" in bench.options.required:
+        yield from _gate_lines(found, bench.rules.faults, signed)
+    if found.percentile_interval:
+        yield f"Plain percentile interval, which no verdict uses: {_range(found.percentile_interval, signed)}."
+    noise = sqrt(fsum((own.deviation or 0) ** 2 / len(runs) for own, runs in zip(systems, bench.systems)))
+    if found.verdict in ("ABOVE", "BELOW") and abs(found.difference) < _Z95 * noise:
+        scope = "the verdict holds for these runs, not for new seeds"
+        yield f"Between runs the difference varies by {plain(noise)}, so {scope}."
+    yield from bench.lines()
+
+
+def _comparison_lead(bench: _Repeat, found: Comparison, systems: Sequence[Stability]) -> _Lead:
+    t_test = "guarded t over clusters" if bench.options.cluster else "guarded paired t"
+    test = f"p {_p_value(found.p)} ({'exact McNemar' if found.method == 'mcnemar' else t_test})"
+    figure = _Figure("A minus B", found.difference, found.interval, bench.digits.signed, test)
+    advice = f"{_COMPARISON_ADVICE[found.verdict].format(margin=found.margin)}: {found.reason}."
+    return _Lead(figure, _verdict(found.verdict), advice, list(_comparison_lines(bench, found, systems)))
+
+
+def _comparison_details(found: Comparison, pairs: Sequence[Mapping[str, Any]], digits: _Digits) -> Iterator[_Detail]:
     sides = [_Verdict("B is better", "bad"), _Verdict("within the margin", ""), _Verdict("A is better", "good")]
     bands = list(zip((-math.inf, -found.margin, found.margin), sides[::-1] if found.lower_is_better else sides))
-    marks = [_Figure("A minus B", found.difference, found.interval, _signed)]
-    marks += [
-        _Figure(str(row.label), row.difference, row.interval, _signed)
-        for row in found.breakdown
-        if row.label in found.worse_labels
-    ][:8]
-    yield _Gauge("The difference against the margin", marks, bands, (-2 * found.margin, 2 * found.margin))
-    yield _Prose(
-        [
-            "The margin is the difference that is too small to matter. The p value is the chance of so large a difference between equal systems."
-        ],
-        True,
-    )
-    order = _worst_if_many(found.breakdown, 8, lambda row: (row.label not in found.worse_labels, row.p))
-    labels = [
-        (row.label, _verdict(row.verdict), row.matched, row.difference, row.interval, row.p_holm) for row in order
-    ]
-    headings = [_Heading("Label"), _Heading("Verdict"), _Heading("Items", _count), *_VERSUS]
+    worse = [row for row in found.breakdown if row.label in found.worse_labels]
+    marks = [_Figure("A minus B", found.difference, found.interval, digits.signed)]
+    marks += [_Figure(str(row.label), row.difference, row.interval, digits.signed) for row in worse[:8]]
+    yield _Gauge("The difference against 0 and the margin", marks, bands, (-2 * found.margin, 2 * found.margin))
+    yield _explained(_COMPARISON_KEY)
+    order = _worst_if_many(found.breakdown, 8, lambda row: (row not in worse, row.p))
+    labels = [(r.label, _verdict(r.verdict), r.matched, r.difference, r.interval, r.p_holm) for r in order]
+    headings = [*_headings("Label", "Verdict"), _Heading("Items", _count), *digits.versus()]
     yield _Exhibit("By label, with p corrected for their number", headings, labels, drawn=3, mark=0)
-    rows = [
-        (number, *_pick(pair, ["a_only", "b_only", "difference", "interval", "p"]))
-        for number, pair in enumerate(pairs, 1)
-    ]
-    counts = [_Heading(title, _count) for title in ("Pair", "Only A right", "Only B right")]
-    yield _Exhibit("Each run of A against its run of B", [*counts, *_VERSUS], rows, 5, drawn=3, mark=0)
+    keys = ["a_only", "b_only", "difference", "interval", "p"]
+    rows = [(number, *_pick(pair, keys)) for number, pair in enumerate(pairs, 1)]
+    headings = [*_headings("Pair", "Only A right", "Only B right", show=_count), *digits.versus()]
+    yield _Exhibit("Each run of A against its run of B", headings, rows, 5, drawn=3, mark=0)
+
+
+def _comparison_result(group: str | None, bench: _Repeat) -> _Result:
+    options, (a, b) = bench.options, map(bench.stability, range(2))
+    found = _Comparer(bench.merged, bench.rules).comparison()
+    if found is None:
+        _refuse_unmatched(bench.systems[0][0], bench.systems[1][0])
+    if found.not_worse is None and "not-worse" in options.required:
+        way = "not-worse needs --margin in their units; or pick a score with --correct-field"
+        raise _UsageError(_about([group], f"the scores lie beyond 0 to 1, so {way}"))
+    if options.percentile:
+        found = found._replace(percentile_interval=_plain_interval(bench.merged, _Draws(options.boot, options.seed)))
+    pairs, rows = list(_run_pairs(bench)), list(bench.run_rows())
+    data = a._asdict() | {
+        "verdict": found.verdict,
+        "runs": rows,
+        "flips": a.flips + b.flips,
+        "vs": b,
+        "pairs": pairs,
+        "comparison": found,
+        "matched_scores": found.scores,
+        "breakdown": found.breakdown,
+    }
+    gain = found.difference / bench.yardstick.guard * (-1 if found.lower_is_better else 1)
+    return _Result(
+        group=group,
+        verdict=found.verdict,
+        data=data,
+        lead=_comparison_lead(bench, found, [a, b]),
+        details=[*_comparison_details(found, pairs, bench.digits), *bench.run_details(rows, [a, b])],
+        summary=(_listing(bench.labels, 3), found.difference, found.interval, found.p),
+        rank=gain - (1000 if found.not_worse is False else 0),  # one that fails the gate comes first
+        notes=bench.notes,
+        meets=["not-worse"] if found.not_worse else [],
+    )
 
 
 def _not_run_result(group: str | None, launches: Sequence[_Launch]) -> _Result:
     """B has this score and A does not, as when A skipped a task with a metric of its own."""
-    tasks = _listing(
-        dict.fromkeys(
-            label
-            for launch in launches
-            for rows in launch.runs.values()
-            for label in map(_as_text, rows.get("label", ()))
-        ),
-        8,
-    )
-    lead = _Lead(
-        None,
-        _verdict("CANNOT_TELL"),
-        f"{_REASONS['not-run']}{f' (tasks: {tasks})' if tasks else ''}. If that was meant, pass --matched-only.",
-    )
-    data: dict[str, object] = {
-        "runs": [],
-        "flips": [],
-        "pairs": [],
-        "comparison": None,
-        "breakdown": [],
-        "cause": "not-run",
-    }
+    labels = chain.from_iterable(rows.get("label", ()) for launch in launches for rows in launch.runs.values())
+    tasks = _listing(dict.fromkeys(map(_as_text, labels)), 8)
+    advice = f"{_REASONS['not-run']}{f' (tasks: {tasks})' if tasks else ''}. If that was meant, pass --matched-only."
+    lead = _Lead(None, _verdict("CANNOT_TELL"), advice)
+    data = {"runs": [], "flips": [], **_NOT_COMPARED, "breakdown": [], "cause": "not-run"}
     return _Result(group, "CANNOT_TELL", data, lead, (), (tasks, None, None, None), -math.inf)
+
+
+def _unshared_note(group: str | None) -> _Note:
+    return _info("score-not-shared", f"Skipped {_quote(group)}, which not every run has.")
+
+
+def _stability_report(options: _Options, launches: Sequence[_Launch]) -> _Report:
+    groups, notes = _score_groups([launches], options)
+    repeated = [group for group, (own,) in groups.items() if sum(len(launch.runs) for launch in own) > 1] or list(
+        groups
+    )
+    results = [_stability_result(group, _Repeat(groups[group], options)) for group in repeated]
+    notes += [_unshared_note(group) for group in groups if group not in repeated]
+    headings = [_Heading("Metric"), *_headings("Score", "Deviation", show=_number), _Heading("Flip share", _percent)]
+    overview = _Exhibit("Stability between runs", headings, [], drawn=3, mark=options.margin or MARGIN)
+    methods = "Items were paired by id between each two runs; one flips if it is right in only one of them"
+    report = _runs_report(options, launches, results, notes, overview, methods)
+    return report._replace(question="How much do the runs of this system flip?")
+
+
+def _comparison_report(options: _Options, sides: Sequence[Sequence[_Launch]]) -> _Report:
+    (groups, notes), results = _score_groups(sides, options), []
+    if not any(all(systems) for systems in groups.values()):
+        raise AgreementError(f"the runs share no score among {_listing(groups)}; see --correct-field")
+    for group, (a, b) in groups.items():
+        if a and b:
+            results.append(_comparison_result(group, _Repeat([a, b], options)))
+        elif b and not options.matched_only:
+            results.append(_not_run_result(group, b))
+        else:
+            notes.append(_unshared_note(group))
+    headings = [*_headings("Metric", "Tasks"), *_Digits().versus()]
+    overview = _Exhibit("System A against system B", headings, [], drawn=2, mark=0)
+    methods = (
+        "Items were paired by id: by the exact McNemar test and Tango's interval for one right-or-wrong score "
+        "a side, or else by a t test on each item's mean, guarded so that few differences never look certain"
+    )
+    report = _runs_report(options, list(chain(*sides)), results, notes, overview, methods)
+    return report._replace(question="Does system A really differ from system B?", key=_COMPARISON_KEY)
 
 
 def _repeat_command(options: _Options) -> _Report:
@@ -11541,40 +11466,7 @@ def _repeat_command(options: _Options) -> _Report:
     if "not-worse" in options.required and not is_versus:
         raise _UsageError("--require not-worse needs a second system, after --vs")
     sides = _two_sides(_open_logs([options.runs, options.vs or []], _request(options, is_versus)), options)
-    (groups, notes), results = _score_groups(sides, options), []
-    if not any(all(systems) for systems in groups.values()):
-        raise AgreementError(f"the runs share no score among {_listing(groups)}; see --correct-field")
-    for group, systems in groups.items():
-        if not is_versus and (
-            len(groups) == 1
-            or sum(len(launch.runs) for launch in systems[0]) > 1
-            or not any(len(own[0]) > 1 for own in groups.values())
-        ):
-            results.append(_Repeat(systems, options).stability_result(group))
-        elif is_versus and all(systems):
-            results.append(_Repeat(systems, options).comparison_result(group))
-        elif is_versus and systems[1] and not options.matched_only:
-            results.append(_not_run_result(group, systems[1]))
-        else:
-            notes.append(_info("score-not-shared", f"Skipped {_quote(group)}, which not every run has."))
-    if is_versus:
-        overview, title = (
-            _Exhibit("", [_Heading("Metric"), _Heading("Tasks"), *_VERSUS], [], drawn=2, mark=0),
-            "System A against system B",
-        )
-    else:
-        figures = [_Heading("Score", _number), _Heading("Deviation", _number), _Heading("Flip share", _percent)]
-        overview, title = (
-            _Exhibit("", [_Heading("Metric"), *figures], [], drawn=3, mark=options.margin or MARGIN),
-            "Stability between runs",
-        )
-    report = _runs_report(options, list(chain(*sides)), title, results, notes, overview)
-    if not is_versus:
-        return report._replace(question="How much do the runs of this system flip?")
-    methods = "Items were paired by id: by the exact McNemar test and Tango's interval for one right-or-wrong score a side, or else by a guarded t test on each item's mean"
-    return report._replace(
-        question="Does system A really differ from system B?", methods=f"{methods} (agreement {__version__})."
-    )
+    return _comparison_report(options, sides) if is_versus else _stability_report(options, sides[0])
 
 
 # ---- score
@@ -11589,8 +11481,23 @@ def _samples_as_runs(launch: _Launch) -> _Launch:
     return launch._replace(runs=runs)
 
 
+class _Standing(NamedTuple):
+    """One system on a leaderboard. `place` is where it stood on the command line."""
+
+    name: str
+    place: int
+    score: Score
+    labels: Mapping[_Name, Score]
+
+    def data(self) -> dict[str, object]:
+        breakdown = [{"label": label, **own._asdict()} for label, own in self.labels.items()]
+        return {"name": self.name, **self.score._asdict(), "breakdown": breakdown}
+
+
 class _Board(_Bench):
     """Each system's score, and which of them really differ."""
+
+    most_runs = MAX_SAMPLES
 
     def __init__(self, systems: Mapping[str, Sequence[_Launch]], options: _Options) -> None:
         super().__init__(list(systems.values()), options)
@@ -11605,148 +11512,127 @@ class _Board(_Bench):
         elif _exact(1 - shared / known) > LOST_SHARE:
             readings = [
                 _Reading(f"To rank on the {shared:,} that all share", ["--matched-only"], _LIKELIEST),
-                *[_Reading("To count unscored items as the worst", ["--unscored", "wrong"], _LIKELIEST)]
-                * (options.unscored != "wrong"),
+                _Reading("To count unscored items as the worst", ["--unscored", "wrong"], _LIKELIEST),
             ]
-            raise _Doubt(
-                f"the systems' items differ: only {shared:,} of {known:,} are scored by all, so their scores cannot be set side by side",
-                readings,
-            )
+            cause = f"the systems' items differ: only {shared:,} of {known:,} are scored by all"
+            raise _Doubt(f"{cause}, so their scores cannot be set side by side", readings)
 
-    def _system(self, index: int) -> tuple[Score, dict[_Name, Score]]:
-        items = self.items._replace(systems=[self.items.systems[index]]).merged()
+    def _standing(self, place: int) -> _Standing:
+        items = self.items._replace(systems=[self.items.systems[place]]).merged()
         yardstick = _yardstick(items)
         labels = {label: score for label, part in items.by_label().items() if (score := _score(part, {}, yardstick))}
-        return _score(items, self.weights, yardstick) or _refuse_unmatched(self.runs[0], self.runs[0]), labels
+        whole = _score(items, self.weights, yardstick) or _refuse_unmatched(self.runs[0], self.runs[0])
+        return _Standing(self.names[place], place, whole, labels)
 
-    def _lines(self, names: Sequence[str], scores: Sequence[Score], pairs: Sequence[SystemPair]) -> Iterator[str]:
-        best, rivals = scores[0], [pair.b for pair in pairs if pair.a == names[0] and not pair.differ]
-        if names[1:]:
-            yield (
-                f"It cannot be told from {_listing(rivals, 8)}."
-                if rivals
-                else "It really differs from every other system."
-            )
-        if best.pass_at:
-            k = max(best.pass_at)
-            yield f"pass@{k} is {_number(best.pass_at[k])} (any sample right), and pass^{k} is {_number(best.pass_all[k])} (all right)."
-        runs = self.systems[self.names.index(names[0])]
+    def _lines(self, best: _Standing, pairs: Sequence[SystemPair]) -> Iterator[str]:
+        score, runs, show = best.score, self.systems[best.place], self.digits.plain
+        if rivals := [pair.b for pair in pairs if pair.a == best.name and not pair.differ]:
+            yield f"It cannot be told from {_listing(rivals, 8)}."
+        elif self.names[1:]:
+            yield "It really differs from every other system."
+        if score.pass_at:
+            k = max(score.pass_at)
+            some, every = _number(score.pass_at[k]), _number(score.pass_all[k])
+            yield f"pass@{k} is {some} (any sample right), and pass^{k} is {every} (all right)."
         if unscored := sum(len(run.left_out["unscored"]) for run in runs):
-            worst, share = (
-                self.yardstick.ends()[self.scoring.lower_is_better],
-                unscored / (unscored + sum(map(_usable, runs))),
-            )
-            yield f"{unscored:,} unscored rows are left out. Counted as the worst (--unscored wrong), they make it about {_number(best.score + share * (worst - best.score))}."
+            share = unscored / (unscored + sum(map(_usable, runs)))
+            worst = self.yardstick.ends()[self.scoring.lower_is_better]
+            effect = f"they make it about {show(score.score + share * (worst - score.score))}"
+            yield f"{unscored:,} unscored rows are left out. Counted as the worst (--unscored wrong), {effect}."
         yield from filter(None, dict.fromkeys(run.launch.remark for run in runs))
         yield from self.lines()
 
     def result(self, group: str | None) -> _Result:
-        found, sign = list(map(self._system, range(len(self.names)))), 1 if self.scoring.lower_is_better else -1
-        order = sorted(range(len(found)), key=lambda index: (sign * found[index][0].score, self.names[index]))
-        names, (scores, labels) = _pick(self.names, order), zip(*_pick(found, order))
-        pairs = _system_pairs(names, self.items._replace(systems=_pick(self.items.systems, order)), self.weights)
-        best, title = scores[0], f"Best: {names[0]}" if names[1:] else f"Score of {names[0]}"
-        lead = _Lead(
-            _Figure(title, best.score, best.interval, _number, f"({_plural(best.items, 'item')})"),
-            lines=list(self._lines(names, scores, pairs)),
-        )
-        systems = [
-            {
-                "name": name,
-                **score._asdict(),
-                "breakdown": [{"label": label, **own._asdict()} for label, own in breakdown.items()],
-            }
-            for name, score, breakdown in zip(names, scores, labels)
-        ]
+        is_lower = self.scoring.lower_is_better
+        standings = list(map(self._standing, range(len(self.names))))
+        standings.sort(key=lambda own: (own.score.score if is_lower else -own.score.score, own.name))
+        items = self.items._replace(systems=[self.items.systems[own.place] for own in standings])
+        pairs, best = _system_pairs([own.name for own in standings], items, self.weights), standings[0]
+        title, score = f"Best: {best.name}" if standings[1:] else f"Score of {best.name}", best.score
+        figure = _Figure(title, score.score, score.interval, self.digits.plain, f"({_plural(score.items, 'item')})")
         data = {
-            "systems": systems,
+            "systems": [own.data() for own in standings],
             "pairs": pairs,
-            "lower_is_better": self.scoring.lower_is_better,
+            "lower_is_better": is_lower,
             "headline_mismatches": self.mismatches,
         }
-        summary = _listing(self.labels, 3), names[0], best.score, best.interval
         return _Result(
-            group, None, data, lead, list(_board_details(names, scores, labels, pairs)), summary, 0, self.notes
+            group=group,
+            verdict=None,
+            data=data,
+            lead=_Lead(figure, lines=list(self._lines(best, pairs))),
+            details=list(_board_details(standings, pairs, self.digits)),
+            summary=(_listing(self.labels, 3), best.name, score.score, score.interval),
+            notes=self.notes,
         )
 
 
-def _board_details(
-    names: Sequence[str], scores: Sequence[Score], labels: Sequence[Mapping[_Name, Score]], pairs: Sequence[SystemPair]
-) -> Iterator[_Detail]:
-    marks = [_Figure(name, own.score, own.interval, _number) for name, own in zip(names, scores)]
-    yield _Gauge("Scores with their 95% intervals", marks, [], scores[0].interval)
-    near = _grouped(
-        (str(pair.a) for pair in pairs if not pair.differ),
-        (names.index(str(pair.b)) + 1 for pair in pairs if not pair.differ),
-    )
+def _ranking_details(standings: Sequence[_Standing], pairs: Sequence[SystemPair], digits: _Digits) -> Iterator[_Detail]:
+    ranks: dict[_Name, int] = {own.name: rank for rank, own in enumerate(standings, 1)}
+    close = [pair for pair in pairs if not pair.differ]
+    near = _grouped((pair.a for pair in close), (f"#{ranks[pair.b]}" for pair in close))
     rows = [
-        (rank, name, own.items, own.score, own.interval, _listing(near[name], 20) or "-")
-        for rank, (name, own) in enumerate(zip(names, scores), 1)
+        (f"#{ranks[name]}", name, score.items, score.score, score.interval, _listing(near[name], 20) or "-")
+        for name, _, score, _ in standings
     ]
-    headings = [
-        _Heading("Rank", _count),
-        _Heading("System"),
-        _Heading("Items", _count),
-        *_estimate("Score", _number),
-        _Heading("Not surely above"),
-    ]
-    yield _Exhibit("Leaderboard", headings, rows if pairs else [], 20)
-    yield _Prose(
-        [
-            "Intervals that overlap can still differ, since systems are compared item by item. Each p is corrected for the number of pairs."
-        ]
-        * bool(pairs),
-        True,
-    )
+    headings = [*_headings("Rank", "System"), _Heading("Items", _count), *_estimate("Score", digits.plain)]
+    yield _Exhibit("Leaderboard", [*headings, _Heading("Not surely above")], rows, 20)
+    yield _explained("Intervals that overlap can still differ, since systems are compared item by item.")
     versus = [
-        (own.a, own.b, "differ" if own.differ else "cannot tell", own.difference, own.interval, own.p_holm)
-        for own in pairs
+        (pair.a, pair.b, "differ" if pair.differ else "cannot tell", pair.difference, pair.interval, pair.p_holm)
+        for pair in pairs
     ]
-    yield _Exhibit(
-        "Each pair",
-        [_Heading("A"), _Heading("B"), _Heading("Verdict"), *_VERSUS],
-        versus,
-        3 * (len(pairs) <= 3),
-        drawn=3,
-        mark=0,
-    )
-    passes = [(name, k, own.pass_at[k], own.pass_all[k]) for name, own in zip(names, scores) for k in own.pass_at]
-    yield _Exhibit(
-        "With k samples an item",
-        [_Heading("System"), _Heading("k", _count), _Heading("pass@k", _number), _Heading("pass^k", _number)],
-        passes,
-    )
+    headings = [*_headings("A", "B", "Verdict"), *digits.versus()]
+    title = "Each pair; p, but not the interval, is corrected for their number"
+    yield _Exhibit(title, headings, versus, 3 if len(pairs) <= 3 else 0, drawn=3, mark=0)
+
+
+def _board_details(standings: Sequence[_Standing], pairs: Sequence[SystemPair], digits: _Digits) -> Iterator[_Detail]:
+    marks = [
+        _Figure(f"#{rank} {name}" if pairs else name, score.score, score.interval, digits.plain)
+        for rank, (name, _, score, _) in enumerate(standings, 1)
+    ]
+    yield _Gauge("Scores with their 95% intervals", marks, [], standings[0].score.interval)
+    if pairs:
+        yield from _ranking_details(standings, pairs, digits)
+    passes = [(name, k, score.pass_at[k], score.pass_all[k]) for name, _, score, _ in standings for k in score.pass_at]
+    headings = [_Heading("System"), _Heading("k", _count), *_headings("pass@k", "pass^k", show=_number)]
+    yield _Exhibit("With k samples an item", headings, passes)
     tasks = [
         (label, name, own.items, own.score, own.interval)
-        for name, breakdown in zip(names, labels)
-        for label, own in breakdown.items()
+        for name, _, _, labels in standings
+        for label, own in labels.items()
     ]
-    headings = [_Heading("Label"), _Heading("System"), _Heading("Items", _count), *_estimate("Score", _number)]
+    headings = [*_headings("Label", "System"), _Heading("Items", _count), *_estimate("Score", digits.plain)]
     yield _Exhibit("By label", headings, sorted(tasks, key=lambda row: _natural(row[0])), 12, drawn=3)
+
+
+def _named_systems(logs: Sequence[_Log], options: _Options) -> dict[str, list[_Launch]]:
+    """Each log is a system, unless it holds several."""
+    systems = {}
+    for log in logs:
+        launches = [_samples_as_runs(launch) if options.average_duplicates else launch for launch in _launches(log)]
+        parts, prefix = _grouped((launch.system for launch in launches), launches), f"{log.name}: " if logs[1:] else ""
+        for name, own in parts.items():
+            systems[prefix + (name or "(no name)") if len(parts) > 1 else log.name] = own
+    _check_range("the number of systems", len(systems), 1, MAX_SYSTEMS)
+    return systems
 
 
 def _score_command(options: _Options) -> _Report:
     (logs,) = _open_logs([options.runs], _request(options))
-    systems: dict[str, list[_Launch]] = {}
-    for log in logs:
-        launches = [_samples_as_runs(launch) if options.average_duplicates else launch for launch in _launches(log)]
-        parts = _grouped((launch.system for launch in launches), launches)
-        systems |= {
-            log.name if len(parts) == 1 else f"{log.name}: " * (len(logs) > 1) + (name or "(no name)"): own
-            for name, own in parts.items()
-        }
-    _check_range("the number of systems", len(systems), 1, MAX_SYSTEMS)
+    systems = _named_systems(logs, options)
     groups, notes = _score_groups(list(systems.values()), options)
     results = [
         _Board({name: own for name, own in zip(systems, found) if own}, options).result(group)
         for group, found in groups.items()
     ]
-    overview = _Exhibit(
-        "", [_Heading("Metric"), _Heading("Tasks"), _Heading("Best"), *_estimate("Score", _number)], [], drawn=3
+    overview = _Exhibit("Scores", [*_headings("Metric", "Tasks", "Best"), *_estimate("Score", _number)], [], drawn=3)
+    methods = (
+        "Scores have Wilson's interval for one right-or-wrong score an item, or else a guarded t interval; "
+        "pairs were tested item by item, with Holm's correction"
     )
-    methods = "Scores have Wilson's interval for one right-or-wrong score an item, or else a guarded t interval; pairs were tested item by item, with Holm's correction"
-    report = _runs_report(options, list(chain(*systems.values())), "Scores", results, notes, overview)
-    return report._replace(methods=f"{methods} (agreement {__version__}).")
+    return _runs_report(options, list(chain(*systems.values())), results, notes, overview, methods)
 
 
 # ---- sample
@@ -11759,41 +11645,50 @@ _TALLY_WORDS = {  # worst first
     "parser": ("cannot tell (parser)", "More than 10% were misparsed; fix the parser before trusting the score."),
     "readable": ("rate can be read", "No more than 10% of the rows were misparsed."),
 }
+_TALLY_KEY = (
+    "A run's pass rate can be read if at most 10% of the replies that a person read were misparsed. Over the whole "
+    "run the share is at most the bound given; more rows without a misparse would bring that under 10%."
+)
+
+
+def _draw_lines(draw: Draw, worst: float) -> Iterator[str]:
+    if draw.unparsed is None:
+        yield "The log holds no parse: the extracted text is always the whole reply, so the scorer read it unseen."
+    if worst > MISPARSE_LIMIT:
+        yield "That is over 10%, so the score may measure the parser, not the model."
+    if draw.suspect:
+        yield "To read those that look right, pass --only suspect."
+    if draw.unparsed == draw.replies:
+        yield "If the run keeps the answers in another field, pass --extracted-field."
 
 
 def _draw_result(group: str | None, draw: Draw) -> _Result:
-    figures, lines = [], []
-    if draw.unparsed is None:
-        lines.append(
-            "The log holds no parse: the extracted text is always the whole reply, so the scorer read it unseen."
-        )
-    for title, number in (
-        ("Replies that gave the parser nothing", draw.unparsed),
-        ("Scored wrong, though their last lines hold the target", draw.suspect),
-    ):
-        figures += (
-            []
-            if number is None
-            else [_Figure(title, number / draw.replies, None, _percent, f"({number:,} of {draw.replies:,})")]
-        )
+    signs = {"Replies that gave the parser nothing": draw.unparsed, "Scored wrong, but end in the target": draw.suspect}
+    figures = [
+        _Figure(title, number / draw.replies, None, _percent, f"({number:,} of {draw.replies:,})")
+        for title, number in signs.items()
+        if number is not None
+    ]
     worst = max((figure.value or 0 for figure in figures), default=0)
-    lines += ["That is over 10%, so the score may measure the parser, not the model."] * (worst > MISPARSE_LIMIT)
-    lines += ["To read those that look right, pass --only suspect."] * bool(draw.suspect)
-    lines += ["If the run keeps the answers in another field, pass --extracted-field."] * (
-        draw.unparsed == draw.replies
-    )
-    data = {
-        "replies": draw.replies,
-        "sampled": len(draw.rows),
-        "unparsed": draw.unparsed,
-        "suspect": draw.suspect,
-        "eligible": draw.eligible,
-    }
-    lead = _Lead(next(iter(figures), None), lines=[*figures[1:], *lines])
-    details = [_Gauge("Signs of a broken parser", figures, _MISPARSE_BANDS, (0, 0.2))]
+    counts = {"replies": draw.replies, "sampled": len(draw.rows), "unparsed": draw.unparsed, "suspect": draw.suspect}
     return _Result(
-        group, None, data, lead, details, (draw.replies, len(draw.rows), draw.unparsed, draw.suspect), -worst
+        group=group,
+        verdict=None,
+        data={**counts, "eligible": draw.eligible},
+        lead=_Lead(next(iter(figures), None), lines=[*figures[1:], *_draw_lines(draw, worst)]),
+        details=[_Gauge("Signs of a broken parser", figures, _MISPARSE_BANDS, (0, 0.2))],
+        summary=list(counts.values()),
+        rank=-worst,
     )
+
+
+def _drawing_lines(sheet: _Sheet, log: _Log, folder: str, only: str | None) -> Iterator[str]:
+    drawn = f"{_plural(len(sheet.rows), 'reply', 'replies')} from {log.name}{f', only {only} ones' if only else ''}"
+    page, table = (os.path.join(folder, name) for name in ("sheet.html", "sheet.csv"))
+    if log.passed_over:
+        yield f"Passed over {_listing(sorted(log.passed_over), 5)}: log-likelihoods hold no reply to read."
+    yield f"Drew {drawn}. Mark them in {page} or in {table}."
+    yield "Then give the marked CSV to agreement sample --tally."
 
 
 def _draw_command(options: _Options) -> _Report:
@@ -11802,57 +11697,47 @@ def _draw_command(options: _Options) -> _Report:
     folder = options.out or _SHEET_FOLDER
     _refuse_overwrite(folder, ["sheet.csv", "sheet.json", "sheet.html"])
     (name,) = _short_names([options.run])
-    log, sampler = (
-        _Log(options.run, name, _run_files(options.run, True), _request(options)),
-        _Sampler(options.n, options.seed, options.only, _scoring(options)),
-    )
-    harness = _harness_of(log)
+    log = _Log(options.run, name, _run_files(options.run, True), _request(options))
+    harness, sampler = _harness_of(log), _Sampler(options.n, options.seed, options.only, _scoring(options))
     for said in harness.replies(log):
         sampler.add(said)
     draws = sampler.draws()
     log.check(bool(draws))
-    is_labelled = list(draws) != [_ONE_LABEL] and (
-        len(draws) > 1 or harness.labels_parsers or options.label_field is not None
-    )
+    has_labels = len(draws) > 1 or harness.labels_parsers or options.label_field is not None
+    is_labelled = has_labels and list(draws) != [_ONE_LABEL]
     sheet = _sheet(draws, name, is_labelled, options.only, harness.remark)
     if not sheet.rows:
         hint = "; scores are read as in `repeat`, so check --correct-field" if options.only != "unparsed" else ""
         raise _TooLittleData(f"{options.run} has no {options.only} reply, so there is nothing to draw{hint}")
-    results = [_draw_result(label if is_labelled else None, draw) for label, draw in draws.items()]
-    page, table = (os.path.join(folder, name) for name in ("sheet.html", "sheet.csv"))
-    read = [
-        f"Drew {_plural(len(sheet.rows), 'reply', 'replies')} from {name}{f', only {options.only} ones' if options.only else ''}. Mark them in {page} or in {table}.",
-        "Then give the marked CSV to agreement sample --tally.",
-    ]
-    overview = _Exhibit(
-        "",
-        [
-            _Heading("Label"),
-            *(_Heading(title, _count) for title in ("Replies", "Drawn", "Nothing extracted", "Suspect")),
-        ],
-        [],
-    )
-    files = _sheet_files(sheet)
+    files, counts = _sheet_files(sheet), _headings("Replies", "Drawn", "Nothing extracted", "Suspect", show=_count)
     return _Report(
-        "Reading sheet", options.question_asked, log.sources, read, results, [], overview, files=files, kept=list(files)
+        title="Reading sheet",
+        question=options.question_asked,
+        inputs=log.sources,
+        read=list(_drawing_lines(sheet, log, folder, options.only)),
+        results=[_draw_result(label if is_labelled else None, draw) for label, draw in draws.items()],
+        notes=[],
+        overview=_Exhibit("", [_Heading("Label"), *counts], []),
+        files=files,
+        kept=list(files),
     )
 
 
 def _tally_result(label: str | None, tally: Tally) -> _Result:
-    wording, advice = _TALLY_WORDS[tally.verdict]
+    (wording, advice), lines = _TALLY_WORDS[tally.verdict], []
     bound = f"at most {_percent(tally.upper_bound)} of replies (exact, one-sided 95%)" if tally.read else ""
     figure = _Figure("Misparsed", tally.misparsed, None, lambda number: f"{number:,} of {tally.read:,} read", bound)
-    lines = (
-        [f"{_plural(tally.rows_to_read, 'more row')} without a misparse would bound the rate under 10%."]
-        if tally.rows_to_read
-        else []
-    )
+    if tally.rows_to_read:
+        lines.append(f"{_plural(tally.rows_to_read, 'more row')} without a misparse would bound the rate under 10%.")
     marks = [_Figure("Misparsed", tally.rate, (0.0, tally.upper_bound or 0), _percent)]
-    details = [_Gauge("The misparse rate and its upper bound", marks, _MISPARSE_BANDS, (0, 0.2))]
-    summary = tally.rows, tally.read, tally.misparsed, tally.upper_bound, tally.rows_to_read
-    lead = _Lead(figure, _verdict(tally.verdict, wording), advice, lines)
     return _Result(
-        label, tally.verdict, tally._asdict(), lead, details, summary, list(_TALLY_WORDS).index(tally.verdict)
+        group=label,
+        verdict=tally.verdict,
+        data=tally._asdict(),
+        lead=_Lead(figure, _verdict(tally.verdict, wording), advice, lines),
+        details=[_Gauge("The misparse rate and its upper bound", marks, _MISPARSE_BANDS, (0, 0.2))],
+        summary=(tally.rows, tally.read, tally.misparsed, tally.rate, tally.upper_bound, tally.rows_to_read),
+        rank=list(_TALLY_WORDS).index(tally.verdict),
     )
 
 
@@ -11861,28 +11746,21 @@ def _tally_command(options: _Options) -> _Report:
     marks, has_keys = _read_marks(source, _opening(options))
     tallies, record, notes = _tally_sheet(source, marks, has_keys, options.record)
     runs = _listing(dict.fromkeys(mark.run for mark in marks if mark.run), 3)
-    read = [
-        f"Read {_plural(len(marks), 'row')}{f' from {runs}' if runs else ''}{f', checked against {record.source.name}' if record else ''}."
-    ]
-    read += (
-        [f"Only {record.only} replies were drawn, so the tally speaks of those alone."]
-        if record and record.only
-        else []
-    )
-    counts = [_Heading(title, _count) for title in ("Rows", "Read", "Misparsed")]
-    overview = _Exhibit(
-        "",
-        [_Heading("Label"), *counts, _Heading("At most", _percent), _Heading("More to read", _count)],
-        [],
-        drawn=4,
-        mark=MISPARSE_LIMIT,
-    )
-    results, title = (
-        [_tally_result(label, tally) for label, tally in tallies],
-        f"Parser check of {runs}" if runs else "Parser check",
-    )
+    checked = f", checked against {record.source.name}" if record else ""
+    read = [f"Read {_plural(len(marks), 'row')}{f' from {runs}' if runs else ''}{checked}."]
+    if record and record.only:
+        read.append(f"Only {record.only} replies were drawn, so the tally speaks of those alone.")
+    headings = [_Heading("Label"), *_headings("Rows", "Read", "Misparsed", show=_count)]
+    headings += [*_headings("Share", "At most", show=_raw_share), _Heading("More to read", _count)]
     return _Report(
-        title, options.question_asked, [source, record.source] if record else [source], read, results, notes, overview
+        title=f"Parser check of {runs}" if runs else "Parser check",
+        question=options.question_asked,
+        inputs=[source, record.source] if record else [source],
+        read=read,
+        results=[_tally_result(label, tally) for label, tally in tallies],
+        notes=notes,
+        overview=_Exhibit("", headings, [], drawn=4, mark=MISPARSE_LIMIT),
+        key=_TALLY_KEY,
     )
 
 
@@ -12107,7 +11985,7 @@ _COMMANDS = {
         _alpha_command,
         ("panel-licensed", "provisional", "low-agreement", "below-panel-floor", "undefined"),
     ),
-    "kappa": _Command("How far is their agreement above chance?", _kappa_flags, _kappa_command, _GRADES),
+    "kappa": _Command("How far is the raters' agreement above chance?", _kappa_flags, _kappa_command, _GRADES),
     "gage": _Command(
         "Do my inspectors agree with themselves, each other and the standard?", _gage_flags, _gage_command, _GRADES
     ),
@@ -12188,15 +12066,30 @@ def _parse(arguments: Sequence[str]) -> _Options:
 # ---- Asking
 
 _TRIES, _OFFERS = 100, 5  # readings that are tried for one question, and that are offered
+_FOLLOWED = {  # after a reading of each rank, the answers to a further doubt. A second guess makes none likelier.
+    _LIKELIEST: (_LIKELIEST, _BY_AGREEMENT, _AS_READ, _LAST_RESORT),
+    _BY_AGREEMENT: (_LIKELIEST,),
+    _AS_READ: (_LIKELIEST, _BY_AGREEMENT, _AS_READ, _LAST_RESORT),
+    _LAST_RESORT: (_LIKELIEST, _AS_READ),
+}
 
 
 class _Offer(NamedTuple):
-    """A reading that has been run to its end."""
+    """A reading that has been run to its end, with the kappa that it gives each result."""
 
     words: str
     line: str
     rank: int
-    agreement: float
+    kappas: tuple[float, ...]
+
+    def agreement(self) -> float:
+        """Among many questions, the best would pass chance by luck; so this is their mean."""
+        return _mean(self.kappas) if self.kappas else 0.0
+
+    def holds(self, part: _Offer) -> bool:
+        """Whether this gives the other's results, and more that lie above chance."""
+        more = set(self.kappas).difference(part.kappas)
+        return set(part.kappas) < set(self.kappas) and _mean(list(more)) > AT_CHANCE
 
 
 def _amended(arguments: Sequence[str], reading: _Reading) -> list[str]:
@@ -12225,16 +12118,24 @@ def _tried(arguments: Sequence[str], reading: _Reading, tries: Iterator[int], de
     try:
         options = _parse(words)
         report = _COMMANDS[options.command].run(options)
-        return _Offer(reading.words, join(["agreement", *words]), reading.rank, report.agreement())
+        return _Offer(reading.words, join(["agreement", *words]), reading.rank, tuple(report.kappas()))
     except _Doubt as doubt:
-        is_guess = reading.rank == _BY_AGREEMENT  # which a second guess would not make likelier
-        further = [own for own in doubt.readings if depth and (own.rank == _LIKELIEST or not is_guess)]
-        for offer in _offers(words, further, tries, 0 if is_guess else depth - 1)[:1]:
-            rank = _LAST_RESORT if offer.rank == _LAST_RESORT else reading.rank
-            return offer._replace(words=f"{reading.words}; and {offer.words[0].lower()}{offer.words[1:]}", rank=rank)
+        further = [own for own in doubt.readings if depth and own.rank in _FOLLOWED[reading.rank]]
     except AgreementError:
-        pass
+        return None
+    for offer in _offers(words, further, tries, 0 if reading.rank == _BY_AGREEMENT else depth - 1)[:1]:
+        rank = _LAST_RESORT if offer.rank == _LAST_RESORT else reading.rank
+        return offer._replace(words=f"{reading.words}; and {offer.words[0].lower()}{offer.words[1:]}", rank=rank)
     return None
+
+
+def _best_first(guesses: Sequence[_Offer]) -> list[_Offer]:
+    """By agreement; but one that reads several questions goes before one that reads only the best of them."""
+
+    def merit(guess: _Offer) -> tuple[float, int]:
+        return max(part.agreement() for part in guesses if part is guess or guess.holds(part)), len(guess.kappas)
+
+    return sorted(guesses, key=merit, reverse=True)
 
 
 def _offers(
@@ -12245,18 +12146,13 @@ def _offers(
     for reading in sorted(readings, key=lambda own: own.rank == _BY_AGREEMENT):  # guesses get the tries that are left
         distinct.setdefault((reading.command, *reading.flags), reading)
     offers = _known(_tried(arguments, reading, tries, depth) for reading in distinct.values())
-    any_agrees = any(offer.agreement > AT_CHANCE for offer in offers if offer.rank < _AS_READ)
-    kept = [
-        offer
-        for offer in offers
-        if offer.rank != _BY_AGREEMENT and (offer.rank != _LIKELIEST or offer.agreement > AT_CHANCE or not any_agrees)
-    ]
-    guesses = sorted((offer for offer in offers if offer.rank == _BY_AGREEMENT), key=lambda own: -own.agreement)
-    seen = {offer.agreement for offer in kept}  # a guess with the same figure is the same reading in other flags
-    for guess in guesses:
-        if guess.agreement > AT_CHANCE and guess.agreement not in seen and len(kept) < _OFFERS:
+    agreeing = [offer for offer in offers if offer.rank < _AS_READ and offer.agreement() > AT_CHANCE]
+    kept = [offer for offer in agreeing or offers if offer.rank == _LIKELIEST]
+    kept += [offer for offer in offers if offer.rank >= _AS_READ]
+    for guess in _best_first([offer for offer in agreeing if offer.rank == _BY_AGREEMENT]):
+        is_new = all(guess.kappas != offer.kappas for offer in kept)  # or else it is that reading in other flags
+        if is_new and len(kept) < _OFFERS:
             kept.append(guess)
-            seen.add(guess.agreement)
     return sorted(kept, key=lambda offer: offer.rank)
 
 
