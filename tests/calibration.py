@@ -1,167 +1,176 @@
 """Simulate studies whose truth is known, and count how often each interval or verdict misleads.
 
-    python3 -m tests.calibration [--sets N] [--seed N] [FAMILY ...]
+    python3 -m tests.calibration [--times N] [--seed N] [--jobs N] [FAMILY ...]
 
-Exits 1 when a design misses its limit. All data is synthetic.
+Exits 1 when a design misses its limit; the families in UNPROMISED are only reported. All data is synthetic.
 """
 
 import argparse
 import math
 import random
 import sys
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
+from statistics import fmean, median
+from typing import NamedTuple
 
-import agreement
+from . import calibration_ratings as ratings
+from . import calibration_runs as runs
 
-SHARES = {"even": (1, 1), "skewed": (9, 1), "four": (4, 3, 2, 1), "likert": (1, 2, 4, 2, 1)}
+
+class Family(NamedTuple):
+    """A study gives an interval and the truth, or else whether its verdict was false."""
+
+    study: Callable
+    designs: list
+    studies: int  # of each design, at first
+    limits: dict  # the most that each rate may be
+
+
+def grid(*choices):
+    return list(product(*choices))
+
+
+COVERS, FALSE = {"misses": 0.08}, {"false": 0.05}
+AGREES = {**COVERS, "too high": 0.05}
+
 NOISES = ("rater", "unit")
-
-
-def panel(rng, units, loyalties, shares, noise):
-    """Ratings in which raters i and j have a true kappa of loyalties[i] * loyalties[j].
-
-    A rating is the unit's class or else a fresh draw from the class shares. Under "rater" noise
-    each rating falls on its own. Under "unit" noise a hard unit first defeats every rater at once.
-    """
-    classes = range(1, len(SHARES[shares]) + 1)
-    top = max(loyalties) if noise == "unit" else 1
-    rows = []
-    for truth in rng.choices(classes, SHARES[shares], k=units):
-        easy = rng.random() < top**2
-        guesses = rng.choices(classes, SHARES[shares], k=len(loyalties))
-        kept = [easy and rng.random() * top < loyalty for loyalty in loyalties]
-        rows.append([truth if keep else guess for keep, guess in zip(kept, guesses)])
-    return rows
-
-
-def alpha_interval(rng, units, raters, scale, noise, truth):
-    shares, metric = scale
-    if shares == "normal":
-        centres = [rng.gauss(0, truth**0.5) for _ in range(units)]
-        rows = [[rng.gauss(c, (1 - truth) ** 0.5) for _ in range(raters)] for c in centres]
-    else:
-        rows = panel(rng, units, [truth**0.5] * raters, shares, noise)
-    return agreement.krippendorff_alpha(rows, metric).interval, truth
-
-
-def kappa_interval(rng, units, raters, scale, noise, truth):
-    rows = panel(rng, units, [truth**0.5] * raters, scale[0], noise)
-    return agreement.kappa_study(rows, weights=scale[1]).interval, truth
-
-
-def gap_interval(rng, units, humans, scale, noise, loyalty):
-    human, judge = loyalty
-    rows = panel(rng, units, [human] * humans + [judge], scale[0], noise)
-    found = agreement.judge_study(rows, humans, weights=scale[1])
-    return found.gap_interval, human * judge - human**2
-
-
-def gage_interval(rng, units, trials, scale, noise, truth):
-    """The standard is the class itself, so a hard part defeats only the appraiser."""
-    classes, shares = range(len(SHARES[scale[0]])), SHARES[scale[0]]
-    standard = dict(enumerate(rng.choices(classes, shares, k=units)))
-    rows = []
-    for part, value in standard.items():
-        easy = rng.random() < truth
-        for guess in rng.choices(classes, shares, k=trials):
-            right = easy if noise == "unit" else rng.random() < truth
-            rows.append((part, "A", value if right else guess))
-    good = min(standard.values()) if len(set(standard.values())) == 2 else None
-    return agreement.gage_study(rows, standard, good=good).all_vs_standard.kappa_interval, truth
-
-
 NOMINAL = [(shares, None) for shares in ("even", "skewed", "four")]
 WEIGHTED = [*NOMINAL, ("likert", "linear"), ("likert", "quadratic")]
 METRICS = [(shares, "nominal") for shares, _ in NOMINAL]
 METRICS += [("likert", metric) for metric in ("ordinal", "interval", "ratio")]
-SIZES, TRUTHS = (10, 20, 50, 150), (0.1, 0.4, 0.7, 0.9)
+SIZES, TRUTHS = (10, 20, 50, 150), (0.1, 0.4, 0.7, 0.9, 0.99)
 LOYALTIES = ((0.9, 0.9), (0.9, 0.6), (0.7, 0.9))
-INTERVALS = {
-    "alpha": (
-        alpha_interval,
-        [
-            *product(SIZES, (2, 4), METRICS, NOISES, TRUTHS),
-            *product(SIZES, (2, 4), [("normal", "interval")], ["rater"], TRUTHS),
-        ],
+
+UNITS, SHAPES, WEIGHTS = (10, 30, 100), ("normal", "skewed"), ("linear", "quadratic")
+WILD, SPIKES = grid(("swap", "stray"), (0.02, 0.05)), grid(["spike"], (0.02, 0.05))
+PANELS = [("exact",) * 2, ("close",) * 2, ("wild",) * 2, ("wild",) * 4, ("close", "lenient")]
+JUDGES = [("close", "close"), ("close", "lenient"), ("exact", "wild"), ("wild", "exact")]
+SAMPLINGS = ("random", "stratified")
+RATES = [("even", "rarest"), ("skewed", "rarest"), ("four", "rarest"), ("four", "commonest")]
+
+ITEMS, CHURNS, LEADS = (200, 300, 500, 1000), (0, 0.02, 0.1), ("fixed", "spread")
+KINDS = ("binary", "continuous", "skewed")
+CLUSTERS = grid((5, 12, 40), runs.SIZES, (0.5, 0.9), (0.05, 0.4))
+
+FAMILIES = {
+    "alpha": Family(ratings.alpha_interval, grid(SIZES, (2, 4), METRICS, NOISES, TRUTHS), 100, AGREES),
+    "cohen": Family(ratings.kappa_interval, grid(SIZES, [2], WEIGHTED, NOISES, TRUTHS), 100, AGREES),
+    "fleiss": Family(ratings.kappa_interval, grid(SIZES, (3, 6), WEIGHTED, NOISES, TRUTHS), 100, AGREES),
+    "gap": Family(ratings.gap_interval, grid(SIZES, (2, 4), WEIGHTED, NOISES, LOYALTIES), 100, AGREES),
+    "gage": Family(ratings.gage_interval, grid(SIZES, (1, 3), NOMINAL, NOISES, TRUTHS), 100, AGREES),
+    "measured-alpha": Family(ratings.measured_alpha, grid(UNITS, (2, 4), SHAPES, TRUTHS, [None]), 100, AGREES),
+    "wild-alpha": Family(ratings.measured_alpha, grid(UNITS, (2, 4), ["normal"], (0.8, 0.99), WILD), 100, AGREES),
+    "spiked-alpha": Family(ratings.measured_alpha, grid(UNITS, [2], ["normal"], (0.8, 0.99), SPIKES), 100, AGREES),
+    "measured-kappa": Family(
+        ratings.measured_kappa, grid(UNITS, (2, 3), ["normal"], (0.5, 0.99), [None, ("stray", 0.03)]), 100, AGREES
     ),
-    "cohen": (kappa_interval, list(product(SIZES, [2], WEIGHTED, NOISES, TRUTHS))),
-    "fleiss": (kappa_interval, list(product(SIZES, (3, 6), WEIGHTED, NOISES, TRUTHS))),
-    "gap": (gap_interval, list(product(SIZES, (2, 4), WEIGHTED, NOISES, LOYALTIES))),
-    "gage": (gage_interval, list(product(SIZES, (1, 3), NOMINAL, NOISES, TRUTHS))),
+    "measured-gap": Family(ratings.measured_gap, grid(UNITS, (0.7, 0.99), [(0, 0.01), (0.5, 0.3)]), 100, AGREES),
+    "graded-kappa": Family(ratings.graded_kappa, grid(UNITS, ratings.SCALES, WEIGHTS, PANELS), 100, AGREES),
+    "graded-gap": Family(ratings.graded_gap, grid(UNITS, ratings.SCALES, WEIGHTS, JUDGES), 100, AGREES),
+    "rate": Family(
+        ratings.rate_interval,
+        [(n, shares, *rest, label) for n, (shares, label), *rest in grid((30, 100), RATES, (0.6, 0.95), SAMPLINGS)],
+        100,
+        COVERS,
+    ),
+    "rate-narrower": Family(
+        ratings.rate_is_no_narrower,
+        grid((30, 100), ("even", "skewed", "four"), [0.9], SAMPLINGS, ["rarest"]),
+        40,
+        {"false": 0.5},
+    ),
+    "consistent-single": Family(runs.is_falsely_consistent, grid(ITEMS, [1], CHURNS, ["fixed"]), 400, {"false": 0.03}),
+    "consistent-pooled": Family(runs.is_falsely_consistent, grid(ITEMS, (2, 5), CHURNS, LEADS), 200, FALSE),
+    "different": Family(runs.is_falsely_different, grid((20, 100, 300), (1, 2, 5), (0.05, 0.3)), 400, FALSE),
+    "gate-binary": Family(
+        runs.binary_loss_passes, grid((200, 400, 1000), (1, 3), (0, 0.1), LEADS, (0, 0.8)), 200, FALSE
+    ),
+    "gate-continuous": Family(
+        runs.continuous_loss_passes, grid((30, 100, 400), runs.LEVELS, (0.05, 0.5), (None, 0.2), (0, 0.03)), 200, FALSE
+    ),
+    "gate-collapse": Family(
+        runs.continuous_loss_passes, grid((30, 100, 400), runs.LEVELS, [0.05], [1], (0, 0.03)), 200, FALSE
+    ),
+    "mixed": Family(runs.a_task_is_falsely_worse, grid([(10,), (100,), (5, 20, 120)], (1, 3), KINDS[:2]), 100, FALSE),
+    "leaderboard": Family(runs.a_pair_falsely_differs, grid((30, 200), (3, 8), KINDS), 100, FALSE),
+    "clustered-score": Family(runs.clustered_score, CLUSTERS, 300, COVERS),
+    "clustered-difference": Family(runs.clustered_difference, CLUSTERS, 300, COVERS),
 }
+# A sample that happens to hold no spike looks just like a clean one, so no useful interval covers these.
+UNPROMISED = {"spiked-alpha"}
+RERUNS = (4, 20)  # times the first number of studies
 
 
-def misses(job):
-    """The share of defined intervals that miss the truth, and the share that lie above it."""
-    family, design, sets, seed = job
-    rng = random.Random(f"{seed}:{family}:{design}")
-    found = [INTERVALS[family][0](rng, *design) for _ in range(sets)]
-    defined = [(interval, truth) for interval, truth in found if interval]
-    missed = sum(not low <= truth <= high for (low, high), truth in defined)
-    return missed / len(defined), sum(low > truth for (low, _), truth in defined) / len(defined)
+def simulate(name, studies, seed, design):
+    """One design's rates. A study with no interval is left out."""
+    rng = random.Random(f"{seed}:{name}:{studies}:{design}")
+    family = FAMILIES[name]
+    found = [family.study(rng, *design) for _ in range(studies)]
+    if "false" in family.limits:
+        return {"studies": studies, "false": fmean(found)}
+    defined = [(*interval, truth) for interval, truth in found if interval]
+    return {
+        "studies": len(defined),
+        "misses": fmean(not low <= truth <= high for low, high, truth in defined),
+        "too high": fmean(low > truth for low, _, truth in defined),
+        "width": median(high - low for low, high, _ in defined),
+    }
 
 
-def systems(rng, items, runs, gap, churn, shape):
-    """Runs of two systems, with A truly ahead by `gap`.
-
-    On a share `churn` of the items each run is a coin toss. A "fixed" lead lies in items that A
-    always gets right and B never; a "spread" one in items that A gets right half the time.
-    """
-    lead = 1 if shape == "fixed" else 0.5
-    chances = []
-    for _ in range(items):
-        draw = rng.random()
-        chances.append((lead, 0) if draw < gap / lead else (0.5, 0.5) if draw > 1 - churn else (1, 1))
-    return [[{i: rng.random() < pair[side] for i, pair in enumerate(chances)} for _ in range(runs)] for side in (0, 1)]
+def excess(rates, limits):
+    """By how many standard errors a design lies past its nearest limit."""
+    return max((rates[key] - most) / math.sqrt(most * (1 - most) / rates["studies"]) for key, most in limits.items())
 
 
-def verdict_rate(job):
-    """How often a lead just past the margin is CONSISTENT, or no lead at all is a difference."""
-    _, design, sets, seed = job
-    rng = random.Random(f"{seed}:{design}")
-    wrong = ("CONSISTENT",) if design[2] else ("ABOVE", "BELOW")
-    verdicts = (agreement.compare_runs(*systems(rng, *design)).verdict for _ in range(sets))
-    return (sum(verdict in wrong for verdict in verdicts) / sets,)
+def summary(first, last):
+    """Means are of the first studies, which nothing selected. The worst is of each design's last and largest batch."""
+    mean = {key: fmean(rates[key] for rates in first) for key in first[0]}
+    worst = {key: max(rates[key] for rates in last) for key in last[0]}
+    if "false" in mean:
+        return f"false: mean {mean['false']:.1%}, worst {worst['false']:.1%}"
+    return (
+        f"coverage: mean {1 - mean['misses']:.1%}, worst {1 - worst['misses']:.1%}; "
+        f"lower bound too high: mean {mean['too high']:.1%}, worst {worst['too high']:.1%}; "
+        f"median width {median(rates['width'] for rates in first):.2f}"
+    )
 
 
-PAST, ITEMS, LEADS = agreement.MARGIN + 0.0001, (200, 300, 500, 1000), ("fixed", "spread")
-VERDICTS = {
-    "consistent-single": (0.03, list(product(ITEMS, [1], [PAST], (0, 0.02, 0.1), ["fixed"]))),
-    "consistent-pooled": (0.05, list(product(ITEMS, (2, 5), [PAST], (0, 0.02, 0.1), LEADS))),
-    "different": (0.05, list(product((20, 100, 300), (1, 2, 5), [0], (0.05, 0.3), ["fixed"]))),
-}
-
-
-def check(family, sets, seed, run=map):
+def check(name, times, seed, run=map):
     """Print a family's summary, and say whether every design keeps its limits.
 
-    The worst of hundreds of designs is mostly the unluckiest. So each design that comes near a limit
-    is simulated again, with ten times the sets, and fails only if it is then two errors past it.
+    The worst of hundreds of designs is mostly the unluckiest. So a design that comes near a limit is
+    simulated afresh with more studies, twice if need be, and fails only if it is then two errors past it.
     """
-    simulate, limits = (misses, (0.08, 0.05)) if family in INTERVALS else (verdict_rate, VERDICTS[family][:1])
-    designs = {**INTERVALS, **VERDICTS}[family][1]
-    rates = dict(zip(designs, run(simulate, [(family, design, sets, seed) for design in designs])))
-    means = [sum(column) / len(designs) for column in zip(*rates.values())]
-    near = [d for d in designs if any(rate > 0.85 * limit for rate, limit in zip(rates[d], limits))]
-    rates.update(zip(near, run(simulate, [(family, design, 10 * sets, -seed) for design in near])))
-    worst = [max(column) for column in zip(*rates.values())]
-    names = ("interval misses", "lower bound too high") if family in INTERVALS else ("false verdicts",)
-    summary = "; ".join(f"{name}: mean {a:.1%}, worst {b:.1%}" for name, a, b in zip(names, means, worst))
-    print(f"{family}, {len(designs)} designs. {summary}", flush=True)
-    for design in near:
-        print(f"  {design}:", *(f"{rate:.1%}" for rate in rates[design]), flush=True)
-    return all(rate <= limit + 2 * math.sqrt(limit * (1 - limit) / (10 * sets)) for rate, limit in zip(worst, limits))
+    _, designs, studies, limits = FAMILIES[name]
+    studies *= times
+    first = list(run(partial(simulate, name, studies, seed), designs))
+    last = dict(zip(designs, first))
+    for factor in RERUNS:
+        near = [design for design in designs if excess(last[design], limits) > -0.5]
+        last.update(zip(near, run(partial(simulate, name, factor * studies, seed), near)))
+    print(f"{name}, {len(designs)} designs of {studies} studies; {summary(first, list(last.values()))}", flush=True)
+    for design, rates in last.items():
+        if (errors := excess(rates, limits)) > 0:
+            figures = ", ".join(f"{key} {rates[key]:.1%}" for key in limits)
+            print(f"  {'MISSED' if errors > 2 else 'near'} {design}: {figures} of {rates['studies']}", flush=True)
+    return name in UNPROMISED or all(excess(rates, limits) <= 2 for rates in last.values())
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="*", default=[*INTERVALS, *VERDICTS])
-    parser.add_argument("--sets", type=int, default=400)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("families", nargs="*", default=list(FAMILIES), help=", ".join(FAMILIES))
+    parser.add_argument("--times", type=int, default=1, help="multiplies the number of studies")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--jobs", type=int, default=1, help="processes")
     options = parser.parse_args()
-    with ProcessPoolExecutor() as pool:
-        held = [check(name, options.sets, options.seed, pool.map) for name in options.families]
+    if unknown := set(options.families) - set(FAMILIES):
+        parser.error(f"no such family: {', '.join(sorted(unknown))}")
+    with ProcessPoolExecutor(options.jobs) as pool:
+        run = pool.map if options.jobs > 1 else map
+        held = [check(name, options.times, options.seed, run) for name in options.families]
     return 0 if all(held) else 1
 
 
