@@ -214,8 +214,13 @@ def _choose(what: str, name: _Name, choices: Mapping[_Key, _Thing]) -> _Thing:
     raise _UsageError(f"{what} must be one of {_listing(choices, 40)}, not {_quote(name)}")
 
 
-def _check_range(what: str, value: object, low: float, high: float) -> None:
-    if not (isinstance(value, (int, float)) and low <= value <= high):
+def _is_number(value: object) -> bool:
+    """Of Python or of NumPy."""
+    return hasattr(value, "__float__") and not hasattr(value, "__len__")
+
+
+def _check_range(what: str, value: Any, low: float, high: float) -> None:
+    if not (_is_number(value) and low <= value <= high):
         raise _UsageError(f"{what} must be from {low:g} to {high:g}, not {value}")
 
 
@@ -1080,7 +1085,7 @@ class _Masi(_Jaccard):
 
 _METRICS: dict[str, type[_Distance]] = {
     "nominal": _Nominal,
-    "ordinal": _Squared,  # between mid-ranks
+    "ordinal": _Squared,  # alpha takes it between mid-ranks: see _Ranked
     "interval": _Squared,
     "ratio": _Ratio,
     "jaccard": _Jaccard,
@@ -1091,13 +1096,17 @@ _NOMINAL = _Nominal(_Scale(()))
 
 
 def _pseudo_units(
-    distance: _Distance, offsets: Mapping[int, float], chance: float, size: int
+    distance: _Distance, offsets: Mapping[int, float], chance: float, size: int, estimate: float
 ) -> tuple[list[float], list[float]]:
     """What the worst and the best unit of `size` ratings add to the observed and expected sums, in chance distances.
 
     `offsets` has what a rating of each value adds to the expected sum. The best unit is unanimous on
     the most unusual value, which a small sample may lack. The worst is split: evenly over all labels,
     or under a numeric distance into two camps, twice the chance distance apart.
+
+    Measurements have no ends, so their best unit is at least 4 standard deviations out. And a sample that
+    looks nearly perfect may only have missed the stray readings: as the `estimate` goes from 0.9 to 1, and
+    the units from 30 to 60, the camps move one more chance distance apart. Simulations need both.
     """
     camps = 2 if distance.is_ordered else len(offsets)
     each, spare = divmod(size, camps)
@@ -1106,6 +1115,10 @@ def _pseudo_units(
     if not distance.is_ordered:
         return [unequal / chance, min(_mean(offsets.values()), unequal / chance)], best
     values, apart = list(offsets), 2 * chance
+    if isinstance(distance, _Squared) and len(values) > SCALE_POINTS:
+        best[1] = max(best[1], 4**2)
+        many, clean = min(max(len(values) / size / 30 - 1, 0), 1), max(10 * estimate - 9, 0)
+        apart += many * clean * chance
     if not any(0 < step <= apart for step in map(distance.apart, values, values[1:])):
         apart = min(filter(None, map(distance.apart, values, values[1:])))
     split = unequal * min(apart, distance.widest(values)) / chance
@@ -1155,10 +1168,12 @@ def _mean_disagreement(tallies: _Tallies, distance: _Distance) -> float:
     """The mean, over units with two or more ratings, of the mean distance between those."""
     sums = []
     for size, own in tallies.pairable.by_size.items():
-        units = sum(own.counts)
-        if distance is _NOMINAL and len(own.margins) > MAX_CATEGORIES:  # most units then hold no two alike
-            own = own.part([index for index, kinds in enumerate(map(len, map(set, own.values))) if kinds < size])
-        sums += [_dot(own.counts, own.sums(distance.gaps(own))) / (size * (size - 1)), units - sum(own.counts)]
+        if isinstance(distance, _Nominal) and len(own.margins) > MAX_CATEGORIES:
+            # Most units then hold no two ratings alike, and each of those adds just 1.
+            rest = own.part([index for index, kinds in enumerate(map(len, map(set, own.values))) if kinds < size])
+            sums.append(float(sum(own.counts) - sum(rest.counts)))
+            own = rest
+        sums.append(_dot(own.counts, own.sums(distance.gaps(own))) / (size * (size - 1)))
     return fsum(sums) / sum(tallies.pairable.counts)
 
 
@@ -1243,8 +1258,6 @@ def _without_outliers(ratings: _Ratings, scores: Iterable[RaterScore]) -> _Ratin
 class Dispute(NamedTuple):
     """A unit, the mean distance between its ratings, and how often it got each label."""
 
-    """A unit, the mean distance between its ratings, and how often it got each label."""
-
     unit: _Name
     disagreement: float
     majority: _Name
@@ -1318,11 +1331,10 @@ def _alpha_distance(metric: str, scale: _Scale, margins: Mapping[int, int]) -> _
 class _AlphaFit:
     """Alpha is 1 - Do / De. Both are sums over the coincidence matrix, taken here without building it."""
 
-    def __init__(self, tallies: _Tallies, scale: _Scale, metric: str, distance: _Distance | None = None) -> None:
-        self.metric, self.tallies = metric, tallies.pairable
+    def __init__(self, tallies: _Tallies, distance: _Distance, metric: str = "") -> None:
+        self.tallies, self.distance, self.metric = tallies.pairable, distance, metric
         self.margins = self.tallies.margins
         self.total = sum(self.margins.values())
-        self.distance = distance or _alpha_distance(metric, scale, self.margins)
         self.gaps = self.distance.gaps(self.tallies)
         totals = zip(self.tallies.sums(self.gaps), self.tallies.sizes)
         self.within = [total / (size - 1) for total, size in totals]  # what each unit adds to the observed sum
@@ -1335,15 +1347,20 @@ class _AlphaFit:
         return _rater_scores(ratings, self.gaps, self.expected / (self.total * (self.total - 1)))
 
     def terms(self) -> _Terms:
-        """A rating adds to the expected sum by its distance from the centre of all ratings."""
+        """What each unit adds to the two sums, measured in the distance between two ratings drawn by chance.
+
+        The expected sum is over all pairs, divided by the total. One more rating adds its `reach` to those
+        pairs twice, which is the `slope`, and 1 to the total, which takes one chance distance away.
+        """
         chance, tallies = self.expected / self.total**2, self.tallies
         slope = 2 / (self.total * chance)
         observed = [within / chance for within in self.within]
         expected = [slope * reach - size for reach, size in zip(self._sums(self.reach), tallies.sizes)]
-        if self.metric == "ordinal" and self.observed:
+        if isinstance(self.distance, _Ranked) and self.observed:
             expected = list(map(add, expected, self._sums(self._rank_effects())))
         size, offsets = tallies.median_size(), {value: slope * reach - 1 for value, reach in self.reach.items()}
-        worst, best = ([size * term for term in unit] for unit in _pseudo_units(self.distance, offsets, chance, size))
+        guards = _pseudo_units(self.distance, offsets, chance, size, self.alpha or 0)
+        worst, best = ([size * term for term in unit] for unit in guards)
         return _Terms(tallies.counts, [observed, expected], worst, best)
 
     def _sums(self, figures: Mapping[int, float] | Sequence[float]) -> list[float]:
@@ -1369,7 +1386,8 @@ class _AlphaFit:
 
 
 def _alpha_fit(ratings: _Ratings, metric: str) -> _AlphaFit:
-    return _AlphaFit(ratings.tallies, ratings.scale, metric)
+    distance = _alpha_distance(metric, ratings.scale, ratings.tallies.pairable.margins)
+    return _AlphaFit(ratings.tallies, distance, metric)
 
 
 def _side_alpha(ratings: _Ratings, metric: str) -> float | None:
@@ -1435,12 +1453,9 @@ def _alpha(ratings: _Ratings, fit: _AlphaFit, draws: _Draws, panel_floor: int) -
 def _with_percentile(result: AlphaResult, ratings: _Ratings, fit: _AlphaFit, draws: _Draws) -> AlphaResult:
     def alpha_of(drawn: Iterable[int]) -> float | None:
         counts = Counter(drawn)
-        return _AlphaFit(
-            ratings.tallies.part(counts, counts.values()),
-            ratings.scale,
-            fit.metric,
-            None if fit.metric == "ordinal" else fit.distance,
-        ).alpha
+        tallies = ratings.tallies.part(counts, counts.values()).pairable
+        distance = _Ranked(ratings.scale, tallies.margins) if fit.metric == "ordinal" else fit.distance
+        return _AlphaFit(tallies, distance).alpha
 
     _check_plain_size(result.units, draws)
     are_listed = len(ratings.kind_of) == result.units
@@ -1632,6 +1647,13 @@ def _kappa_of(observed: float, expected: float) -> float | None:
     return 1 - observed / expected if expected > 0 else None
 
 
+def _kappa_weights(weights: str | None, metric: str = "nominal") -> str | None:
+    """Weights follow an ordered metric, unless they are given."""
+    if weights is None and _choose("metric", metric, _METRICS).is_ordered:
+        return "quadratic"
+    return _choose("weights", weights, {name: name for name in _WEIGHTS} | {"none": None})
+
+
 def _kappa_band(kappa: float | None) -> str:
     if kappa is None:
         return "undefined"
@@ -1677,7 +1699,7 @@ class _CohenFit:
 
     def guards(self) -> tuple[list[float], list[float]]:
         offsets = {value: self.terms(value, value)[1] for value in self.values}
-        return _pseudo_units(self.distance, offsets, self.expected, 2)
+        return _pseudo_units(self.distance, offsets, self.expected, 2, self.kappa or 0)
 
     def interval(self, draws: _Draws) -> _Interval | None:
         if self.kappa is None:
@@ -1715,7 +1737,7 @@ class _FleissFit:
         totals = zip(tallies.sums(self.distance.gaps(tallies)), sizes)
         observed = [total / (size * (size - 1) * self.expected or 1) for total, size in totals]
         expected = list(map(truediv, tallies.sums(tallies.entries(offsets)), sizes))
-        worst, best = _pseudo_units(self.distance, offsets, self.expected, tallies.pairable.median_size())
+        worst, best = _pseudo_units(self.distance, offsets, self.expected, tallies.pairable.median_size(), self.kappa)
         columns = [observed, expected, [float(size > 1) for size in sizes], [1.0] * len(sizes)]
         terms = _Terms(tallies.counts, columns, [*worst, 1, 1], [*best, 1, 1])
         return _bootstrap(self.kappa, terms, draws, self._statistic).interval
@@ -1744,7 +1766,7 @@ def _pair_kappas(ratings: _Ratings, distance: _Distance) -> tuple[list[PairKappa
     loads = {rater: sum(_pick(ratings.counts, own)) for rater, own in given.items()}
     most = max(20, math.isqrt(2 * _PAIR_BUDGET // max(map(len, given.values()), default=1)))
     busiest, pairs = sorted(sorted(loads, key=lambda rater: -loads[rater])[:most]), []
-    for a, b in combinations(busiest, 2):
+    for a, b in combinations([rater for rater in busiest if loads[rater] >= _PAIR_UNITS], 2):
         if sum(_pick(ratings.counts, given[a].keys() & given[b].keys())) >= _PAIR_UNITS:
             fit = _CohenFit(_cross_tab(given[a], given[b], ratings.counts), distance)
             pairs.append(PairKappa(ratings.raters[a], ratings.raters[b], fit.units, fit.kappa))
@@ -1764,7 +1786,7 @@ def _kappa(ratings: _Ratings, weights: str | None, draws: _Draws) -> KappaResult
     fit = _kappa_fit(ratings, distance)
     widest = distance.widest(range(len(scale.labels)) if scale.is_declared else fit.values) or 1
     pairs, paired_raters = _pair_kappas(ratings, distance) if isinstance(fit, _FleissFit) else ([], 2)
-    scores = _AlphaFit(ratings.tallies, scale, "nominal", distance).rater_scores(ratings)
+    scores = _AlphaFit(ratings.tallies, distance).rater_scores(ratings)
     rest = _without_outliers(ratings, scores)
     return KappaResult(
         method="cohen" if isinstance(fit, _CohenFit) else "fleiss",
@@ -2052,6 +2074,14 @@ class _Gage:
         worst = _worst_units(self.ratings, badness, most)
         return [kinds[self.ratings.kind_of[part]]._replace(part=self.ratings.units[part]) for part in worst]
 
+    def _skipping(self, name: _Name, match: Match, graded: Collection[int]) -> Iterator[Grade]:
+        """An appraiser is not shown to be good if the parts that they skipped could make them worse."""
+        skipped, parts = set(graded).difference(*self.trials[name].values()), sum(_pick(self.counts, graded))
+        hides_misses = self.rules.good and any(self.standard[kind] not in self.rules.good for kind in skipped)
+        hides_errors = _rate_grade("effectiveness", match.matched / parts, self.rules.limits) != "good"
+        if skipped and (hides_misses or hides_errors):
+            yield Grade("undefined", name, "judged", match.parts / parts)
+
     def result(self, most_parts: int | None) -> GageResult:
         rated = set().union(*self.all_trials)
         parts = sum(_pick(self.counts, rated))
@@ -2064,6 +2094,8 @@ class _Gage:
         ungraded = sum(_pick(self.counts, rated - self.standard.keys())) if self.standard else 0
         if ungraded:  # they could hide any number of misses
             grades.append(Grade("undefined", None, "standard", None))
+        for name, own in appraisers.items():
+            grades += self._skipping(name, own.vs_standard, rated & self.standard.keys()) if own.vs_standard else ()
         verdict = min((grade.grade for grade in grades), key=_GRADES.index)
         decisions = _FleissFit(self._decisions(self.all_trials))
         return GageResult(
@@ -2182,7 +2214,7 @@ class WrongUnit(NamedTuple):
 
 class JudgeResult(NamedTuple):
     """`doubt` says what kept the verdict at `cannot-tell`: `undefined`, `off-scale`, `kappa`, `humans`,
-    `reweighted` or `unjudged`.
+    `reweighted`, `unjudged` or `ties`.
 
     `reweighted_kappa` is given when the humans' units were not drawn evenly over the judge's labels.
     `worst_kappa` counts every unjudged unit against the judge.
@@ -2228,13 +2260,6 @@ class _JudgeRules(NamedTuple):
             _check_range(name, getattr(self, name), 0, 1)
 
 
-def _judge_weights(metric: str, weights: str | None) -> str | None:
-    """Weights follow an ordered metric, unless they are given."""
-    if weights is None and _choose("metric", metric, _METRICS).is_ordered:
-        return "quadratic"
-    return _choose("weights", weights, {name: name for name in _WEIGHTS} | {"none": None})
-
-
 def _judge_verdict(
     alpha: _Interval | None, kappas: Mapping[str, _Interval | None], has_baseline: bool, rules: _JudgeRules
 ) -> tuple[str, str | None]:
@@ -2267,18 +2292,15 @@ def _gap(
     for answer, tally, units in zip(answers, tallies.rows, tallies.counts):
         for value, copies in tally.items():
             table[answer, value] += units * copies
-    judge, panel = _CohenFit(table, distance), _AlphaFit(tallies, humans.scale, "nominal", distance)
+    judge, panel = _CohenFit(table, distance), _AlphaFit(tallies, distance)
     among_humans = _kappa_of(panel.total * panel.observed, panel.expected)
     if judge.kappa is None or among_humans is None:
         return None, None
     pair_terms = {pair: judge.terms(*pair) for pair in table}
-    columns = [
-        [
-            fsum([n * pair_terms[answer, v][side] for v, n in tally.items()])
-            for answer, tally in zip(answers, tallies.rows)
-        ]
-        for side in (0, 1)
-    ]
+    columns: list[list[float]] = [[], []]
+    for answer, tally in zip(answers, tallies.rows):
+        for side, column in enumerate(columns):
+            column.append(fsum([copies * pair_terms[answer, value][side] for value, copies in tally.items()]))
     terms, size = panel.terms(), tallies.median_size()
     (odds, offset), _ = judge.guards()
     minority = size - math.ceil(size / (2 if distance.is_ordered else len(panel.margins)))
@@ -2348,7 +2370,10 @@ def _with_constant(
         for value in sorted(reach, key=lambda value: (reach[value], value))[: min(tries, MAX_CATEGORIES)]
     }
     best = max(results, key=results.__getitem__)
-    return AltTest(*test[:3], humans.scale.labels[best], *results[best])
+    winning_rate, advantage = results[best]
+    return test._replace(
+        constant=humans.scale.labels[best], constant_winning_rate=winning_rate, constant_advantage_probability=advantage
+    )
 
 
 # ---- The rates that the humans would have found
@@ -2396,7 +2421,8 @@ def _reweighted(fit: _CohenFit, judged: Mapping[int, int], draws: _Draws) -> tup
     """Kappa as if the humans' units had the judge's labels in the shares that all judged units do."""
     factors = {answer: round(1000 * judged[answer] / units) for answer, units in fit.sides[0].items()}
     whole = _CohenFit({pair: units * factors[pair[0]] for pair, units in fit.table.items()}, fit.distance)
-    if whole.kappa is None:
+    unchecked = sum(units for answer, units in judged.items() if answer not in factors)
+    if whole.kappa is None or unchecked > LOST_SHARE * sum(judged.values()):
         return None, None
     columns = list(zip(*([factors[x] * term for term in whole.terms(x, y)] for x, y in fit.table)))
     worst, best = ([max(factors.values()) * term for term in unit] for unit in whole.guards())
@@ -2447,22 +2473,27 @@ class _JudgeStudy:
     def _at_worst(self, given: _Given, fit: _CohenFit) -> _CohenFit:
         """As if the judge had answered each unit that it skipped with the farthest label, or the commonest other."""
         margins = self.humans.tallies.margins
-        rivals = (
-            [min(margins), max(margins)]
-            if self.distance.is_ordered
-            else sorted(margins, key=lambda v: (-margins[v], v))[:2]
-        )
+        commonest = sorted(margins, key=lambda value: (-margins[value], value))[:2]
+        rivals = [min(margins), max(margins)] if self.distance.is_ordered else commonest
         table = Counter(fit.table)
         for kind in self.majorities.keys() - given.keys():
             truth = self.majorities[kind]
             table[max(rivals, key=partial(self.distance.apart, truth)), truth] += self.counts[kind]
         return _CohenFit(table, self.distance)
 
-    def _is_off_scale(self, fit: _CohenFit) -> bool:
-        """As with 3.2 against 3. A few labels of its own, such as "unsure", are the judge's failing."""
+    def _flaw(self, fit: _CohenFit, ties: int, gap: _Interval | None) -> str | None:
+        """Why kappa against the majority says little, if it does. `gap` is given only if the judge would pass.
+
+        Measurements seldom have a majority, and the units that do are the easy ones. Without weights, 3.2 is as
+        wrong as 5 against 3; but a few labels of the judge's own, such as "unsure", are its failing.
+        """
+        if self.rules.weights:
+            is_biased = len(self.scale.points) > SCALE_POINTS or (gap and gap[1] < 0)
+            return "ties" if ties > fit.units and is_biased else None
         judged = fit.sides[0]
         foreign = _pick(judged, judged.keys() - self.humans.tallies.margins.keys())
-        return len(foreign) == len(judged) > 1 or (len(foreign) > 10 and 2 * sum(foreign) > fit.units)
+        is_off_scale = len(foreign) == len(judged) > 1 or (len(foreign) > 10 and 2 * sum(foreign) > fit.units)
+        return "off-scale" if is_off_scale else None
 
     def _wrong_units(self, given: _Given, most: int | None) -> list[WrongUnit]:
         humans, labels = self.humans, self.scale.labels
@@ -2496,10 +2527,12 @@ class _JudgeStudy:
         if unjudged and not rules.matched_only:
             at_worst = self._at_worst(given, fit)
             worst, intervals["unjudged"] = at_worst.kappa, at_worst.interval(rules.draws)
+        (gap, gap_interval, alt_test), ties = self._against_panel(given), sum(checked.values()) - fit.units
         verdict, doubt = _judge_verdict(self.alpha_interval, intervals, self.fit.total > 0, rules)
-        if verdict != "humans-disagree" and not rules.weights and self._is_off_scale(fit):
-            verdict, doubt = "cannot-tell", "off-scale"
-        gap, gap_interval, alt_test = self._against_panel(given)
+        if verdict != "humans-disagree" and (
+            flaw := self._flaw(fit, ties, gap_interval if verdict == "valid" else None)
+        ):
+            verdict, doubt = "cannot-tell", flaw
         return JudgeResult(
             verdict=verdict,
             humans=len(self.names),
@@ -2510,7 +2543,7 @@ class _JudgeStudy:
             landis_koch=_landis_koch(fit.kappa),
             agreement_rate=_share(sum(fit.table.get((value, value), 0) for value in fit.values), fit.units),
             compared=fit.units,
-            ties=sum(checked.values()) - fit.units,
+            ties=ties,
             unjudged=unjudged,
             gap=gap,
             gap_interval=gap_interval,
@@ -2554,10 +2587,10 @@ _REASONS = {
     "misread": "too many rows were left out",
     "headline": "a score differs from the one that its harness recorded",
     "unfinished": "a log is not a whole run",
-    "unmatched": "two runs share under half of their items",
+    "unmatched": "one run lacks enough of another's items to hide flips; if that was meant, pass --matched-only",
     "not-run": "A has no such score",
 }
-_OVERRIDING = ("headline", "unfinished")  # faults of the input that withhold every verdict, not only a match
+_OVERRIDING = ("headline", "unfinished", "misread")  # faults of the input that withhold every verdict, not only a match
 
 
 class Flips(NamedTuple):
@@ -2685,7 +2718,9 @@ class _Items(NamedTuple):
 
     def by_label(self) -> dict[_Name, _Items]:
         rows, plain = _grouped(self.labels, count()), self._replace(labels=(), strata=())
-        return {label: plain.part(rows[label]) for label in sorted(rows, key=_natural)}
+        parts = {label: plain.part(rows[label]) for label in sorted(rows, key=_natural)}
+        # A label that is all one cluster is judged on its items.
+        return {label: own if len(set(own.clusters)) > 1 else own._replace(clusters=()) for label, own in parts.items()}
 
 
 class _Yardstick(NamedTuple):
@@ -2700,7 +2735,8 @@ class _Yardstick(NamedTuple):
         return self.low >= 0 and self.high <= 1
 
     def ends(self) -> _Interval:
-        return (0, 1) if self.is_share() else (self.low, self.high)
+        """What a missing score could have been. Scores that are all positive may have hidden a 0."""
+        return (0, 1) if self.is_share() else (min(self.low, 0), self.high)
 
 
 def _yardstick(items: _Items) -> _Yardstick:
@@ -2777,7 +2813,7 @@ def _stratified_mean(samples: Mapping[_Name, _Sample], weights: Mapping[_Name, f
 
 
 def _clustered_mean(figures: _Run, items: _Items, weights: Mapping[_Name, float], yardstick: _Yardstick) -> _Mean:
-    """Clusters are the units. Each residual is enlarged by its cluster's share, and a pseudo-difference is a cluster."""
+    """Clusters are the units, and a pseudo-difference is one. Each residual is enlarged by its cluster's share."""
     strata = items.strata or [None] * len(figures)
     moments = {name: _moments(sample) for name, sample in _samples(strata, figures, items.counts).items()}
     shares = _strata_shares(moments, weights)
@@ -2891,14 +2927,15 @@ def _default_margin(items: _Items, yardstick: _Yardstick) -> float:
     if yardstick.is_share():
         return MARGIN
     scores = _in_order(_item_means(items.systems[1]), items.counts)
-    return MARGIN * (_quantile(scores, 0.75) - _quantile(scores, 0.25)) if scores else 0.0
+    spread = _quantile(scores, 0.75) - _quantile(scores, 0.25) if scores else 0.0
+    return MARGIN * (spread or yardstick.guard)  # the quartiles are equal when most scores are
 
 
 class _Comparer:
     """The verdicts on system A against system B."""
 
-    def __init__(self, items: _Items, rules: _ScoreRules) -> None:
-        self.items, self.rules, self.yardstick = items, rules, _yardstick(items)
+    def __init__(self, items: _Items, rules: _ScoreRules, yardstick: _Yardstick) -> None:
+        self.items, self.rules, self.yardstick = items, rules, yardstick
         self.margin = _default_margin(items, self.yardstick) if rules.margin is None else rules.margin
         if self.yardstick.is_share() and self.margin >= 1:
             raise _UsageError(f"the margin is a share between 0 and 1 (0.02 is two points), not {self.margin:g}")
@@ -2973,10 +3010,10 @@ class _Comparer:
         for fault in self.rules.faults:
             if fault in _OVERRIDING or verdict == "CONSISTENT":
                 return "CANNOT_TELL", fault
-        if verdict in ("ABOVE", "CONSISTENT") and self.worse_labels(breakdown):
-            return "MIXED", "label-worse"
         if not (self.rules.matched_only or self._survives_losses(verdict, test)):
             return "CANNOT_TELL", "lost-items"
+        if verdict in ("ABOVE", "CONSISTENT") and self.worse_labels(breakdown):
+            return "MIXED", "label-worse"
         return verdict, cause
 
     def _items_needed(self, test: _Test) -> int | None:
@@ -3035,34 +3072,30 @@ def _plain_interval(items: _Items, draws: _Draws) -> _Interval | None:
 
 
 def _check_margin(margin: float | None) -> None:
-    if margin is not None and not (isinstance(margin, (int, float)) and 0 < margin <= MAX_MAGNITUDE):
+    if margin is not None and not (_is_number(margin) and 0 < margin <= MAX_MAGNITUDE):
         raise _UsageError(f"the margin is a positive number in the scores' units (0.02 is two points), not {margin}")
 
 
 # ---- One system, and several
 
 
-def _wilson(hits: float, trials: int) -> _Interval:
-    centre, spread = hits + _Z95**2 / 2, _Z95 * sqrt(hits * (trials - hits) / trials + _Z95**2 / 4)
+def _wilson(hits: float, trials: float) -> _Interval:
+    centre, spread = hits + _Z95**2 / 2, _Z95 * sqrt(max(hits * (trials - hits), 0) / trials + _Z95**2 / 4)
     return max((centre - spread) / (trials + _Z95**2), 0), min((centre + spread) / (trials + _Z95**2), 1)
 
 
 def _pass_rates(items: _Items, weights: Mapping[_Name, float]) -> tuple[dict[int, float], dict[int, float]]:
     """The unbiased pass@k and pass^k: of all ways to pick k of an item's samples, those with any or all right."""
-    samples = [(len(known), round(sum(known))) for known in map(_known, zip(*items.systems[0]))]
-    any_right, all_right = {}, {}
-    for k in range(1, min(size for size, _ in samples if size) + 1):
-        ways = {
-            (n, c): (math.comb(n - c, k) / math.comb(n, k), math.comb(c, k) / math.comb(n, k))
-            for n, c in set(samples)
-            if n
-        }
-        none, every = ([ways[own][side] if own[0] else None for own in samples] for side in (0, 1))
-        any_right[k], all_right[k] = (
-            1 - (_weighted_mean(none, items, weights) or 0),
-            _weighted_mean(every, items, weights) or 0.0,
-        )
-    return any_right, all_right
+
+    def chance_of_all(k: int, hits: Sequence[tuple[int, int]]) -> float:
+        """That k samples are all hits, given how many of how many are in each item."""
+        chances = {(c, n): math.comb(c, k) / math.comb(n, k) if n else None for c, n in set(hits)}
+        return _weighted_mean(_pick(chances, hits), items, weights) or 0.0
+
+    right = [(round(sum(known)), len(known)) for known in map(_known, zip(*items.systems[0]))]
+    wrong = [(n - c, n) for c, n in right]
+    sizes = range(1, min(n for _, n in right if n) + 1)
+    return {k: 1 - chance_of_all(k, wrong) for k in sizes}, {k: chance_of_all(k, right) for k in sizes}
 
 
 def _score(items: _Items, weights: Mapping[_Name, float], yardstick: _Yardstick) -> Score | None:
@@ -3077,6 +3110,10 @@ def _score(items: _Items, weights: Mapping[_Name, float], yardstick: _Yardstick)
         return Score(hits / size, _wilson(hits, size), size, "wilson", {}, {})
     mean = _mean_over_items(means, items, weights, yardstick)
     low, high = mean.interval()
+    if items.clusters and yardstick.is_share():  # near 0 or 1 the error is lopsided (Korn and Graubard, 1998)
+        worth = mean.value * (1 - mean.value) * (_Z95 / (high - mean.value)) ** 2  # in independent items
+        worth = max(worth, mean.freedom + 1)
+        low, high = _wilson(mean.value * worth, worth)
     interval = (max(low, 0), min(high, 1)) if yardstick.is_share() else (low, high)
     passes = _pass_rates(items, weights) if yardstick.is_binary and len(runs) > 1 else ({}, {})
     return Score(mean.value, interval, size, "guarded-t", *passes)
@@ -3133,12 +3170,27 @@ def _stability(names: Sequence[_Name], ids: Sequence[_Name], items: _Items, rule
     flips, deviation = list(_flips(names, outcomes)), sqrt(_variance(scores))
     is_calm = all(flip.share is not None and _exact(flip.share) <= (rules.margin or MARGIN) for flip in flips)
     verdict = "stable" if is_calm and _exact(deviation) < STABLE_DEVIATION else "unstable"
-    are_shards = 2 * min(flip.matched for flip in flips) < max(len(run) - run.count(None) for run in runs)
-    faults = [
-        fault for fault in [*rules.faults, *["unmatched"] * are_shards] if fault in _OVERRIDING or verdict == "stable"
-    ]
+    most = max(len(run) - run.count(None) for run in runs)
+    lacking = _exact(1 - min(flip.matched for flip in flips) / most)
+    are_shards = lacking > (0.5 if rules.matched_only else rules.margin or MARGIN)
+    faults = [*rules.faults, "unmatched"] if are_shards else rules.faults
+    faults = [fault for fault in faults if fault in _OVERRIDING or verdict == "stable"]
     verdict, cause = ("CANNOT_TELL", faults[0]) if faults else (verdict, None)
     return Stability(verdict, score, _mean(scores), deviation, flips, _flipping_items(ids, outcomes), cause)
+
+
+class _LabelFlips(NamedTuple):
+    label: _Name
+    items: int
+    score: float | None
+    flipping: int
+
+
+def _label_flips(items: _Items) -> Iterator[_LabelFlips]:
+    for label, part in items.by_label().items():
+        right, wrong = (map(any, zip(*side)) for side in zip(*map(_outcomes, part.systems[0])))
+        flipping = sum(compress(part.counts, map(mul, right, wrong)))
+        yield _LabelFlips(label, sum(part.counts), _weighted_mean(_item_means(part.systems[0]), part, {}), flipping)
 
 
 def _align(runs: Sequence[tuple[Sequence[_Name], _Run]]) -> tuple[Sequence[_Name], list[_Run]]:
@@ -3331,7 +3383,7 @@ def _whole_count(text: str) -> int | None:
 
 
 def _decimal_mark(texts: Iterable[str], separator: str) -> str:
-    """A mark before three digits may be for thousands, so the other numbers, or the file's separator, must settle it."""
+    """A mark before three digits may be for thousands, so other numbers or the file's separator must settle it."""
     digits = {text for text in texts if re.fullmatch(r"[-+\u2212\d\s.,eE']+", text)}
     unsure = sorted(text for text in digits if re.fullmatch(r"\s*[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}\s*", text))
     marks = set()
@@ -3353,7 +3405,7 @@ def _decimal_mark(texts: Iterable[str], separator: str) -> str:
 
 
 def _set_apart(numbers: Collection[float]) -> list[float]:
-    """Those of some distinct numbers that look like codes for no answer: 99 among 1 to 5, or -1 on a scale without 0."""
+    """Those distinct numbers that look like codes for no answer: 99 among 1 to 5, or -1 on a scale without 0."""
     scale = sorted(numbers)
     for size in reversed(range(1, min(4, len(scale) - 1))):
         for below in range(size + 1):  # the codes are the `below` lowest, and the rest of them the highest
@@ -3577,7 +3629,8 @@ def _read_values(
     short = (text for text in given if len(text) <= 4 and text not in known and text not in spelling.order)
     spelling.ask_if_missing([text for text in short if text.lower() in _PLACEHOLDERS], "is a placeholder")
     members = _label_sets(given, spelling)
-    if any(len(own) > 1 for own in members.values()):
+    has_none = not (is_numeric or spelling.order or all(members.values()))  # an empty list says "none of these"
+    if has_none or any(len(own) > 1 for own in members.values()):
         if is_numeric or spelling.order:
             _refuse([text for text, own in members.items() if len(own) > 1], "is a set, which has no place on a scale")
         return _set_values(members, spelling)
@@ -3749,9 +3802,9 @@ def _check_distinct(sources: Iterable[_Source]) -> None:
 def _short_names(paths: Sequence[str]) -> list[str]:
     """The shortest end of each path that tells it from the others."""
     parts = [os.path.abspath(path).split(os.sep) for path in paths]
-    names = []
+    ends, names = Counter(tuple(own[start:]) for own in parts for start in range(len(own))), []
     for own in parts:
-        depth = next((d for d in range(1, len(own)) if sum(p[-d:] == own[-d:] for p in parts) == 1), 0)
+        depth = next((depth for depth in range(1, len(own)) if ends[tuple(own[-depth:])] == 1), 0)
         names.append(os.sep.join(own[-depth:]))
     return names
 
@@ -4217,7 +4270,7 @@ class _CsvRows:
         raise _Doubt(f"{self.source.name}, line {line}: {cause}", readings if self.dialect.separator == "\t" else [])
 
     def _parse(self, chunk: str, more: Iterator[str], first: int) -> tuple[list[int], list[list[str]]]:
-        """Parse a chunk, and as many more as a quoted cell runs into. Gives each row's line and the next, and the rows."""
+        """Parse a chunk, and any that a quoted cell runs into. Gives each row's line and the next, and the rows."""
         import csv
 
         lines, rows, taken = [first], [], 0
@@ -4778,6 +4831,9 @@ _TRIAL_WORDS = _word_set("trial try run repeat replicate rep round")
 _ANSWER_KEY_WORDS = _STANDARD_WORDS.union(
     _SUMMARY_WORDS, _word_set("true final majority consensus adjudicated resolved reconciled agreed agreement")
 )
+_MODEL_WORDS = _word_set(
+    "gpt chatgpt claude gemini gemma llama mistral mixtral qwen deepseek grok llm model bot ai auto"
+)
 _QUESTION_WORDS = _word_set("question dimension criterion aspect metric variable skill")
 _ROLES = {
     "rater": _PERSON_WORDS,
@@ -4928,12 +4984,15 @@ class _Evidence:
         self.numbers = cache(self._numbers)
 
     def _labels(self, column: _Column) -> Mapping[str, int]:
-        """How often each label occurs. A thousand texts stand for the rest."""
-        texts = sorted(column.texts, key=column.uses.__getitem__, reverse=True)[:1000]
-        labels: dict[str, int] = defaultdict(int)
-        for text in self.spelling.given(texts):
+        """How often each label occurs. A thousand texts stand for the rest, and a set counts as its members."""
+        texts = self.spelling.given(sorted(column.texts, key=column.uses.__getitem__, reverse=True)[:1000])
+        labels, sets = defaultdict[str, int](int), {}
+        with suppress(_BadText):
+            sets = _label_sets(texts, self.spelling)
+        for text in texts:
             if text != _LACKING and text.lower() not in _PLACEHOLDERS:
-                labels[_label_key(text[:200])] += column.uses[text]
+                for label in sets.get(text) or [text]:
+                    labels[_label_key(label[:200])] += column.uses[text]
         return labels
 
     def _numbers(self, column: _Column) -> list[float]:
@@ -5079,7 +5138,7 @@ def _find_series(columns: Iterable[_Column]) -> dict[str, list[_Series]]:
 
 
 def _trial_slot(name: str) -> tuple[str, str] | None:
-    """The appraiser and the trial in a header such as A-1, R1 Ann or Op 2 Trial 1. After a person word comes no trial."""
+    """The appraiser and trial in a header such as A-1, R1 Ann or Op 2 Trial 1. No trial follows a person word."""
     tokens = list(_word_pattern().finditer(name))
     words, people = ["", *(token[0].casefold() for token in tokens)], _PERSON_WORDS | {"op"}
     places = [index for index in range(len(tokens)) if words[index + 1].isdigit() and words[index] not in people]
@@ -5125,6 +5184,10 @@ def _bare_labels(names: Sequence[str]) -> list[str]:
     return [" ".join(word for word in own if word not in shared) for own in words]
 
 
+def _is_model_name(name: str) -> bool:
+    return not _MODEL_WORDS.isdisjoint(_words(name))
+
+
 def _is_answer_key(name: str) -> bool:
     return not _ANSWER_KEY_WORDS.isdisjoint(_words(name))
 
@@ -5132,41 +5195,43 @@ def _is_answer_key(name: str) -> bool:
 # ---- One table
 
 
+def _told_columns(table: _Table, flags: _Flags) -> dict[str, list[_Column]]:
+    """The columns that flags give each role."""
+    told = defaultdict(list, {role: table.find(text) for role, text in flags.column_flags().items()})
+    single = "rater", "trial", "standard", "count"
+    for role in (role for role in single if len(told[role]) > 1):
+        raise _UsageError(f"--{role} takes one column, but names {table.listing(told[role])}")
+    keys = [column for role in ("unit", *single) for column in told[role]]
+    if "*" in (flags.value or ""):  # a pattern passes over the columns that have a role
+        told["value"] = [column for column in told["value"] if column not in keys]
+    if len({*keys, *told["value"]}) < len(keys) + len(told["value"]):
+        raise _UsageError("one column is named for two roles")
+    return told
+
+
 class _Roles(_Evidence):
     """The columns of one table as the flags and the headers sort them. `free` are those that no flag names."""
 
     def __init__(self, table: _Table, flags: _Flags) -> None:
         super().__init__(table, flags.spelling)
-        self.flags = flags
-        self.told: dict[str, list[_Column]] = defaultdict(list)
-        self.told.update({role: table.find(text) for role, text in flags.column_flags().items()})
-        for role in ("rater", "trial", "standard", "count"):
-            if len(self.told[role]) > 1:
-                raise _UsageError(f"--{role} takes one column, but names {table.listing(self.told[role])}")
-        keys = [
-            *self.told["unit"],
-            *self.told["rater"],
-            *self.told["trial"],
-            *self.told["standard"],
-            *self.told["count"],
-        ]
-        if "*" in (flags.value or ""):  # a pattern passes over the columns that have a role
-            self.told["value"] = [column for column in self.told["value"] if column not in keys]
-        if len({*keys, *self.told["value"]}) < len(keys) + len(self.told["value"]):
-            raise _UsageError("one column is named for two roles")
-        self.judges = self._each(flags.judge)
+        self.flags, self.told = flags, _told_columns(table, flags)
         people = self.told["rater"] or [column for column in table.columns if _role(column.name) == "rater"]
-        wanted = _split_list(flags.raters or flags.humans or "")
-        are_in_cells = self.told["rater"] or any(_matching(own.texts, name) for own in people for name in wanted)
-        self.raters = [] if are_in_cells else self._each(flags.raters or flags.humans)
-        self.excluded = self._each(flags.exclude)
-        taken = {*chain(*self.told.values()), *self.judges, *self.raters, *self.excluded}
-        filled = (
-            c for c in table.columns if c.name != _RECORD and self.spelling.given(list(set(c.texts[:20]) - {_LACKING}))
+
+        def are_in_cells(text: str | None) -> bool:
+            return any(_matching(column.texts, name) for column in people for name in _split_list(text or ""))
+
+        wanted = flags.raters or flags.humans
+        self.judges = self._each(flags.judge)
+        self.raters = [] if self.told["rater"] or are_in_cells(wanted) else self._each(wanted)
+        self.excluded = (
+            [] if "*" in (flags.exclude or "") and are_in_cells(flags.exclude) else self._each(flags.exclude)
         )
-        self.free = [column for column in filled if column not in taken]
-        for column in table.columns if flags.is_gage else ():
-            if _role(column.name) == "standard" and column not in taken and column not in self.free:
+        taken = {*chain(*self.told.values()), *self.judges, *self.raters, *self.excluded, table.positions}
+        self.free = []
+        for column in (column for column in table.columns if column not in taken):
+            if self.spelling.given([text for text in column.texts[:20] if text != _LACKING]):
+                self.free.append(column)
+            elif flags.is_gage and _role(column.name) == "standard":
                 table.fail(f"the column of the standard, {_quote(column.name)}, is empty; fill it in, or remove it")
 
     def _each(self, text: str | None) -> list[_Column]:
@@ -5195,7 +5260,7 @@ class _Roles(_Evidence):
         return claims[0] if claims else None
 
     def describing(self, columns: Sequence[_Column]) -> list[_Column]:
-        """Those that describe the unit: named as one, free text, a row number, or a first column of distinct numbers."""
+        """Those that describe the unit: named as one, free text, a row number, or distinct numbers at the front."""
         shared = self.shared_labels(column for column in columns if len(column.texts) <= 1000)
 
         def is_id(column: _Column) -> bool:
@@ -5244,7 +5309,8 @@ class _Roles(_Evidence):
 
     def candidates(self) -> list[_Column]:
         """The free columns that could hold ratings."""
-        taken = {*self.describing(self.free), *self.claims("standard"), *self.claims("trial")}
+        describing = self.describing([*self.free, *self.told["standard"], *self.judges])
+        taken = {*describing, *self.claims("standard"), *self.claims("trial")}
         return [column for column in self.free if column not in taken]
 
 
@@ -5482,13 +5548,8 @@ def _long_unit(roles: _Roles) -> list[_Column]:
 
 def _long_values(roles: _Roles, unit: Sequence[_Column], rater: _Column | None) -> list[_Column]:
     """The columns of values, or none if they are in doubt. Of an export's answers, free text is left out."""
-
-    def is_rating(column: _Column) -> bool:
-        has_sets = any(text.startswith(('["', "[[")) for text in column.texts[:20])
-        return has_sets or roles.holds_labels(column) or bool(roles.numbers(column))
-
-    if roles.told["value"]:
-        return [column for column in roles.told["value"] if not roles.flags.export or is_rating(column)]
+    if told := roles.told["value"]:
+        return [own for own in told if not roles.flags.export or roles.holds_labels(own) or roles.numbers(own)]
     if roles.flags.is_gage and len(trials := _trial_slots(roles.free)) > 1:
         return list(trials)
     claims = roles.claims("value")
@@ -5889,8 +5950,9 @@ def _best_join(tables: Sequence[_Roles], common: Mapping[str, Sequence[_Column]]
         fits = all(_likeness(own, keys) >= 0.5 for own in rivals)
         return fits, sum(_equal_cells(own, keys)[0] for own in common.values()), not is_number
 
-    best = max(_joins(tables, common.values()), key=merit, default=None)
-    if best and merit(best)[0]:
+    merits = ((merit(join), join) for join in _joins(tables, common.values()))
+    (does_fit, *_), best = max(merits, key=itemgetter(0), default=((False,), None))
+    if best and does_fit:
         return best
     if first.flags.is_gage and all(roles.claims("unit") for roles in tables):
         return [roles.claims("unit")[:1] for roles in tables]
@@ -6157,9 +6219,8 @@ def _plan(questions: Mapping[str, Sequence[_Roles]], name: str) -> _Plan:
             lacking = [roles for roles in tables if not roles.told[role]]
             if lacking and (len(lacking) == len(tables) or role in ("by", "count")):
                 table = lacking[0].table
-                raise _UsageError(
-                    f"--{role}: {table.title} has no column {_quote(text)}. Its columns are: {table.listing(table.columns, 30)}"
-                )
+                names = table.listing(table.columns, 30)
+                raise _UsageError(f"--{role}: {table.title} has no column {_quote(text)}. Its columns are: {names}")
         plans[question] = _plan_tables(tables)
     feeds = []
     for question, plan in plans.items():
@@ -6232,43 +6293,43 @@ def _named_raters(flag: str, text: str | None, names: Sequence[str], columns: Co
     return list(dict.fromkeys(found))
 
 
+def _exclusion(flags: _Flags, names: Sequence[str]) -> _Reading:
+    excluded = _join_list([*_split_list(flags.exclude or ""), *names])
+    return _Reading(f"To leave out {_listing(names)}", ["--exclude", excluded], _LIKELIEST)
+
+
+def _ask_about_keys(plan: _Plan, flags: _Flags, humans: Sequence[str]) -> None:
+    """About a rater, in cells or in the name of a table, who is named like an answer key."""
+    keys = list(filter(_is_answer_key, humans))
+    if keys and len(humans) - len(keys) > (0 if flags.is_gage else 1):
+        places = ((feed.table, feed.rater.first_row(keys)) for feed in plan.feeds if feed.rater)
+        table, row = next(place for place in places if place[1] is not None)
+        cause = f"the rater {_listing(map(_quote, keys))} is named like an answer key or a summary"
+        if flags.is_gage:
+            cause += ", but is among the appraisers; give a standard a column of its own"
+        as_read = _Reading("If that is a rater like the others", ["--raters", "*"], _AS_READ)
+        raise _Doubt(f"{table.place(row)}: {cause}", [_exclusion(flags, keys), as_read])
+
+
 def _chosen_feeds(plan: _Plan, flags: _Flags) -> list[_Feed]:
-    """The feeds with only the raters who count. Ask about one who is named like an answer key."""
+    """The feeds with only the raters who count."""
     names = sorted({name for feed in plan.feeds if feed.rater and not feed.is_standard for name in feed.rater.texts})
-    columns = {
-        name
-        for table in {feed.table for feed in plan.feeds}
-        for pair in table.handles.items()
-        for name in (pair[0].name, pair[1])
-    }
+    handles = [pair for table in {feed.table for feed in plan.feeds} for pair in table.handles.items()]
+    columns = {name for column, handle in handles for name in (column.name, handle)}
     told, judges = flags.raters or flags.humans, _named_raters("--judge", flags.judge, names)
     kept = set(_named_raters("--raters", told, names, columns) or names)
     if plan.layout == "wide" and told and all(feed.table.find(told) for feed in plan.feeds):
         kept = set(names)  # the plan took just those columns
     kept = kept.union(judges).difference(_named_raters("--exclude", flags.exclude, names, columns))
-    keys = [name for name in sorted(kept) if _is_answer_key(name) and name not in judges] if len(kept) < 1000 else []
-    if keys and plan.layout != "wide" and not told and len(kept) - len(judges) - len(keys) > (not flags.is_gage):
-        readings = [
-            _Reading(
-                f"To leave out {_listing(keys)}",
-                ["--exclude", _join_list([*_split_list(flags.exclude or ""), *keys])],
-                _LIKELIEST,
-            ),
-            _Reading("If that is a rater like the others", ["--raters", "*"], _AS_READ),
-        ]
-        raise _Doubt(
-            f"{plan.feeds[0].table.title}: the rater {_listing(map(_quote, keys))} is named like an answer key or a summary",
-            readings,
-        )
+    if plan.layout != "wide" and not told and len(kept) < 1000:
+        _ask_about_keys(plan, flags, sorted(kept.difference(judges)))
     if len(kept) == len(names):
         return list(plan.feeds)
-    wanted = set(map(_label_key, kept))
-    feeds = [
-        feed.only(_pick([_label_key(name) in wanted for name in feed.rater.texts], feed.rater.codes))
-        if feed.rater and not feed.is_standard
-        else feed
-        for feed in plan.feeds
-    ]
+    wanted, feeds = set(map(_label_key, kept)), []
+    for feed in plan.feeds:
+        if feed.rater and not feed.is_standard:
+            feed = feed.only(_pick([_label_key(name) in wanted for name in feed.rater.texts], feed.rater.codes))
+        feeds.append(feed)
     return [feed for feed in feeds if feed.table.lines]
 
 
@@ -6282,10 +6343,11 @@ def _check_rows(feeds: Sequence[_Feed], plan: _Plan, flags: _Flags) -> None:
                 table.fail(f"{cause}. Keep a separator for each empty cell", column.first_row([_LACKING]))
         first = own[0]
         keys = {"unit": first.unit, "rater": _known([first.rater]), "group": first.by, "trial": _known([first.trial])}
-        for role, column in ((role, column) for role in keys for column in keys[role] if column in table.columns):
-            if role in ("unit", "rater") and not are_named:
-                _ask_about_odd_rows(column, own, plan)
-            _ask_about_blanks(table, column, role, plan, flags.spelling)
+        for role, columns in keys.items():
+            for column in filter(table.columns.__contains__, columns):
+                if role in ("unit", "rater") and not are_named:
+                    _ask_about_odd_rows(column, own, plan)
+                _ask_about_blanks(table, column, role, plan, flags.spelling)
 
 
 def _ask_about_blanks(table: _Table, column: _Column, role: str, plan: _Plan, spelling: _Spelling) -> None:
@@ -6425,9 +6487,8 @@ class _Gatherer:
     def _number_slots(self) -> tuple[list[_Slot], list[_Coded]]:
         """In a gage study each trial is a rater. Without a column of trials, repeats are numbered as they appear."""
         rows = [list(zip(units, _pick(*givers))) for units, givers in zip(self.units, self._givers)]
-        turns = map(
-            str, _turns(chain(*(own for own, feed in zip(rows, self.feeds) if not (feed.trial or feed.is_standard))))
-        )
+        unnumbered = (own for own, feed in zip(rows, self.feeds) if not (feed.trial or feed.is_standard))
+        turns = map(str, _turns(chain(*unnumbered)))
         numbering, codes = _numbering(), []
         for feed, own in zip(self.feeds, rows):
             trials = _pick([_label_key(text) for text in feed.trial.texts], feed.trial.codes) if feed.trial else turns
@@ -6454,18 +6515,12 @@ class _Gatherer:
         return fault.at(feed.table.place(row), text)
 
     def values(self, spelling: _Spelling, is_numeric: bool) -> _Values:
-        first = self.feeds[0]
-        texts = (
-            first.value.texts
-            if len(self.feeds) == 1
-            else list(dict.fromkeys(chain(*(f.value.texts for f in self.feeds))))
-        )
-        values = _read_values(texts, spelling._replace(separator=first.table.separator), is_numeric, self.uses)
-        return (
-            values._replace(scale=values.scale._replace(is_declared=True))
-            if self.layout in ("table", "counts")
-            else values
-        )
+        first, *others = (feed.value.texts for feed in self.feeds)
+        texts = list(dict.fromkeys(chain(first, *others))) if others else first
+        values = _read_values(texts, spelling._replace(separator=self.feeds[0].table.separator), is_numeric, self.uses)
+        if self.layout in ("table", "counts"):
+            return values._replace(scale=values.scale._replace(is_declared=True))
+        return values
 
     def sizes(self) -> list[int]:
         """How many units each key stands for; nothing if each is one."""
@@ -6490,11 +6545,9 @@ class _Gatherer:
         for feed, units in zip(self.feeds, self.units):
             if len(set(units)) < len(units):
                 feed.table.fail("this unit already has a row of counts", _turns(units).index(2))
-            value = values.of_text.get(feed.value.texts[0])
-            for unit, copies in (
-                zip(units, _counts_in(feed.table, feed.copies or feed.value)) if value is not None else ()
-            ):
-                rows[unit][value or 0] += copies
+            if (value := values.of_text.get(feed.value.texts[0])) is not None:
+                for unit, copies in zip(units, _counts_in(feed.table, feed.copies or feed.value)):
+                    rows[unit][value] += copies
         return _merge_counts(map(tuple, rows), self.sizes(), self.keys, values.scale)
 
     def ratings(self, values: _Values) -> _Ratings:
@@ -6517,25 +6570,19 @@ class _Gatherer:
         for feed, raters, rows in self._rows():
             for row, (unit, giver, text) in enumerate(rows):
                 value, rater = values.of_text.get(feed.value.texts[text]), raters[giver]
-                if value is None or seen.setdefault((unit, rater), (feed, row, value)) == (feed, row, value):
+                if value is None:
                     continue
-                (earlier, first, was), who, name = (
-                    seen[unit, rater],
-                    self.raters[rater],
-                    _quote(_id_name(self.keys[unit])),
-                )
+                earlier, first, was = seen.setdefault((unit, rater), (feed, row, value))
+                if (earlier, first) == (feed, row) or (feed.is_standard and was == value):
+                    continue
+                here, name = feed.table.place(row), _quote(_id_name(self.keys[unit]))
                 before = (
                     f"line {feed.table.lines[first]}" if earlier.table is feed.table else earlier.table.place(first)
                 )
-                if feed.is_standard and was != value:
-                    return AgreementError(
-                        f"{feed.table.place(row)}: part {name} has more than one standard; see {before}"
-                    )
-                if not feed.is_standard:
-                    cause = f"{_quote(_id_name(who))} rated {name} twice: here and on {before}"
-                    return _Doubt(
-                        f"{feed.table.place(row)}: {cause}", _duplicate_readings(self.feeds, self.layout, self.flags)
-                    )
+                if feed.is_standard:
+                    return AgreementError(f"{here}: part {name} has more than one standard; see {before}")
+                cause = f"{_quote(_id_name(self.raters[rater]))} rated {name} twice: here and on {before}"
+                return _Doubt(f"{here}: {cause}", _duplicate_readings(self.feeds, self.layout, self.flags))
         return AgreementError("a rater rated a unit twice")
 
 
@@ -6568,62 +6615,61 @@ def _lonely_rater(ratings: _Ratings) -> int | None:
 def _ask_about_lonely_rater(gatherer: _Gatherer, ratings: _Ratings) -> None:
     """As when one rater wrote TRUE where the others wrote 1."""
     flags = gatherer.flags
-    if (
-        len(ratings.raters) < 2
-        or flags.own_labels
-        or flags.spelling.exact
-        or ratings.scale.is_declared
-        or flags.is_gage
-    ):
-        return
-    if (rater := _lonely_rater(ratings)) is not None:
-        name, labels = (
-            str(ratings.raters[rater]),
-            _pick(ratings.scale.labels, sorted(set(ratings.by_rater()[rater].values()))),
-        )
-        readings = [
-            _Reading(
-                f"To leave out {_clip(name)}",
-                ["--exclude", _join_list([*_split_list(flags.exclude or ""), name])],
-                _LIKELIEST,
-            ),
-            _Reading("If the labels really differ", ["--own-labels"], _AS_READ),
-        ]
-        cause = f"{_quote(name)} shares no label ({_listing(labels, 5)}) with any other rater; spell them alike"
+    is_settled = flags.own_labels or flags.spelling.exact or ratings.scale.is_declared or flags.is_gage
+    if len(ratings.raters) > 1 and not is_settled and (rater := _lonely_rater(ratings)) is not None:
+        name, values = str(ratings.raters[rater]), sorted(set(ratings.by_rater()[rater].values()))
+        labels = _listing(_pick(ratings.scale.labels, values), 5)
+        cause = f"{_quote(name)} shares no label ({labels}) with any other rater; spell them alike"
+        readings = [_exclusion(flags, [name]), _Reading("If the labels really differ", ["--own-labels"], _AS_READ)]
         raise _Doubt(f"{gatherer.feeds[0].table.title}: {cause}", readings)
 
 
 def _ask_about_slips(gatherer: _Gatherer, values: _Values) -> None:
     """In a gage study, a standard that is never a decision, or a decision that is never a standard."""
-    flags = gatherer.flags
-    sides = [
-        {values.of_text.get(text) for feed in gatherer.feeds if feed.is_standard == side for text in feed.value.texts}
-        - {None}
-        for side in (True, False)
+
+    def used(is_standard: bool) -> set[int]:
+        feeds = (feed for feed in gatherer.feeds if feed.is_standard == is_standard)
+        return set(_known(values.of_text.get(text) for feed in feeds for text in feed.value.texts))
+
+    flags, table, truths, decisions = gatherer.flags, gatherer.feeds[0].table, used(True), used(False)
+    if any(feed.is_standard for feed in gatherer.feeds) and not truths:
+        table.fail("the column of the standard is empty; fill it in, or remove it")
+    if len(truths) > 1 and len(decisions) > 1 and truths.isdisjoint(decisions):
+        table.fail("the standard and the decisions share no label; spell them alike")
+    if not truths or truths == decisions or flags.good or flags.spelling.order:
+        return
+    uses, labels = gatherer.uses(), values.scale.labels
+    _, odd = min((uses[text], text) for text, value in values.of_text.items() if value in truths ^ decisions)
+    passing = [label for label in labels if _fold(str(label)) in _PASS_WORDS]
+    readings = [
+        _Reading(f"If it is no slip, and {own} passes", ["--good", _join_list([own])], _AS_READ) for own in passing
     ]
-    if any(feed.is_standard for feed in gatherer.feeds) and not sides[0]:
-        gatherer.feeds[0].table.fail("the column of the standard is empty; fill it in, or remove it")
-    if len(sides[0]) > 1 and len(sides[1]) > 1 and sides[0].isdisjoint(sides[1]):
-        gatherer.feeds[0].table.fail("the standard and the decisions share no label; spell them alike")
-    if sides[0] and (lone := sides[0] ^ sides[1]) and not (flags.good or flags.spelling.order):
-        uses, labels = gatherer.uses(), values.scale.labels
-        odd = min(
-            (text for text, value in values.of_text.items() if value in lone), key=lambda text: (uses[text], text)
-        )
-        readings = [
-            _Reading(f"If it is no slip, and {label} passes", ["--good", _join_list([label])], _AS_READ)
-            for label in labels
-            if _fold(str(label)) in _PASS_WORDS
-        ]
-        readings = readings or [_Reading("If it is no slip", ["--order", _join_list(labels)], _AS_READ)] * bool(
-            values.scale.points
-        )
-        cause = (
-            "is a standard but never a decision"
-            if values.of_text[odd] in sides[0]
-            else "is a decision but never a standard"
-        )
-        raise _BadText([odd], f"{cause}. Mend it; or if it is no slip, name the passing values with --good", readings)
+    if not passing and values.scale.points:
+        readings.append(_Reading("If it is no slip", ["--order", _join_list(labels)], _AS_READ))
+    kinds = ("standard", "decision") if values.of_text[odd] in truths else ("decision", "standard")
+    way = "Mend it; or if it is no slip, name the passing values with --good"
+    raise _BadText([odd], "is a {} but never a {}. ".format(*kinds) + way, readings)
+
+
+def _ask_about_passing(labels: Sequence[str], choices: Iterable[Sequence[str]]) -> _Doubt:
+    readings = [_Reading(f"To pass {_listing(own)}", ["--good", _join_list(own)], _LIKELIEST) for own in choices]
+    return _Doubt(f"which value passes a part? Name it with --good; the standard has: {_listing(labels)}", readings)
+
+
+def _passing_values(ratings: _Ratings, good: Sequence[str] | None) -> list[int]:
+    """The values that pass a part: those that are named, or else the plain word among the standard's."""
+    labels = [str(label) for label in ratings.scale.labels]
+    standard = ratings.by_rater().get(ratings.raters.index(_STANDARD), {}) if _STANDARD in ratings.raters else {}
+    if good is not None:
+        values = {_label_key(label): value for value, label in enumerate(labels)}
+        return [_choose("the passing value, --good,", _label_key(label), values) for label in good]
+    truths = sorted(set(standard.values()))
+    plain = [value for value, label in enumerate(labels) if _label_key(label) in _PASS_WORDS and truths]
+    if plain and ratings.scale.is_declared and 0 < plain[0] <= plain[-1] < len(labels) - 1:  # `excellent` may pass too
+        raise _ask_about_passing(labels, [labels[plain[0] :], labels[: plain[-1] + 1], _pick(labels, plain)])
+    if len(truths) == 2 and len(set(plain).intersection(truths)) != 1:
+        raise _ask_about_passing(_pick(labels, truths), ([labels[value]] for value in reversed(truths)))
+    return plain
 
 
 def _second_readings(
@@ -6685,7 +6731,7 @@ def _read_question(
             _ask_about_lonely_rater(gatherer, ratings)
     except _BadText as fault:
         raise gatherer.located(fault) from None
-    is_nominal = metric == "nominal" and not is_weighted and not flags.is_gage
+    is_nominal = metric == "nominal" and not is_weighted
     seconds = list(_second_readings(gatherer, spelling, values, usual)) if is_nominal else []
     merges = {"raters": gatherer.rater_merges, "labels": values.merges}
     notes = [_info("merged", f"Merged {what}: read {', '.join(own[:50])}.") for what, own in merges.items() if own]
@@ -6743,7 +6789,7 @@ def _backstop(study: _Study, flags: _Flags) -> None:
     """Rule 5: a misread usually gives agreement at chance, or raters in blocks, or rows that are all unlike."""
     plan, rows, first = study.plan, len(study.plan.feeds[0].table.lines), study.groups[0]
     is_suspect = plan.are_names_free or plan.unused or (plan.layout == "wide" and len(study.raters) >= rows)
-    if is_suspect and not flags.layout and max(study.kappas(), default=1) <= AT_CHANCE:
+    if is_suspect and not (flags.layout or flags.duplicates) and max(study.kappas(), default=1) <= AT_CHANCE:
         raise _misread(plan, "then the raters agree no more than by chance, which usually means a misread")
     if plan.layout != "wide" or len(study.groups) > 1:
         return
@@ -6790,7 +6836,7 @@ def _gather_questions(plan: _Plan, flags: _Flags, usual: Sequence[str], spelling
 
 
 def _gather(plan: _Plan, flags: _Flags) -> _Study:
-    if flags.is_gage and plan.layout in ("table", "counts"):
+    if flags.is_gage and any(feed.rater is None or plan.layout == "table" for feed in plan.feeds):
         reading = _Reading("If these are decisions", ["--layout", "wide"], _AS_READ)
         raise _Doubt(f"{plan.feeds[0].table.title}: a gage study needs decisions, not counts", [reading])
     feeds = _chosen_feeds(plan, flags)
@@ -6880,6 +6926,7 @@ class _Launch(NamedTuple):
     headline: float | None = None  # the score that the harness recorded
     is_whole: bool = True
     remark: str = ""
+    names_score: bool = False  # whether the account does
 
 
 class _Said(NamedTuple):
@@ -7079,9 +7126,8 @@ def _own_columns(log: _Log, roles: Sequence[str]) -> tuple[list[int], dict[str, 
 
 def _choose_score_field(log: _Log, paths: Sequence[str], columns: Mapping[str, list[Any]]) -> str:
     if not paths or columns[paths[0]].count(_ABSENT) == len(columns[paths[0]]):
-        log.refuse(
-            f"{log.path} has no score field {_quote(paths[0]) if paths else 'with a usual name'}; name it with --correct-field"
-        )
+        name = _quote(paths[0]) if paths else "with a usual name"
+        log.refuse(f"{log.path} has no score field {name}; name it with --correct-field")
     if _fold(paths[0]) != "correct" and any(columns[path] != columns[paths[0]] for path in paths[1:]):
         readings = [
             _Reading(f"If the score is {_quote(path)}", ["--correct-field", path], _LIKELIEST) for path in paths
@@ -7132,10 +7178,10 @@ def _own_launches(log: _Log) -> Iterator[_Launch]:
             before < len(lines) and before < len(set(zip(rows["id"], own, *parts.values())))
         ):
             parts[role] = own
-    named = {"id": ids, **{role: fields[role][:1] for role in ("label", "cluster", *parts)}}
+    named = {"id": ids, "score": [score], **{role: fields[role][:1] for role in ("label", "cluster", *parts)}}
     account = ", ".join(f"{role} from {' + '.join(map(_quote, paths))}" for role, paths in named.items() if paths)
     if not parts:
-        yield _Launch(log, score, {"": rows}, account)
+        yield _Launch(log, score, {"": rows}, account, names_score=True)
         return
     members = _grouped(zip(*(parts.get(role) or repeat("") for role in ("system", "trial"))), count())
     for system, keys in _grouped(map(itemgetter(0), members), members).items():
@@ -7143,7 +7189,7 @@ def _own_launches(log: _Log) -> Iterator[_Launch]:
             key[1] and f"trial {key[1]}": {role: _pick(own, members[key]) for role, own in rows.items()}
             for key in sorted(keys, key=_natural)
         }
-        yield _Launch(log, score, runs, account, system)
+        yield _Launch(log, score, runs, account, system, names_score=True)
 
 
 def _own_replies(log: _Log) -> Iterator[_Said]:
@@ -7158,13 +7204,10 @@ def _own_replies(log: _Log) -> Iterator[_Said]:
     for role in (role for role in ("reply", "extracted") if fields and not fields[role]):
         log.refuse(f"{log.path} has no {role} field with a usual name; name it with {_FIELD_FLAGS[role]}")
     for lines, records in batches:
-        keys_ = (
-            _ids([_field(records, path) for path in log.request.fields.get("id") or fields["id"][:1]])
-            if fields["id"]
-            else [""] * len(lines)
-        )
-        is_plain = all(keys_) and isinstance(keys_[0], str)
-        ids = keys_ if is_plain else [_id_name(key) or f"line {line}" for key, line in zip(keys_, lines)]
+        paths = log.request.fields.get("id") or fields["id"][:1]
+        ids = _ids([_field(records, path) for path in paths]) if paths else [""] * len(lines)
+        if not (all(ids) and isinstance(ids[0], str)):
+            ids = [_id_name(key) or f"line {line}" for key, line in zip(ids, lines)]
         labels, *rest = (
             _field(records, fields[role][0]) if fields[role] else ()
             for role in ("label", "reply", "extracted", "target", "score")
@@ -7218,9 +7261,8 @@ def _lm_eval_records(log: _Log, source: _Source, results: _Record) -> Iterator[t
         if "filter" not in record:
             key = _as_text(record.get("doc_id"))
             turns[key] += 1
-            record["filter"] = (
-                filters[turns[key] - 1] if turns[key] <= len(filters) else f"filter {turns[key]}" * (turns[key] > 1)
-            )
+            unnamed = f"filter {turns[key]}" if turns[key] > 1 else ""
+            record["filter"] = filters[turns[key] - 1] if turns[key] <= len(filters) else unnamed
         return record
 
     return log.each((lines, list(map(completed, records))) for lines, records in log.raw(source))
@@ -7239,7 +7281,7 @@ def _lm_eval_scores(record: _Record, request: _Request) -> Iterator[tuple[str, o
 def _lm_eval_headline(
     score: str, sizes: Mapping[str, int], results: Mapping[str, _Record]
 ) -> tuple[float | None, dict[_Name, float]]:
-    """The recorded score over these tasks, and their weights. Only a group's figure shows whether it weighs its tasks alike."""
+    """The recorded score over these tasks, and their weights. Only a group's figure shows if its tasks weigh alike."""
 
     def figure(name: str, own: _Record) -> float | None:
         return _as_figure(_as_mapping(_as_mapping(own.get("results")).get(name)).get(score))
@@ -7269,56 +7311,43 @@ def _lm_eval_headline(
     return _dot(_pick(weights, figures), figures.values()) / sum(sizes.values()), {} if weights == sizes else weights
 
 
+def _lm_eval_launch(log: _Log, score: str, runs: Mapping[str, _Rows], results: Mapping[str, _Record]) -> _Launch:
+    """Of one run. `results` has what the harness recorded beside each task."""
+    (rows,) = runs.values()
+    sizes, metric = Counter(rows["stratum"]), score.partition(",")[0]
+    headline, weights = _lm_eval_headline(score, sizes, results)
+    directions = (_as_mapping(_as_mapping(results[task].get("higher_is_better")).get(task)) for task in sizes)
+    is_lower, *others = {direction.get(metric) is False for direction in directions}
+    if others:
+        cause = f"{_quote(score)} is better high in some tasks and low in others"
+        raise AgreementError(f"{log.path}: {cause}; pick tasks with --where task=NAME")
+    account = "lm-evaluation-harness log"
+    return _Launch(log, score, runs, account, lower_is_better=is_lower, weights=weights, headline=headline)
+
+
+def _lm_eval_round(log: _Log, files: Mapping[_Source, _Record], name: str) -> Iterator[_Launch]:
+    """A launch for each score in the files of one run."""
+    scores, of_task = defaultdict[str, _Rows](dict), {}
+    for source, results in files.items():
+        for line, record in _lm_eval_records(log, source, results):
+            task, (doc,) = _as_text(record["task"]), _id_texts([record.get("doc_id")])
+            question, prompt = _fingerprint(record.get("doc_hash")), _fingerprint(record.get("prompt_hash"))
+            facts = {"id": doc and (task, doc), "label": task, "stratum": task, "question": question, "prompt": prompt}
+            of_task[task] = results
+            for score, value in _lm_eval_scores(record, log.request):
+                log.add(scores[score], line, record, score=value, **facts)
+    return (_lm_eval_launch(log, score, {name: rows}, of_task) for score, rows in scores.items())
+
+
 def _lm_eval_launches(log: _Log) -> Iterator[_Launch]:
     sources = {source.path: source for source in log.sources}
     results = {path: _lm_eval_results(source) for path, source in sources.items()}
     for model, paths in _grouped((_as_text(own.get("model_name")) for own in results.values()), sources).items():
         rounds = _lm_eval_rounds(paths)
-        for stamp, files in rounds.items():
-            scores: dict[str, _Rows] = defaultdict(dict)
-            of_task = {}
-            for path in files:
-                for line, record in _lm_eval_records(log, sources[path], results[path]):
-                    task, (doc,) = _as_text(record["task"]), _id_texts([record.get("doc_id")])
-                    marks = {
-                        "question": _fingerprint(record.get("doc_hash")),
-                        "prompt": _fingerprint(record.get("prompt_hash")),
-                    }
-                    of_task[task] = results[path]
-                    for name, value in _lm_eval_scores(record, log.request):
-                        log.add(
-                            scores[name],
-                            line,
-                            record,
-                            id=doc and (task, doc),
-                            score=value,
-                            label=task,
-                            stratum=task,
-                            **marks,
-                        )
-            for name, rows in scores.items():
-                sizes, metric = Counter(rows["stratum"]), name.partition(",")[0]
-                headline, weights = _lm_eval_headline(name, sizes, of_task)
-                directions = {
-                    _as_mapping(_as_mapping(of_task[task].get("higher_is_better")).get(task)).get(metric) is False
-                    for task in sizes
-                }
-                if len(directions) > 1:
-                    raise AgreementError(
-                        f"{log.path}: {_quote(name)} is better high in some tasks and low in others; pick tasks with --where task=NAME"
-                    )
-                runs = {stamp if len(rounds) > 1 else "": rows}
-                yield _Launch(
-                    log,
-                    name,
-                    runs,
-                    "lm-evaluation-harness log",
-                    model,
-                    _pick(sources, files),
-                    directions.pop(),
-                    weights,
-                    headline,
-                )
+        for stamp, own in rounds.items():
+            files = {sources[path]: results[path] for path in own}
+            for launch in _lm_eval_round(log, files, stamp if len(rounds) > 1 else ""):
+                yield launch._replace(system=model, sources=list(files))
 
 
 def _is_likelihood(replies: Sequence[object]) -> bool:
@@ -7338,10 +7367,8 @@ def _lm_eval_reply(record: _Record) -> _Heard | None:
     if isinstance(extracted, list) and extracted and extracted.count(extracted[0]) == len(extracted):
         extracted = extracted[0]
     numbered = (f"[Reply {number} of {len(replies)}]\n{_as_text(reply)}" for number, reply in enumerate(replies, 1))
-    key, reply = (
-        (_as_text(record["task"]), _as_text(record.get("doc_id"))),
-        "\n\n".join(numbered) if replies[1:] else replies[0],
-    )
+    key = _as_text(record["task"]), _as_text(record.get("doc_id"))
+    reply = "\n\n".join(numbered) if replies[1:] else replies[0]
     return _Heard(record, key, reply, extracted, _as_text(record["filter"]), target=record.get("target"))
 
 
@@ -7418,7 +7445,7 @@ def _message_text(content: object, depth: int = MAX_NESTING) -> str:
 
 
 def _inspect_values(scorer: str, value: object, request: _Request) -> dict[str, object]:
-    """The chosen scores in a scorer's value, which may be a mapping. Inspect counts a word that it does not know as 0."""
+    """The chosen scores in a scorer's value, which may be a mapping. Inspect counts an unknown word as 0."""
     found = {}
     for key, part in value.items() if isinstance(value, dict) else [("", value)]:
         name = f"{scorer}.{key}" if key else scorer
@@ -7459,11 +7486,9 @@ def _inspect_launch(log: _Log, heading: _Record, name: str, runs: dict[str, _Row
         runs = {epoch: {"label": groups[epoch], **rows, "stratum": groups[epoch]} for epoch, rows in runs.items()}
         weights = dict.fromkeys(chain(*groups.values()), 1) if _dig(headline, "params.all") == "groups" else {}
     is_whole = heading.get("status", "success") == "success" and not heading.get("invalidated")
-    account, model = (
-        "Inspect log" + (f", epochs reduced by {reducer}" if "" in runs and reducer else ""),
-        _as_text(_dig(heading, "eval.model")),
-    )
-    return _Launch(log, name, runs, account, model, (), False, weights, _as_figure(headline.get("value")), is_whole)
+    account = "Inspect log" + (f", epochs reduced by {reducer}" if "" in runs and reducer else "")
+    model, figure = _as_text(_dig(heading, "eval.model")), _as_figure(headline.get("value"))
+    return _Launch(log, name, runs, account, model, weights=weights, headline=figure, is_whole=is_whole)
 
 
 def _inspect_launches(log: _Log) -> Iterator[_Launch]:
@@ -7476,22 +7501,10 @@ def _inspect_launches(log: _Log) -> Iterator[_Launch]:
         for scorer, score in _as_mapping(record.get("scores")).items():
             scores |= _inspect_values(scorer, _as_mapping(score).get("value"), log.request)
             scorers[scorer] = None
-        asked, (key, epoch) = (
-            (_fingerprint(_message_text(record.get(part))) for part in ("input", "target")),
-            _id_texts([record.get("id"), record.get("epoch")]),
-        )
-        marks = tuple(asked)
-        log.add(
-            epochs[epoch],
-            line,
-            record,
-            id=key,
-            sample=key,
-            score=scores,
-            wording=marks,
-            prompt=marks[0],
-            metadata=record.get("metadata"),
-        )
+        key, epoch = _id_texts([record.get("id"), record.get("epoch")])
+        prompt, target = (_fingerprint(_message_text(record.get(part))) for part in ("input", "target"))
+        facts = {"sample": key, "wording": (prompt, target), "prompt": prompt, "metadata": record.get("metadata")}
+        log.add(epochs[epoch], line, record, id=key, score=scores, **facts)
     names = dict.fromkeys(name for rows in epochs.values() for scores in rows["score"] for name in scores)
     if epochs and not names:
         way = f"no such scorer; it has: {_listing(scorers)}" if scorers else "no scores; score it with `inspect score`"
@@ -7517,9 +7530,7 @@ def _inspect_replies(log: _Log) -> Iterator[_Said]:
         scorers: dict[str, None] = {}
         unread = []
         for _, record in _inspect_samples(log, {}, needs_samples=True):
-            reply = _as_text(_dig(record, "output.completion")) or _message_text(
-                _dig(record, "output.choices.0.message")
-            )
+            reply = _message_text(_dig(record, "output.completion") or _dig(record, "output.choices.0.message"))
             if reply.startswith("attachment://"):
                 reply = _as_text(_dig(record, f"attachments.{reply.removeprefix('attachment://')}", reply))
             key, epoch = _id_texts([record.get("id"), record.get("epoch")])
@@ -7555,7 +7566,7 @@ def _helm_stats(stats: object) -> Iterator[tuple[str, str, object]]:
 
 
 def _helm_launches(log: _Log) -> Iterator[_Launch]:
-    """Each split is a result of its own. Every scenario numbers its instances alike, so the scenario is the question."""
+    """Each split is a result. All scenarios number their instances alike, so the scenario is the question."""
     source, choices = log.sources[0], dict[str, None]()
     spec = _json_beside(source, "run_spec.json")
     splits: dict[tuple[str, str], dict[str, _Rows]] = defaultdict(lambda: defaultdict(dict))
@@ -7576,35 +7587,31 @@ def _helm_launches(log: _Log) -> Iterator[_Launch]:
         yield _Launch(log, score, dict(runs), "HELM run", model, headline=_as_figure(recorded.get((name, split))))
 
 
-def _helm_replies(log: _Log) -> Iterator[_Said]:
-    """Only multiple choice maps a reply to an answer; otherwise the whole reply is scored. Scores are in another file."""
-    source, scores = log.sources[0], dict[tuple[str, ...], object]()
-    is_free_text = _dig(_json_beside(source, "run_spec.json"), "adapter_spec.method") == "generation"
-    stats, wanted = (
-        os.path.join(os.path.dirname(source.path), _HELM_STATS),
-        log.request.fields.get("score", ["exact_match"])[0],
-    )
-    for _, records in _json_records(_Source(stats)) if os.path.isfile(stats) else ():
+def _helm_scores(log: _Log) -> dict[tuple[str, ...], object]:
+    """By instance and trial, from the file beside the replies."""
+    path, scores = os.path.join(os.path.dirname(log.sources[0].path), _HELM_STATS), dict[tuple[str, ...], object]()
+    wanted = log.request.fields.get("score", ["exact_match"])[0]
+    for _, records in _json_records(_Source(path)) if os.path.isfile(path) else ():
         for record in (record for record in records if not record.get("perturbation")):
             key = tuple(_id_texts([record.get("instance_id"), record.get("train_trial_index")]))
             scores.update((key, mean) for name, _, mean in _helm_stats(record.get("stats")) if name == wanted)
+    return scores
+
+
+def _helm_replies(log: _Log) -> Iterator[_Said]:
+    """Only multiple choice maps a reply to an answer; otherwise the whole reply is scored."""
+    source, scores = log.sources[0], _helm_scores(log)
+    is_free_text = _dig(_json_beside(source, "run_spec.json"), "adapter_spec.method") == "generation"
 
     def found() -> Iterator[_Heard]:
         for _, record in log.each(log.raw(source)):
             if "predicted_text" not in record:
                 source.fail(f"this file holds no replies; give the run's folder or its {_HELM_REPLIES}")
-            (name, trial), reply = (
-                _id_texts([record.get("instance_id"), record.get("train_trial_index")]),
-                record["predicted_text"],
-            )
-            change, extracted = (
-                _as_text(record.get("perturbation")),
-                record.get("mapped_output", reply if is_free_text else None),
-            )
-            score = None if change else scores.get((name, trial))
-            yield _Heard(
-                record, (name, change), reply, extracted, "", f" (trial {trial})" * (trial != "0"), None, score
-            )
+            name, trial = _id_texts([record.get("instance_id"), record.get("train_trial_index")])
+            reply, change = record["predicted_text"], _as_text(record.get("perturbation"))
+            extracted = record.get("mapped_output", reply if is_free_text else None)
+            suffix, score = "" if trial == "0" else f" (trial {trial})", None if change else scores.get((name, trial))
+            yield _Heard(record, (name, change), reply, extracted, repeat=suffix, score=score)
 
     return _said(log, found())
 
@@ -7623,7 +7630,7 @@ def _listed(log: _Log, records: list[Any]) -> Iterator[_Record]:
 
 
 def _promptfoo_tests(log: _Log) -> Iterator[tuple[str, str, int, _Record]]:
-    """Each row's system, test and repeat. A test is known by its variables and assertions, and comes again if repeated."""
+    """Each row's system, test and repeat. A test is known by its variables and assertions."""
     results, turns = _as_mapping(_document(log).get("results")), Counter[tuple[str, str]]()
     records = sorted(
         _listed(log, _as_list(results.get("results"))), key=lambda record: _as_figure(record.get("testIdx")) or 0
@@ -7665,23 +7672,21 @@ def _promptfoo_replies(log: _Log) -> Iterator[_Said]:
 
 
 def _swe_bench_launches(log: _Log) -> Iterator[_Launch]:
-    """Empty patches and errors are wrong. A prediction that was submitted but lies outside the data set was never run."""
+    """Empty patches and errors are wrong. A submitted prediction that lies outside the data set was never run."""
     report, rows = _document(log), dict[str, list[Any]]()
     lists = {key: list(map(_as_text, _as_list(value))) for key, value in report.items() if key.endswith("_ids")}
     outcomes = [lists.get(f"{kind}_ids") for kind in ("resolved", "unresolved", "empty_patch", "error")]
     ran, resolved = set(chain(*_known(outcomes))), set(lists["resolved_ids"])
     keys = [key for key in lists["submitted_ids"] if key in ran or None in outcomes]
-    for record in _listed(
-        log, [{"id": key, "repo": key.rpartition("-")[0], "resolved": key in resolved} for key in keys]
-    ):
+    records = [{"id": key, "repo": key.rpartition("-")[0], "resolved": key in resolved} for key in keys]
+    for record in _listed(log, records):
         log.add(rows, 0, record, id=record["id"], score=record["resolved"])
-    absent = len(lists.get("incomplete_ids", ()))
-    remark = (
-        f"Counting the {absent:,} instances that were not submitted, {len(resolved) / (absent + len(keys)):.1%} are resolved."
-        if absent
-        else ""
-    )
-    yield from [_Launch(log, "resolved", {"": rows}, "SWE-bench report", remark=remark)] if rows else []
+    remark = ""
+    if absent := len(lists.get("incomplete_ids", ())):
+        share = len(resolved) / (absent + len(keys))
+        remark = f"Counting the {absent:,} instances that were not submitted, {share:.1%} are resolved."
+    if rows:
+        yield _Launch(log, "resolved", {"": rows}, "SWE-bench report", remark=remark)
 
 
 def _evalplus_launches(log: _Log) -> Iterator[_Launch]:
@@ -7842,9 +7847,7 @@ def _score_table(raws: Collection[Any], scoring: _Scoring) -> dict[Any, float | 
         )
     if scoring.threshold is not None:
         numbers = {raw: float(number >= scoring.threshold) for raw, number in numbers.items()}
-    table.update(
-        {raw: 1.0 if 1 < number < 1 + 1e-9 else number for raw, number in numbers.items()}
-    )  # a sum may round past 1
+    table |= {raw: 1.0 if 1 < number < 1 + 1e-9 else number for raw, number in numbers.items()}  # a sum may round up
     table.update(words)
     scores = [score for score in table.values() if not isinstance(score, str)]
     if scoring.unscored_wrong and scores:
@@ -7903,24 +7906,17 @@ def _scored_runs(launches: Sequence[_Launch], scoring: _Scoring) -> list[list[_S
 
     usual = scoring.spelling.missing_among([raw for raw in distinct if isinstance(raw, str)])
     table = _with_missing_settled(read, scoring.spelling, usual)
+    scored = []
     for launch in launches:
-        for key in (
-            key
-            for rows in launch.runs.values()
-            if "id" not in launch.log.request.fields
-            for key in _summary_rows(rows, table, scoring)
-        ):
-            readings = [_Reading("If it is an item", ["--id-field", "id|task_id|index"], _AS_READ)]
-            raise _Doubt(
-                f"{launch.log.path}: {_quote(key)} looks like a row of totals or a summary; remove it", readings
-            )
-    return [
-        [
-            _scored_run(_run_name(launch, repeat_name, launches), launch, rows, table, scoring)
-            for repeat_name, rows in launch.runs.items()
-        ]
-        for launch in launches
-    ]
+        runs = []
+        for name, rows in launch.runs.items():
+            if "id" not in launch.log.request.fields and (key := next(_summary_rows(rows, table, scoring), None)):
+                reading = _Reading("If it is an item", ["--id-field", "id|task_id|index"], _AS_READ)
+                cause = f"{_quote(key)} looks like a row of totals or a summary; remove it"
+                raise _Doubt(f"{launch.log.path}: {cause}", [reading])
+            runs.append(_scored_run(_run_name(launch, name, launches), launch, rows, table, scoring))
+        scored.append(runs)
+    return scored
 
 
 def _summary_rows(rows: _Rows, table: Mapping[Any, float | str], scoring: _Scoring) -> Iterator[str]:
@@ -8422,29 +8418,19 @@ def _tally_sheet(
     if not has_keys:
         if record := _find_record(source.path, told_record, lambda record: all(m.id in record.ids for m in marks)):
             source.fail(f"the key column is gone, so the rows cannot be matched with {record.source.name}; restore it")
-        return (
-            _keyless_tallies(source, marks),
-            None,
-            [_warning("no-keys", "This sheet has no keys, so deleted rows cannot be noticed.")],
-        )
+        warning = _warning("no-keys", "This sheet has no keys, so deleted rows cannot be noticed.")
+        return _keyless_tallies(source, marks), None, [warning]
     found = [_parse_key(mark.key) for mark in marks]
     usual = next((name for name, _ in Counter(key.sheet for key in found if key).most_common(1)), None)
     record = _find_record(source.path, told_record, lambda record: record.sheet == usual)
     own = [key if key and (key in record.labels if record else key.sheet == usual) else None for key in found]
     _refuse_rows(source, marks, own)
-    keys = list(filter(None, own))
-    notes = (
-        [_info("no-record", "The rows were checked by their keys, without the sheet's record.")]
-        if record is None
-        else []
-    )
+    keys, notes = list(filter(None, own)), []
+    if record is None:
+        notes.append(_info("no-record", "The rows were checked by their keys, without the sheet's record."))
     if changed := [mark.line for mark, key in zip(marks, keys) if mark.prints and mark.prints[1] != key.reply_print]:
-        notes.append(
-            _warning(
-                "reply-changed",
-                f"The reply on line {_listing(changed)} was edited. Its mark counts for the reply that was drawn.",
-            )
-        )
+        message = f"The reply on line {_listing(changed)} was edited. Its mark counts for the reply that was drawn."
+        notes.append(_warning("reply-changed", message))
     return _keyed_tallies(marks, keys, record), record, notes
 
 
@@ -8501,20 +8487,20 @@ def _python_rows(rows: Any, what: str) -> list[Any]:
     return listed
 
 
-def _distinct_rows(table: Any, what: str) -> tuple[list[tuple[Any, ...]], list[int], bool]:
-    """The distinct rows, and the index of each row among them. A mapping becomes its pairs, and the last result says so."""
-    if type(table).__name__ == "ndarray" and table.ndim == 2 and table.size and table.dtype.kind in "biuf":
-        from struct import iter_unpack
+def _distinct_array_rows(array: Any) -> tuple[list[tuple[Any, ...]], list[int]]:
+    """Of a NumPy array of numbers. Comparing the bytes of rows spares a Python object for each number."""
+    from struct import iter_unpack
 
-        # Comparing the bytes of rows spares a Python object for each number.
-        keys, indexes = _distinct(
-            map(itemgetter(0), iter_unpack(f"{table.itemsize * table.shape[1]}s", table.tobytes()))
-        )
-        return (
-            list(map(tuple, type(table)((len(keys), table.shape[1]), table.dtype, b"".join(keys)).tolist())),
-            indexes,
-            False,
-        )
+    width = array.shape[1]
+    keys, indexes = _distinct(map(itemgetter(0), iter_unpack(f"{array.itemsize * width}s", array.tobytes())))
+    distinct = type(array)((len(keys), width), array.dtype, b"".join(keys))
+    return list(map(tuple, distinct.tolist())), indexes
+
+
+def _distinct_rows(table: Any, what: str) -> tuple[list[tuple[Any, ...]], list[int], bool]:
+    """The distinct rows; the index of each row among them; and whether they are the pairs of mappings."""
+    if type(table).__name__ == "ndarray" and table.ndim == 2 and table.size and table.dtype.kind in "biuf":
+        return *_distinct_array_rows(table), False
     listed = _python_rows(table, what)
     are_named = bool(listed) and isinstance(listed[0], Mapping)
     rows = [tuple(row.items()) for row in listed] if are_named else list(map(tuple, listed))
@@ -8533,14 +8519,15 @@ def _python_spelling(order: Any, missing: Any) -> _Spelling:
 
 
 @contextmanager
-def _in_python_terms() -> Iterator[None]:
+def _in_python_terms(is_frame: bool) -> Iterator[None]:
     """Where the command would ask, a call raises. Its way out is an argument, not a flag."""
     try:
         yield
     except _Doubt as doubt:
         cause = re.sub(r"--(missing|order)\b", r"`\1`", str(doubt))
-        way = "" if "`" in cause else ". To read every column as a rater, pass the raters' columns as `frame.values`"
-        raise AgreementError(cause + way) from None
+        if is_frame and not isinstance(doubt, _BadText) and cause == str(doubt):
+            cause += ". To read every column as a rater, pass the raters' columns as `frame.values`"
+        raise AgreementError(cause) from None
 
 
 def _with_originals(ratings: _Ratings, originals: Mapping[str, _Name]) -> _Ratings:
@@ -8617,7 +8604,7 @@ def _frame_ratings(frame: Any, flags: _Flags) -> _Ratings:
 def _python_ratings(units: Any, metric: str, order: Any, missing: Any, judge: _Name = None) -> _Ratings:
     _choose("metric", metric, _METRICS)
     spelling = _python_spelling(order, missing)
-    with _in_python_terms():
+    with _in_python_terms(_is_frame(units)):
         if _is_frame(units):
             judges = None if judge is None else _join_list([judge])
             ratings = _frame_ratings(units, _Flags(metric=metric, spelling=spelling, judge=judges))
@@ -8629,8 +8616,7 @@ def _python_ratings(units: Any, metric: str, order: Any, missing: Any, judge: _N
 
 def _check_counts(numbers: Iterable[Any]) -> None:
     for number in numbers:
-        is_number = hasattr(number, "__float__") and not isinstance(number, (str, bytes))
-        if not (is_number and 0 <= number <= MAX_COUNT and number == int(number)):
+        if not (_is_number(number) and 0 <= number <= MAX_COUNT and number == int(number)):
             raise AgreementError(f"a count is a whole number from 0 to {MAX_COUNT:,}, not {number!r}")
 
 
@@ -8777,17 +8763,19 @@ def kappa_study(
     >>> kappa_study(table=[[24, 3], [5, 8]]).verdict
     'marginal'
     """
-    is_ordered = _choose("weights", weights, _WEIGHTS).is_ordered
+    chosen = _kappa_weights(weights)
     if sum(given is not None for given in (units, table, ratings_matrix)) != 1:
         raise _UsageError("give one of units, table and ratings_matrix")
     if units is not None:
-        ratings = _python_ratings(units, "interval" if is_ordered else "nominal", order, missing)
+        ratings = _python_ratings(units, "interval" if chosen else "nominal", order, missing)
+        if weights is None and _is_frame(units) and _are_measurements(ratings):
+            raise AgreementError('the values look like measurements; pass weights="quadratic", or "none" for codes')
     elif order is not None:
         raise _UsageError("counts are ordered by position, so `order` does not apply")
     else:
         ratings = _python_matrix(ratings_matrix) if table is None else _python_table(table)
         ratings.check()
-    return _kappa(ratings, weights, _checked_draws(resamples, seed))
+    return _kappa(ratings, chosen, _checked_draws(resamples, seed))
 
 
 def _bare_kappa(ratings: _Ratings, weights: str | None) -> Kappa:
@@ -8833,8 +8821,7 @@ def fleiss_kappa(ratings_matrix: Iterable[Any], weights: str | None = None) -> K
 
 def kappa_verdict(kappa: float) -> str:
     """`good` from 0.75, `marginal` from 0.40, else `poor`."""
-    is_number = hasattr(kappa, "__float__") and not hasattr(kappa, "__len__")
-    _check_range("kappa", _exact(float(kappa)) if is_number else kappa, -1, 1)
+    _check_range("kappa", _exact(float(kappa)) if _is_number(kappa) else kappa, -1, 1)
     return _kappa_band(float(kappa))
 
 
@@ -8851,51 +8838,29 @@ def agreement_summary(
     return {**found._asdict(), "method": method, "verdict": _kappa_band(found.kappa)}
 
 
-def _passing_values(ratings: _Ratings, good: Sequence[str] | None) -> list[int]:
-    """The values that pass a part: those that are named, or else the plain word among the standard's."""
-    labels = [str(label) for label in ratings.scale.labels]
-    standard = ratings.by_rater().get(ratings.raters.index(_STANDARD), {}) if _STANDARD in ratings.raters else {}
-    if good is not None:
-        values = {_label_key(label): value for value, label in enumerate(labels)}
-        return [_choose("the passing value, --good,", _label_key(label), values) for label in good]
-    truths = sorted(set(standard.values()))
-    plain = [value for value, label in enumerate(labels) if _label_key(label) in _PASS_WORDS and truths]
-    if len(truths) == 2 and not 0 < len(set(plain).intersection(truths)) < 2:
-        readings = [
-            _Reading(f"If {_quote(labels[value])} passes", ["--good", _join_list([labels[value]])], _LIKELIEST)
-            for value in reversed(truths)
-        ]
-        raise _Doubt(
-            f"which value passes a part? Name it with --good; the standard has: {_listing(_pick(labels, truths))}",
-            readings,
-        )
-    return plain
-
-
 def _gage_ratings(
     decisions: Any, standard: Mapping[Any, Any], spelling: _Spelling, is_numeric: bool
 ) -> tuple[_Ratings, dict[str, _Name]]:
+    """The ratings, and the caller's own object for each label."""
     rows = _python_rows(decisions, "decisions")
     if set(map(len, rows)) != {3} or isinstance(rows[0], Mapping) or not hasattr(standard, "get"):
         raise AgreementError("give rows of part, appraiser and label, and a mapping from part to label")
-    parts, *others = zip(*rows)
-    found = [_python_texts(cells) for cells in (parts, *others, map(standard.get, parts))]
-    part, who, value, truth = columns = [_Column("", texts, codes) for texts, codes, _ in found]
+    cells = [*zip(*rows), [standard.get(row[0]) for row in rows]]
+    texts, codes, (parts, people, labels, truths) = zip(*map(_python_texts, cells))
+    part, who, value, truth = columns = list(map(_Column, repeat(""), texts, codes))
     table = _Table("", "the decisions", columns, [0] * len(rows))
-    feeds = [_Feed(table, value, [part], who), *[_Feed(table, truth, [part], who, is_standard=True)] * any(truth.texts)]
-    if len(standard) and not any(truth.texts):
+    feeds = [_Feed(table, value, [part], who)]
+    if any(truth.texts):
+        feeds.append(_Feed(table, truth, [part], who, is_standard=True))
+    elif len(standard):
         raise AgreementError("the standard gives a value for none of these parts")
     gatherer = _Gatherer(feeds, _Flags(is_gage=True, spelling=spelling))
     ratings = gatherer.ratings(gatherer.values(spelling, is_numeric))
     slots = [
-        slot
-        if slot == _STANDARD or not isinstance(slot, _Slot)
-        else _Slot(found[1][2][str(slot.appraiser)], slot.trial)
+        _Slot(people[slot.appraiser], slot.trial) if isinstance(slot, _Slot) and slot != _STANDARD else slot
         for slot in ratings.raters
     ]
-    return ratings._replace(raters=slots, units=[found[0][2].get(str(key), key) for key in ratings.units]), found[3][
-        2
-    ] | found[2][2]
+    return ratings._replace(raters=slots, units=[parts.get(key, key) for key in ratings.units]), truths | labels
 
 
 def gage_study(
@@ -8919,13 +8884,10 @@ def gage_study(
     """
     limits, spelling = limits or GageLimits(), _python_spelling(order, None)._replace(split="")
     _check_limits(limits)
-    passing = (
-        None if good is None else list(map(_python_text, good if isinstance(good, (list, tuple, set)) else [good]))
-    )
+    weights, listed = _kappa_weights(weights), good if isinstance(good, (list, tuple, set)) else [good]
+    passing = None if good is None else list(map(_python_text, listed))
     try:
-        ratings, originals = _gage_ratings(
-            decisions, {} if standard is None else standard, spelling, _choose("weights", weights, _WEIGHTS).is_ordered
-        )
+        ratings, originals = _gage_ratings(decisions, {} if standard is None else standard, spelling, bool(weights))
     except TypeError as error:
         raise AgreementError(f"give rows of part, appraiser and label ({error})") from None
     rules = _GageRules(_passing_values(ratings, passing), limits, weights, _checked_draws(resamples, seed))
@@ -8956,14 +8918,14 @@ def judge_study(
     'not-valid'
     """
     draws = _checked_draws(resamples, seed)
-    rules = _JudgeRules(
-        metric, _judge_weights(metric, weights), epsilon, alpha_target, kappa_target, draws, matched_only
-    )
+    weights = _kappa_weights(weights, metric)
+    rules = _JudgeRules(metric, weights, epsilon, alpha_target, kappa_target, draws, matched_only)
     rules.check()
-    ratings = _python_ratings(
-        units, "interval" if rules.weights and metric == "nominal" else metric, order, missing, judge
-    )
+    ratings = _python_ratings(units, "interval" if weights and metric == "nominal" else metric, order, missing, judge)
     rater = _choose("judge", judge, dict(zip(ratings.raters, count())))
+    models = [name for name in ratings.raters if name != judge and _is_model_name(str(name))]
+    if models and _is_frame(units):
+        raise AgreementError(f"{_listing(models)} would count as human, but named like a model; drop or rename that")
     return _JudgeStudy(ratings, [rater], rules).results([rater], None)[0]
 
 
@@ -9033,8 +8995,9 @@ def compare_runs(
     'ABOVE'
     """
     _check_margin(margin)
-    _, items = _python_items([a, b], clusters=clusters, labels=labels)
-    comparison = _Comparer(items.merged(), _ScoreRules(margin, lower_is_better, matched_only)).comparison()
+    items = _python_items([a, b], clusters=clusters, labels=labels)[1].merged()
+    rules = _ScoreRules(None if margin is None else float(margin), lower_is_better, matched_only)
+    comparison = _Comparer(items, rules, _yardstick(items)).comparison()
     if comparison is None:
         raise AgreementError("no item is scored on both sides")
     return comparison
@@ -9073,9 +9036,9 @@ def run_stability(runs: Iterable[Any], *, margin: float = MARGIN) -> Stability:
 
 
 def draw_sample(replies: Iterable[Mapping[str, Any]], n: int | None = None, *, seed: int = SEED) -> dict[str, Draw]:
-    """Draw `n` replies per label from mappings with `id`, `reply` and `extracted`, and maybe `label`, `target` and `correct`.
+    """Draw `n` replies per label: by default 10, or enough for 50 in all.
 
-    By default `n` is 10, or enough for 50 in all.
+    Each is a mapping with `id`, `reply` and `extracted`, and maybe `label`, `target` and `correct`.
 
     >>> draw_sample([{"id": i, "reply": "It is 4.", "extracted": None} for i in range(50)])["all"].unparsed
     50
@@ -9554,7 +9517,8 @@ th, td { padding: .25rem .5rem; text-align: right; border-bottom: 1px solid var(
 th { color: var(--soft); font-weight: 600; vertical-align: bottom; } tr { break-inside: avoid; }
 td.good, td.mid, td.bad { font-weight: 600; }
 .text { text-align: left; } .long { overflow-wrap: anywhere; min-width: 6em; }
-.heat { break-inside: avoid; } .heat td[style] { background: color-mix(in srgb, var(--mark) calc(var(--heat) * 55%), transparent); }
+.heat { break-inside: avoid; }
+.heat td[style] { background: color-mix(in srgb, var(--mark) calc(var(--heat) * 55%), transparent); }
 svg { display: block; overflow: visible; } svg text { fill: var(--soft); font-size: 12px; }
 svg rect { fill: var(--tone, var(--soft)); opacity: .2; }
 svg line { stroke: var(--rule); } svg .span { stroke: var(--mark); stroke-width: 4; stroke-linecap: round; }
@@ -9565,12 +9529,15 @@ svg .mark { stroke: var(--soft); stroke-dasharray: 3 2; }
 .key::before { content: ""; display: inline-block; width: .8em; height: .8em; margin-right: .35em;
   background: var(--tone, var(--soft)); opacity: .45; }
 .sign { display: flex; gap: 2rem; margin-top: 3.5rem; } .sign span { flex: 1; border-top: 1px solid var(--ink); }
-@media screen and (max-width: 50rem) { .plot { display: none; } table { font-size: .8rem; } th, td { padding: .25rem .3rem; } }
+@media screen and (max-width: 50rem) { .plot { display: none; } table { font-size: .8rem; }
+  th, td { padding: .25rem .3rem; } }
 @media screen and (max-width: 40rem) { body { font-size: 15px; } h1 { font-size: 1.25rem; }
   .broad, .broad tbody { display: block; } .broad thead { display: none; }
-  .broad tr { display: grid; grid-template-columns: repeat(3, 1fr); row-gap: .2rem; padding: .4rem 0; border-bottom: 1px solid var(--rule); }
+  .broad tr { display: grid; grid-template-columns: repeat(3, 1fr); row-gap: .2rem; padding: .4rem 0;
+    border-bottom: 1px solid var(--rule); }
   .broad td { border: 0; padding: 0 .3rem; text-align: left; min-width: 0; overflow-wrap: anywhere; }
-  .broad td:first-child, .broad .long:not(.good, .mid, .bad) { grid-column: 1 / -1; } .broad td:first-child { font-weight: 600; }
+  .broad td:first-child, .broad .long:not(.good, .mid, .bad) { grid-column: 1 / -1; }
+  .broad td:first-child { font-weight: 600; }
   .broad td::before { content: attr(data-title) " "; color: var(--soft); font-weight: 400; }
   .broad td + td::before { display: block; font-size: .7rem; line-height: 1.2; } }
 @media print { details.result:not([open]) { display: none; } details:not(.result) > summary { display: none; }
@@ -9848,12 +9815,14 @@ function change(row, fields) {
 
 // The reply with each match of the extracted text marked. Whole words count first.
 function highlighted(reply, extracted) {
-  const starts = [], isWord = (text) => /[\p{L}\p{N}]/u.test(text ?? "");
-  for (let i = extracted ? reply.indexOf(extracted) : -1; i >= 0; i = reply.indexOf(extracted, i + extracted.length)) starts.push(i);
-  const whole = starts.filter((i) => !isWord(reply[i - 1]) && !isWord(reply[i + extracted.length]));
+  const starts = [], size = extracted.length, isWord = (text) => /[\p{L}\p{N}]/u.test(text ?? "");
+  for (let i = extracted ? reply.indexOf(extracted) : -1; i >= 0; i = reply.indexOf(extracted, i + size)) {
+    starts.push(i);
+  }
+  const whole = starts.filter((i) => !isWord(reply[i - 1]) && !isWord(reply[i + size]));
   let end = 0;
   const parts = (whole.length ? whole : starts).slice(-500).flatMap((start) =>
-    [reply.slice(end, (end = start + extracted.length) - extracted.length), element("mark", { textContent: extracted })]);
+    [reply.slice(end, (end = start + size) - size), element("mark", { textContent: extracted })]);
   return [...parts, reply.slice(end)];
 }
 function showMatch(step) {
@@ -9861,8 +9830,8 @@ function showMatch(step) {
   match = (match + step + marks.length) % (marks.length || 1);
   marks.forEach((mark, i) => mark.classList.toggle("here", i === match));
   $("reply").scrollTop = marks.length ? marks[match].offsetTop - $("reply").clientHeight / 2 : $("reply").scrollHeight;
-  const where = marks.length ? ` (match ${match + 1} of ${marks.length})` : " (not found in the reply as written)";
-  $("gave").textContent = row ? `The parser gave${row.unparsed ? "" : where}:` : "";
+  const where = ["(not found in the reply as written)", ""][marks.length] ?? `(match ${match + 1} of ${marks.length})`;
+  $("gave").textContent = row ? `${`The parser gave ${row.unparsed ? "" : where}`.trim()}:` : "";
   $("match").hidden = marks.length < 2;
 }
 function showProgress() {
@@ -9882,7 +9851,8 @@ function go(index) {
   const finish = left ? `That was the last reply; ${left} are still unread.` : "Finished: every reply is read.";
   const record = decodeURIComponent(location.pathname).replace(/[^/]*$/, "sheet.json").replace(/^\/(?=\w:)/, "");
   $("place").textContent = row ? `${run} \u00b7 reply ${at + 1} \u00b7 label ${row.label} \u00b7 id ${row.id}` : run;
-  $("reply").replaceChildren(...(row ? highlighted(row.reply || "(empty reply)", row.unparsed ? "" : row.extracted.trim())
+  const sought = !row || row.unparsed ? "" : row.extracted.trim();
+  $("reply").replaceChildren(...(row ? highlighted(row.reply || "(empty reply)", sought)
     : [`${finish}\nSave the CSV, then run:\n\nagreement sample --tally ${file} --record "${record}"`]));
   const nothing = row?.extracted?.trim() ? `no answer (it wrote ${row.extracted})` : "no answer";
   Object.assign($("extracted"), { textContent: row?.unparsed ? nothing : row?.extracted ?? "", scrollTop: 0,
@@ -9904,7 +9874,8 @@ function mark(value) {
   change(rows[at], { mark: value });
   if (isFirst) go(nextUnread(at)); else showProgress();
 }
-const nextUnread = (start) => [...rows.keys()].map((i) => (start + i) % rows.length).find((i) => !rows[i].mark) ?? rows.length;
+const nextUnread = (start) =>
+  [...rows.keys()].map((i) => (start + i) % rows.length).find((i) => !rows[i].mark) ?? rows.length;
 function save() {
   const marked = rows.map((row) => {
     const notes = (row.note || "").replace(/^(?=\s*[^\p{L}\s])/u, "'");
@@ -9945,8 +9916,9 @@ addEventListener("keydown", (event) => {
   action();
 });
 addEventListener("storage", () => { load(); showProgress(); });
-addEventListener("beforeunload", (event) => { if (!stores && rows.some((row) => row.unsaved)) event.preventDefault(); });
-const ticks = rows.slice(0, 2000).map((_, i) => $("strip").appendChild(element("span", { onclick: () => go(i) })));
+addEventListener("beforeunload", (event) => !stores && rows.some((row) => row.unsaved) && event.preventDefault());
+const ticks = rows.slice(0, 2000).map((_, i) =>
+  $("strip").appendChild(element("span", { onclick: () => go(i) })));
 load();
 let at = 0;
 go(nextUnread(0));
@@ -10157,11 +10129,12 @@ def _typed(flags: Sequence[str]) -> str:
 def _second_lines(group: _Group, band: str, estimate: Callable[[_Ratings], tuple[float | None, str]]) -> Iterator[str]:
     """The figure under each second reading that would change the band."""
     for second in group.seconds:
-        with suppress(_TooLittleData):
+        with suppress(AgreementError):
             second.ratings.check()
             figure, other = estimate(second.ratings)
             if other != band:
-                yield f"{second.words} ({_typed(second.flags)}), the figure is {_figure(figure)}: {other}."
+                outcome = "the verdict is" if figure is None else f"the figure is {_figure(figure)}:"
+                yield f"{second.words} ({_typed(second.flags)}), {outcome} {other}."
 
 
 def _outlier_lines(scores: Sequence[RaterScore], name: str, without: float | None) -> Iterator[str]:
@@ -10221,7 +10194,7 @@ _AC1 = _explained("Gwet's AC1 corrects raw agreement for chance in a way that a 
 
 # ---- alpha
 
-_ALPHA_FIELDS = AlphaResult._fields[:-1] + Diagnosis._fields
+_ALPHA_FIELDS = [field for field in AlphaResult._fields + Diagnosis._fields if field != "diagnosis"]
 _ALPHA_BANDS = [
     (-math.inf, _verdict("low-agreement")),
     (ALPHA_PROVISIONAL, _verdict("provisional")),
@@ -10354,12 +10327,12 @@ def _alpha_results(options: _Options, draws: _Draws, has_questions: bool, group:
         _unpaired_lines(ratings),
     )
     has_labels = not fit.distance.is_ordered or len(fit.margins) <= SCALE_POINTS
-    raw = result.observed_agreement if has_labels else None
+    raw, figures = result.observed_agreement if has_labels else None, result._asdict() | diagnosis._asdict()
     disputed = sum(compress(fit.tallies.counts, fit.within)) if len(ratings.units) == result.units else 0
     yield _Result(
         group=group.name,
         verdict=result.verdict,
-        data=dict(zip(_ALPHA_FIELDS, result[:-1] + diagnosis)),
+        data={field: figures[field] for field in _ALPHA_FIELDS},
         lead=_alpha_lead(result, options.panel_floor, more),
         details=list(_alpha_details(result, diagnosis, disputed, has_labels)),
         summary=(result.metric, result.units, result.raters, raw, result.alpha, result.interval),
@@ -10518,7 +10491,7 @@ def _kappa_results(weights: str | None, draws: _Draws, group: _Group) -> Iterato
 
 
 def _kappa_command(options: _Options) -> _Report:
-    weights = _judge_weights("nominal", options.weights)
+    weights = _kappa_weights(options.weights)
     draws, study = _checked_draws(options.resamples, options.seed), _study_of(options, weights)
     as_alpha = _Reading("For alpha and the intraclass correlations", [], _LIKELIEST, "alpha")
     _ask_about_measurements(options, study, as_alpha)
@@ -10567,6 +10540,10 @@ def _gage_lines(result: GageResult, limits: GageLimits) -> Iterator[str]:
         if measure == "standard":
             yield f"Cause: {_MEASURES[measure]} ({result.parts_without_standard:,})."
             continue
+        if measure == "judged":
+            shares = _listing((f"{own.appraiser} judged {_percent(own.value)}" for own in grades), 5)
+            yield f"Cause: skipped parts could hide misses ({shares})."
+            continue
         show = _measure_show(measure)
         figures = (show(own.value) + (f" for {own.appraiser}" if own.appraiser else "") for own in grades)
         yield f"Cause: {_MEASURES[measure]} {_listing(figures, 5)} ({_limit_text(measure, limits)})."
@@ -10576,18 +10553,20 @@ def _gage_lines(result: GageResult, limits: GageLimits) -> Iterator[str]:
         yield "There is no standard, so this shows consistency, not correctness. Name one with --standard."
 
 
-def _gage_lead(result: GageResult, limits: GageLimits) -> _Lead:
+def _gage_lead(result: GageResult, limits: GageLimits, more: Iterable[str]) -> _Lead:
     title, appraisers = _weighted("Attribute agreement study", result.weights), len(result.appraisers)
     figure = _Figure(title, result.parts, None, lambda n: f"{_plural(n, 'part')}, {_plural(appraisers, 'appraiser')}")
     is_unproven = result.verdict == "good" and not result.all_vs_standard
     advice = _GAGE_ADVICE["consistent" if is_unproven else result.verdict]
-    return _Lead(figure, _verdict(result.verdict), advice, list(_gage_lines(result, limits)))
+    return _Lead(figure, _verdict(result.verdict), advice, [*_gage_lines(result, limits), *more])
 
 
 def _deciding_gauge(result: GageResult, limits: GageLimits) -> _Gauge:
     """Of the measure that decided the verdict; for a good study, of the miss rate if there is one."""
     ranked = [*result.causes, *sorted(result.grades, key=lambda own: own.measure != "miss_rate")]
-    measure = next((grade.measure for grade in ranked if grade.value is not None), "between")
+    measure = next(
+        (grade.measure for grade in ranked if grade.value is not None and grade.grade != "undefined"), "between"
+    )
     title, show = _MEASURES[measure].capitalize(), _measure_show(measure)
     marks = [
         _Figure(str(own.appraiser or "All"), own.value, None, show) for own in result.grades if own.measure == measure
@@ -10696,15 +10675,19 @@ def _gage_details(result: GageResult, limits: GageLimits) -> Iterator[_Detail]:
 
 
 def _gage_results(options: _Options, rules: _GageRules, group: _Group) -> Iterator[_Result]:
-    good = _passing_values(group.ratings, None if options.good is None else _split_list(options.good))
-    result, notes = _gage(group.ratings, rules._replace(good=good), _most(options)), []
+    def result_of(ratings: _Ratings) -> GageResult:
+        good = _passing_values(ratings, None if options.good is None else _split_list(options.good))
+        return _gage(ratings, rules._replace(good=good), _most(options))
+
+    result, notes = result_of(group.ratings), []
+    seconds = _second_lines(group, result.verdict, lambda other: (None, result_of(other).verdict))
     if len({len(kind) for kind in group.ratings.kinds if kind}) > 1:
         notes.append(_info("unbalanced", "Parts have unequal numbers of decisions; each is judged on those it has."))
     yield _Result(
         group=group.name,
         verdict=result.verdict,
         data={**result._asdict(), "limits": rules.limits},
-        lead=_gage_lead(result, rules.limits),
+        lead=_gage_lead(result, rules.limits, seconds),
         details=list(_gage_details(result, rules.limits)),
         summary=(result.parts, len(result.appraisers), result.between.kappa if result.between else None),
         rank=_GRADES.index(result.verdict),
@@ -10715,7 +10698,7 @@ def _gage_results(options: _Options, rules: _GageRules, group: _Group) -> Iterat
 def _gage_command(options: _Options) -> _Report:
     limits = GageLimits(options.effectiveness, options.miss, options.false_alarm)
     _check_limits(limits)
-    weights = _judge_weights("nominal", options.weights)
+    weights = _kappa_weights(options.weights)
     rules = _GageRules((), limits, weights, _checked_draws(options.resamples, options.seed))
     study = _study_of(options, weights)
     results = _group_results(study, GageResult._fields, 3, partial(_gage_results, options, rules))
@@ -10734,18 +10717,16 @@ def _gage_command(options: _Options) -> _Report:
 
 # ---- judge
 
-_MODEL_WORDS = _word_set(
-    "gpt chatgpt claude gemini gemma llama mistral mixtral qwen deepseek grok llm model bot ai auto"
-)
 _JUDGE_ADVICE = {  # by the doubt, or else the verdict
     "humans-disagree": "Their alpha is at most {alpha:g}, so their majority is no yardstick. Fix the task first.",
     "not-valid": "Kappa is at most {kappa:g}: do not let this judge stand in for the humans.",
     "valid": "Kappa's lower bound clears {kappa:g}{humans}.",
     "off-scale": "Most of its labels are ones no human gave. Spell them alike; or, for scores, pass --weights.",
     "undefined": "Kappa is undefined: the judge and the majority share no unit, or neither ever varies.",
+    "ties": "On most units the humans have no majority, so kappa rests on the easy ones. See the gap, or use alpha.",
     "kappa": "Kappa may or may not clear {kappa:g}. Rate more units.",
     "humans": "The judge clears {kappa:g}, but the humans' alpha may not clear {alpha:g}. Rate more units.",
-    "reweighted": "Reweighted to all judged units, kappa may not clear {kappa:g}. Rate more of its commonest label.",
+    "reweighted": "Reweighted to all judged units, kappa may not clear {kappa:g}. Rate more of each of its labels.",
     "unjudged": "It would not pass if the units it left blank were wrong. Judge those; or, if that was meant, "
     "pass --matched-only.",
 }
@@ -10771,6 +10752,8 @@ def _judge_lines(result: JudgeResult, metric: str, humans: str) -> Iterator[str 
     if result.doubt == "unjudged":
         title = f"Kappa with its {result.unjudged:,} blanks counted wrong"
         yield _Figure(title, result.worst_kappa, result.worst_interval)
+    if 4 * result.ties > result.compared:
+        yield f"Kappa rests on {_plural(result.compared, 'unit')}; on {result.ties:,} more, the humans tied."
     if result.rates:
         yield from _rate_lines(result.rates)
     if result.human_alpha is None:
@@ -10782,19 +10765,20 @@ def _judge_lines(result: JudgeResult, metric: str, humans: str) -> Iterator[str 
         yield _Figure("Gap: judge-to-human minus human-to-human kappa", result.gap, result.gap_interval, _signed)
     if result.verdict == "valid" and result.alt_test and _last_if_none(result.alt_test.winning_rate) < 0.5:
         yield "It is not shown to be as good as one of the humans: it fails the alternative annotator test."
-    if missed := [own for own in result.classes if own.recall is not None and own.recall < 1]:
+    missed = [own for own in result.classes if own.recall is not None and own.recall < 1]
+    if missed and result.doubt != "ties":
         worst = min(missed, key=lambda own: own.recall or 0)
         found = f"{_percent(worst.recall)} of the {_plural(worst.truths, 'unit')} that the humans label so"
         yield f"It misses {_quote(worst.label)} most: it finds {found}."
 
 
-def _judge_lead(result: JudgeResult, rules: _JudgeRules, humans: Sequence[_Name]) -> _Lead:
+def _judge_lead(result: JudgeResult, rules: _JudgeRules, humans: Sequence[_Name], first: Iterable[str]) -> _Lead:
     figure = _Figure(f"{_weighted('Kappa', result.weights)} against the human majority", result.kappa, result.interval)
     baseline = "" if result.human_alpha is None else f", and that of the humans' alpha clears {rules.alpha_target:g}"
     advice = _JUDGE_ADVICE[result.doubt or result.verdict].format(
         kappa=rules.kappa_target, alpha=rules.alpha_target, humans=baseline
     )
-    lines = list(_judge_lines(result, rules.metric, _listing(humans, 6)))
+    lines = [*first, *_judge_lines(result, rules.metric, _listing(humans, 6))]
     return _Lead(figure, _verdict(result.verdict), advice, lines)
 
 
@@ -10872,13 +10856,20 @@ def _judge_results(options: _Options, rules: _JudgeRules, names: Sequence[str], 
     judges = [places[key] for key in map(_label_key, names) if key in places]
     rules = rules._replace(metric=options.metric or ("masi" if ratings.scale.sets else "nominal"))
     study = _JudgeStudy(ratings, set(judges), rules)
+
+    def estimate(judge: int, other: _Ratings) -> tuple[float | None, str]:
+        second = _JudgeStudy(other, set(judges), rules).result(judge, 1)
+        return second.kappa, second.verdict
+
     for judge, result in zip(judges, study.results(judges, _most(options))):
         winning_rate = result.alt_test.winning_rate if result.alt_test else None
         yield _Result(
             group=_id_name((group.name, ratings.raters[judge])),
             verdict=result.verdict,
             data=result._asdict(),
-            lead=_judge_lead(result, rules, study.names),
+            lead=_judge_lead(
+                result, rules, study.names, _second_lines(group, result.verdict, partial(estimate, judge))
+            ),
             details=list(_judge_details(result, rules)),
             summary=(result.kappa, result.interval, result.gap, winning_rate),
             rank=_last_if_none(result.kappa),
@@ -10894,7 +10885,7 @@ def _judges_and_humans(options: _Options, study: _Study) -> tuple[list[str], lis
     judges = _named_raters("--judge", options.judge, everyone)
     keys = set(map(_label_key, judges))
     humans = [name for name in map(str, study.raters) if _label_key(name) not in keys]
-    models = [name for name in humans if not _MODEL_WORDS.isdisjoint(_words(name))]
+    models = list(filter(_is_model_name, humans))
     if models and not (options.humans or options.raters):
         readings = [
             _Reading("If those are judges too", ["--judge", _join_list(judges + models)], _LIKELIEST),
@@ -10905,7 +10896,7 @@ def _judges_and_humans(options: _Options, study: _Study) -> tuple[list[str], lis
 
 
 def _judge_command(options: _Options) -> _Report:
-    weights = _judge_weights(options.metric or "nominal", options.weights)
+    weights = _kappa_weights(options.weights, options.metric or "nominal")
     draws, targets = _checked_draws(options.resamples, options.seed), (options.alpha_target, options.kappa_target)
     rules = _JudgeRules("nominal", weights, options.epsilon, *targets, draws, options.matched_only)
     rules.check()
@@ -10927,6 +10918,7 @@ def _judge_command(options: _Options) -> _Report:
 # Options in, one report out, as above.
 
 _UNMATCHED_LIMIT, _MISREAD_LIMIT = 0.05, 0.1  # shares of a run's rows
+_DUPLICATES_WAY = "To mend it, pass a fuller --id-field, --where or --average-duplicates"
 
 
 def _request(options: _Options, reduces: bool = True) -> _Request:
@@ -11004,8 +10996,7 @@ def _row_notes(run: _ScoredRun) -> Iterator[_Note]:
     left = "; ".join(f"{len(rows):,} {reason} ({_listing(rows[:5])})" for reason, rows in run.left_out.items() if rows)
     way, readings = "To mend it, check --id-field and --correct-field", []
     if run.left_out["duplicate id"]:
-        way = "To mend it, pass a fuller --id-field, --where or --average-duplicates"
-        readings = list(_duplicate_id_readings(run))
+        way, readings = _DUPLICATES_WAY, list(_duplicate_id_readings(run))
     if not _usable(run):
         raise _Doubt(f"{run.name} has no usable row, so no item can match: {left}. {way}", readings)
     if left:
@@ -11101,7 +11092,8 @@ def _runs_report(
 ) -> _Report:
     logs = {launch.log: launch for launch in launches}
     accounts = _grouped((launch.account for launch in logs.values()), (log.name for log in logs))
-    score = f", score {_quote(launches[0].score)}" if len(results) == 1 else ""
+    is_unsaid = len(results) == 1 and not launches[0].names_score
+    score = f", score {_quote(launches[0].score)}" if is_unsaid else ""
     return _Report(
         title=overview.title,
         question=options.question_asked,
@@ -11127,6 +11119,7 @@ _COMPARISON_KEY = (
     "A really differs from B if the interval of their difference excludes 0. They are consistent if it lies within "
     "the margin, a difference too small to matter. p is the chance of so large a difference between equal systems."
 )
+_PAIR_FIELDS = Comparison._fields[: Comparison._fields.index("cause")]
 _NOT_COMPARED: Mapping[str, object] = {"pairs": [], "comparison": None, "matched_scores": None, "vs": None}
 
 
@@ -11236,20 +11229,6 @@ class _Repeat(_Bench):
             yield _Exhibit(f"Items that flip most{side and ' in ' + side}", headings, own.flipping_items, 4)
 
 
-class _LabelFlips(NamedTuple):
-    label: _Name
-    items: int
-    score: float | None
-    flipping: int
-
-
-def _label_flips(items: _Items) -> Iterator[_LabelFlips]:
-    for label, part in items.by_label().items():
-        outcomes = [{score > 0.5 for score in _known(scores)} for scores in zip(*part.systems[0])]
-        flipping = sum(number for number, own in zip(part.counts, outcomes) if len(own) > 1)
-        yield _LabelFlips(label, sum(part.counts), _weighted_mean(_item_means(part.systems[0]), part, {}), flipping)
-
-
 def _stability_lead(bench: _Repeat, found: Stability, share: float, margin: float) -> _Lead:
     name = "repeat floor" if bench.options.repeats else "flip share"
     size = f"up to {_percent(share)}" if found.flips[1:] else _percent(share)
@@ -11302,10 +11281,10 @@ def _run_pairs(bench: _Repeat) -> Iterator[dict[str, object]]:
     """Run k of A against run k of B, where McNemar's test applies."""
     for a, b, left, right in zip(*bench.systems, *bench.merged.systems):
         items = bench.merged._replace(systems=[[left], [right]], labels=())
-        found = _Comparer(items, bench.rules).comparison()
+        found = _Comparer(items, bench.rules, bench.yardstick).comparison()
         bench.note_unmatched(a, b, found.matched if found else 0)
         if found and _is_one_toss(items, bench.yardstick):
-            yield {"a": a.name, "b": b.name, **dict(zip(Comparison._fields[:11], found))}
+            yield {"a": a.name, "b": b.name, **{field: getattr(found, field) for field in _PAIR_FIELDS}}
 
 
 def _side_name(launch: _Launch) -> str:
@@ -11335,7 +11314,8 @@ def _comparison_lines(bench: _Repeat, found: Comparison, systems: Sequence[Stabi
     if found.cause == "lost-items":
         yield "A lacks {:,} scores and B {:,}. If that subset was meant, pass --matched-only.".format(*found.lost)
     if found.worse_labels:
-        yield f"A is worse beyond the margin on: {_listing(found.worse_labels, 8)}."
+        subject = "A" if found.gate_interval == found.interval else "With its lost scores as the worst, A"
+        yield f"{subject} is worse beyond the margin on: {_listing(found.worse_labels, 8)}."
     if found.items_needed:
         yield f"If this pattern holds, about {found.items_needed:,} items in all would settle it."
     if "not-worse" in bench.options.required:
@@ -11377,7 +11357,7 @@ def _comparison_details(found: Comparison, pairs: Sequence[Mapping[str, Any]], d
 
 def _comparison_result(group: str | None, bench: _Repeat) -> _Result:
     options, (a, b) = bench.options, map(bench.stability, range(2))
-    found = _Comparer(bench.merged, bench.rules).comparison()
+    found = _Comparer(bench.merged, bench.rules, bench.yardstick).comparison()
     if found is None:
         _refuse_unmatched(bench.systems[0][0], bench.systems[1][0])
     if found.not_worse is None and "not-worse" in options.required:
@@ -11502,6 +11482,10 @@ class _Board(_Bench):
     def __init__(self, systems: Mapping[str, Sequence[_Launch]], options: _Options) -> None:
         super().__init__(list(systems.values()), options)
         self.names = list(systems)
+        for run in self.runs:
+            if (repeated := len(run.left_out["duplicate id"])) > _MISREAD_LIMIT * run.rows:
+                cause = f"{run.name}: {repeated:,} of {run.rows:,} rows share their id with another"
+                raise _Doubt(f"{cause}. {_DUPLICATES_WAY}", _duplicate_id_readings(run))
         is_scored = [[mean is not None for mean in _item_means(runs)] for runs in self.items.systems]
         is_shared = list(map(all, zip(*is_scored)))
         shared, known = sum(is_shared), sum(map(any, zip(*is_scored)))
@@ -11534,11 +11518,12 @@ class _Board(_Bench):
             k = max(score.pass_at)
             some, every = _number(score.pass_at[k]), _number(score.pass_all[k])
             yield f"pass@{k} is {some} (any sample right), and pass^{k} is {every} (all right)."
-        if unscored := sum(len(run.left_out["unscored"]) for run in runs):
+        reasons = "score missing", "unscored", "score not understood"
+        if unscored := sum(len(run.left_out[reason]) for run in runs for reason in reasons):
             share = unscored / (unscored + sum(map(_usable, runs)))
             worst = self.yardstick.ends()[self.scoring.lower_is_better]
             effect = f"they make it about {show(score.score + share * (worst - score.score))}"
-            yield f"{unscored:,} unscored rows are left out. Counted as the worst (--unscored wrong), {effect}."
+            yield f"{unscored:,} rows have no score. Counted as the worst (see --unscored wrong), {effect}."
         yield from filter(None, dict.fromkeys(run.launch.remark for run in runs))
         yield from self.lines()
 
@@ -11835,7 +11820,10 @@ def _ratings_flags(parser: _Parser) -> None:
     add("FILES", "ratings as CSV, TSV, .xlsx, JSON or JSON Lines; - reads standard input", nargs="+")
     add("--order LOW,...,HIGH", "the labels from low to high; distance is then by position")
     add("--resamples N", f"for the intervals, from {RESAMPLES} to {MAX_RESAMPLES}", RESAMPLES)
-    about = 'A column C is a header, a pattern with *, or "column 3". In JSON it is a dotted path, in which * takes\neach element of a list.'
+    about = (
+        'A column C is a header, a pattern with *, or "column 3". In JSON it is a dotted path, in which * takes\n'
+        "each element of a list."
+    )
     add = _flag_adder(parser.add_argument_group("reading the files (usually found from the headers)", about))
     add(
         f"--layout {'|'.join(_LAYOUTS)}",
@@ -12150,7 +12138,7 @@ def _offers(
     kept = [offer for offer in agreeing or offers if offer.rank == _LIKELIEST]
     kept += [offer for offer in offers if offer.rank >= _AS_READ]
     for guess in _best_first([offer for offer in agreeing if offer.rank == _BY_AGREEMENT]):
-        is_new = all(guess.kappas != offer.kappas for offer in kept)  # or else it is that reading in other flags
+        is_new = all(guess.kappas != own.kappas for own in kept if own.rank < _AS_READ)  # not one in other flags
         if is_new and len(kept) < _OFFERS:
             kept.append(guess)
     return sorted(kept, key=lambda offer: offer.rank)
@@ -12173,10 +12161,8 @@ def _gate(results: Sequence[_Result], required: Sequence[str]) -> tuple[int, str
     wanted = " or ".join(required)
     failed = [result for result in results if {result.verdict, *result.meets}.isdisjoint(required)]
     if failed:
-        return (
-            3,
-            f"FAILED: required {wanted}, got {_listing(f'{r.verdict} ({r.group})' if r.group else r.verdict for r in failed)}",
-        )
+        found = _listing(f"{own.verdict} ({own.group})" if own.group else own.verdict for own in failed)
+        return 3, f"FAILED: required {wanted}, got {found}"
     return 0, f"OK: {'the' if len(results) == 1 else 'every'} result is {wanted}"
 
 
@@ -12418,7 +12404,8 @@ def _gage_checks() -> Iterator[_Check]:
     rows = [(1 + index // 2, name, call) for name, calls in said.items() for index, call in enumerate(calls)]
     study = gage_study(rows, dict(enumerate("PPFF", 1)), good="P")
     a = study.appraisers["A"]
-    tables = [match and (*match[:2], match.kappa) for match in (a.within, a.vs_standard, *study[6:8])]
+    matches = a.within, a.vs_standard, study.between, study.all_vs_standard
+    tables = [match and (match.matched, match.parts, match.kappa) for match in matches]
     yield _Check("gage tables", tables, [(3, 4, 7 / 15), (2, 4, 7 / 30), (2, 4, 11 / 27), (2, 4, 37 / 60)])
     yield _Check("gage cross-tabs", [a.cohen_vs_standard, study.pairs[0].kappa], [1 / 4, 1 / 4])
     rates = [a.effectiveness, a.correct_decisions, a.miss_rate, a.false_alarm_rate]
@@ -12428,7 +12415,7 @@ def _gage_checks() -> Iterator[_Check]:
         "misjudged parts and verdict", [*misjudged, study.verdict], [(4, "F", 2, 4, 2), (2, "P", 1, 4, 0), "poor"]
     )
     # Grades 1, 2, 3 and then 1, 2, 2. About their middle the ranks are -1, 0, 1 and -1, 1/2, 1/2: W = 6.5 / (2 * 3.5).
-    # Against a standard of 1, 2, 3, tau-b is 1 and 2 / sqrt(3 * 2). With weights the second trial is 1 - (1/3) / (17/18).
+    # Against a standard of 1, 2, 3, tau-b is 1 and 2 / sqrt(3 * 2). Weighted, the second trial is 1 - (1/3) / (17/18).
     calls = [(part, "A", grade) for part, grade in zip("xyzxyz", "123122")]
     graded = gage_study(calls, dict(zip("xyz", "123")), weights="quadratic").appraisers["A"]
     found = [
@@ -12519,7 +12506,7 @@ def _run_checks() -> Iterator[_Check]:
         "CANNOT_TELL": [((0.001, 0.01), 0.05, 20, 0), ((0, 0.01), 0.049, 20, 0), ((0, 0), 1, 19, 0)],
     }
     edges["CANNOT_TELL"] += [((-0.021, 0), 1, 20, 0), ((0, 0.021), 1, 20, 0), ((0, 0), 1, 97, 2)]
-    comparer = _Comparer(_Items([[[0]], [[1]]], counts=[1]), _ScoreRules())
+    comparer = _Comparer(_Items([[[0]], [[1]]], counts=[1]), _ScoreRules(), _Yardstick(0, 1, 1, True))
     for verdict, cases in edges.items():
         verdicts = [
             comparer.verdict(_Test("", matched, one_sided, 0, interval, p, 0))[0]
@@ -12570,6 +12557,45 @@ def _gate_checks() -> Iterator[_Check]:
     yield _Check("pass@k and pass^k", [score.pass_at[2], score.pass_all[2]], [5 / 6, 1 / 6])
 
 
+def _edge_checks() -> Iterator[_Check]:
+    # The steps are 1/16 and 1/4, and the ends 9/16 apart. The camps lie at twice chance, at the ends, and at one step.
+    distance, offsets = _Squared(_Scale((), [0, 0.25, 0.75])), dict.fromkeys(range(3), 1)
+    worst = [_pseudo_units(distance, offsets, chance, 2)[0] for chance in (1 / 8, 1 / 2, 1 / 128)]
+    yield _Check("the pseudo-unit on a scale", worst, [(2.0, 1.0), (9 / 8, 1.0), (8.0, 4.0)])
+    # Three ratings of each of two sets that share nothing: 1 - 5 * 2 / 18.
+    yield _Check("empty sets", alpha_estimate([[(), ()], [(1, 2), (1, 2)], [(), (1, 2)]], "masi"), 4 / 9)
+    # The third rater's distances are 0, 1, 0, 1, and chance is 6/11. Tables give t = 3.182446 on 3 degrees of freedom.
+    third = max(_diagnosis_of(_typed_units("111 112 222 221")).rater_scores)
+    low = 1 - (0.5 + 3.182446 * sqrt((1 + 4 * (6 / 11) ** 2) / 12)) * 11 / 6
+    yield _Check("a rater's interval", third.interval, (low, 1.0), 1e-6)
+    unlucky = _diagnosis_of(_typed_units("111- 112- 222- 221- " * 30 + "11-2"))
+    yield _Check("one unlucky rating is not first", unlucky.rater_scores[0].rater, 2)
+    # The third rater trails by t = 2.22 in 24 units and 2.43 in 28. A one-sided 5% / 3 takes about 2.26.
+    without = [_diagnosis_of(_typed_units("111 112 222 221") * times).alpha_without for times in (6, 7)]
+    yield _Check("naming a rater, at its edge", without, [None, 1.0])
+    # Shrout and Fleiss (1979), table 2; the bounds are from their formulas, with SciPy's F quantiles.
+    forms = icc([[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]])
+    lows = [own.interval and own.interval[0] for own in forms.values()]
+    yield _Check("intraclass lower bounds", lows, [-0.13293, 0.01879, 0.34246, -0.88444, 0.07114, 0.67567], 1e-5)
+    # Of three pairs, two are in order and one is swapped.
+    yield _Check("Kendall's tau with a swap", _kendall_tau(_CohenFit({(0, 0): 1, (1, 2): 1, (2, 1): 1})), 1 / 3)
+    # With three labels the prior is Beta(1/4, 3/4). Three quarters of one unit make that uniform.
+    rates = _corrected_rates({0: 9}, {0: {1: 0.75, 2: 0.25}}, _Draws())
+    yield _Check("the corrected rate's prior", rates[1].interval[0], 0.025, 0.015)
+    yield _Check("an unchecked label", _corrected_rates({0: 5, 1: 5}, {0: {0: 2}}, _Draws())[1].corrected, 0.5)
+    # Shares of 1/4, 1/4 and 1/2 give 8/3 - 1 degrees of freedom. Equal means leave the guard: one item in eight.
+    items = _Items([[[0, 1] * 3]], clusters=list("aabbcc"), counts=[1, 1, 1, 1, 2, 2])
+    mean = _clustered_mean([0, 1] * 3, items, {}, _yardstick(items))
+    yield _Check("unequal clusters with equal means", [mean.error, mean.freedom], [2 / 8, 5 / 3])
+    # Six flips one way have p = 2 / 64, and there are three pairs.
+    pair = _system_pairs("abc", _Items([[[1] * 6], [[0] * 6], [[0] * 6]]), {})[0]
+    yield _Check("pairs of systems", [pair.p, pair.p_holm, pair.differ], [2 / 64, 6 / 64, False])
+    # Lower is better. B gains 10 items and lacks 21 or 20 of A's 1,000. Counted as the worst, those outweigh its gain.
+    whole = {item: item < 10 for item in range(1000)}
+    lost = [compare_runs(whole, dict.fromkeys(range(size), 0), lower_is_better=True).verdict for size in (979, 980)]
+    yield _Check("items that B lost", lost, ["CANNOT_TELL", "BELOW"])
+
+
 def _tally_checks() -> Iterator[_Check]:
     cases = [(10, 10, 1, 0), (9, 9, 1, 0), (30, 30, 3, 0), (10, 9, 5, 0), (9, 8, 5, 1)]
     verdicts = [tally_marks(rows, read, bad, missing=gone).verdict for rows, read, bad, gone in cases]
@@ -12607,7 +12633,7 @@ def _command_checks() -> Iterator[_Check]:
 def _self_test(out: IO[str]) -> int:
     failed = False
     families = _numeric_checks, _alpha_checks, _kappa_checks, _gage_checks, _judge_checks, _run_checks, _gate_checks
-    for family in (*families, _tally_checks, _command_checks):
+    for family in (*families, _edge_checks, _tally_checks, _command_checks):
         try:
             for check in family():
                 holds, detail = check.holds(), f": found {check.found}, expected {check.expected}"

@@ -62,13 +62,15 @@ FAMILIES = {
     "gap": Family(ratings.gap_interval, grid(SIZES, (2, 4), WEIGHTED, NOISES, LOYALTIES), 100, AGREES),
     "gage": Family(ratings.gage_interval, grid(SIZES, (1, 3), NOMINAL, NOISES, TRUTHS), 100, AGREES),
     "measured-alpha": Family(ratings.measured_alpha, grid(UNITS, (2, 4), SHAPES, TRUTHS, [None]), 100, AGREES),
-    "wild-alpha": Family(ratings.measured_alpha, grid(UNITS, (2, 4), ["normal"], (0.8, 0.99), WILD), 100, AGREES),
+    "wild-alpha": Family(
+        ratings.measured_alpha, grid((*UNITS, 45, 60, 200), (2, 4), ["normal"], (0.8, 0.99), WILD), 100, COVERS
+    ),
     "spiked-alpha": Family(ratings.measured_alpha, grid(UNITS, [2], ["normal"], (0.8, 0.99), SPIKES), 100, AGREES),
     "measured-kappa": Family(
-        ratings.measured_kappa, grid(UNITS, (2, 3), ["normal"], (0.5, 0.99), [None, ("stray", 0.03)]), 100, AGREES
+        ratings.measured_kappa, grid(UNITS, (2, 3), ["normal"], (0.5, 0.99), [None, ("stray", 0.03)]), 100, COVERS
     ),
     "measured-gap": Family(ratings.measured_gap, grid(UNITS, (0.7, 0.99), [(0, 0.01), (0.5, 0.3)]), 100, AGREES),
-    "graded-kappa": Family(ratings.graded_kappa, grid(UNITS, ratings.SCALES, WEIGHTS, PANELS), 100, AGREES),
+    "graded-kappa": Family(ratings.graded_kappa, grid(UNITS, ratings.SCALES, WEIGHTS, PANELS), 100, COVERS),
     "graded-gap": Family(ratings.graded_gap, grid(UNITS, ratings.SCALES, WEIGHTS, JUDGES), 100, AGREES),
     "rate": Family(
         ratings.rate_interval,
@@ -99,8 +101,8 @@ FAMILIES = {
     "clustered-score": Family(runs.clustered_score, CLUSTERS, 300, COVERS),
     "clustered-difference": Family(runs.clustered_difference, CLUSTERS, 300, COVERS),
 }
-# A sample that happens to hold no spike looks just like a clean one, so no useful interval covers these.
-UNPROMISED = {"spiked-alpha"}
+# A sample that happens to hold no spike, or no collapse, looks just like a clean one. No useful method covers these.
+UNPROMISED = {"spiked-alpha", "gate-collapse"}
 RERUNS = (4, 20)  # times the first number of studies
 
 

@@ -56,7 +56,7 @@ class Figures(Case):
         self.assertEqual(
             [(c["grade"], c["appraiser"], c["measure"]) for c in result["causes"]], [("marginal", "B", "miss_rate")]
         )
-        self.assertIn("Cause: miss rate B 3.3%", self.command("gage g.csv").out)
+        self.assertIn("Cause: miss rate 3.3% for B", self.command("gage g.csv").out)
         verdicts = [self.result(f"gage g.csv --miss {limits}")["verdict"] for limits in ("4,8", "1,3")]
         self.assertEqual([result["verdict"], *verdicts], ["marginal", "good", "poor"])
         self.refuses("gage g.csv --miss 0.02,0.05", None, 2, "percentages")

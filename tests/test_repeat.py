@@ -250,7 +250,7 @@ class Comparisons(Case):
         self.assertEqual(self.command(f"{VS} --require not-worse").status, 3)
 
     def test_shards_are_not_stable(self):
-        shards = [[dict.fromkeys(range(start, start + 100), 1) for start in (0, shift)] for shift in (50, 51)]
+        shards = [[dict.fromkeys(range(start, start + 100), 1) for start in (0, shift)] for shift in (2, 3)]
         self.assertEqual([agreement.run_stability(runs).verdict for runs in shards], ["stable", "CANNOT_TELL"])
 
     def test_the_headline_scores_are_those_of_the_matched_items(self):
