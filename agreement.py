@@ -407,8 +407,17 @@ def _f_quantile(share: float, above: float, below: float) -> float:
 
 
 def _t95(freedom: float) -> float:
-    """Student's t quantile at 97.5%."""
-    return sqrt(_f_quantile(1 - SIGNIFICANCE, 1, freedom)) if freedom < 1e7 else _Z95
+    """Student's t quantile at 97.5%. From 100 degrees up, Abramowitz and Stegun's 26.7.5 is within 1e-10."""
+    if freedom < 100:
+        return sqrt(_f_quantile(1 - SIGNIFICANCE, 1, freedom))
+    s = _Z95**2
+    terms = [
+        (s + 1) / 4,
+        (5 * s**2 + 16 * s + 3) / 96,
+        (3 * s**3 + 19 * s**2 + 17 * s - 15) / 384,
+        (79 * s**4 + 776 * s**3 + 1482 * s**2 - 1920 * s - 945) / 92160,
+    ]
+    return _Z95 * (1 + fsum(term / freedom**power for power, term in enumerate(terms, 1)))
 
 
 def _exact_upper(hits: int, trials: int, tail: float) -> float:
@@ -450,8 +459,11 @@ class _Mean(NamedTuple):
 def _moments(sample: _Sample, unit: float = 1.0) -> tuple[int, float, float]:
     """The size, the mean, and the sum of squares about it. That is measured in `unit`, so that it cannot underflow."""
     size = sum(sample.counts)
-    mean = _dot(*sample) / size
-    return size, mean, _dot([(gap := (number - mean) / unit) * gap for number in sample.numbers], sample.counts)
+    total: Callable[[Iterable[float]], float] = partial(_dot, sample.counts)
+    if size == len(sample.counts) and 0 not in sample.counts:  # each occurs once, as measurements do
+        total = fsum
+    mean = total(sample.numbers) / size
+    return size, mean, total([(gap := (number - mean) / unit) * gap for number in sample.numbers])
 
 
 def _guarded_mean(sample: _Sample, guard: float) -> _Mean:
@@ -826,14 +838,16 @@ class _Ratings(NamedTuple):
         """The value and the rater of each rating."""
         return [divmod(cell, len(self.raters)) for cell in self.kinds[kind]] if self.raters else []
 
-    def givers(self) -> list[int]:
-        """The rater of each cell of each kind, in one flat list."""
-        width = len(self.raters)
-        return [cell % width for cell in chain.from_iterable(self.kinds)]
-
     def repeats_a_rater(self) -> bool:
-        sizes = list(map(len, self.kinds))
-        return bool(self.raters) and sum(map(len, map(set, _regrouped(self.givers(), sizes)))) < sum(sizes)
+        width = len(self.raters)
+        latest: list[object] = [None] * width  # the last kind that each rater was seen in
+        for kind in self.kinds if width else ():
+            for cell in kind:
+                rater = cell % width
+                if latest[rater] is kind:
+                    return True
+                latest[rater] = kind
+        return False
 
     def by_rater(self) -> dict[int, dict[int, int]]:
         """For each rater, the value that they gave to each kind they rated."""
@@ -890,10 +904,12 @@ def _tally_kinds(kinds: Sequence[Sequence[int]], counts: Sequence[int], width: i
 
 
 def _merge_units(
-    cells: Iterable[list[int]], counts: Sequence[int], units: Sequence[_Name], scale: _Scale, raters: Sequence[_Name]
+    cells: Sequence[list[int]], counts: Sequence[int], units: Sequence[_Name], scale: _Scale, raters: Sequence[_Name]
 ) -> _Ratings:
-    """From each unit's cells. With no `counts`, each stands for one unit."""
-    kinds, kind_of = _distinct(map(tuple, map(sorted, cells)))
+    """From each unit's cells, which it sorts. With no `counts`, each stands for one unit."""
+    for own in cells:
+        own.sort()
+    kinds, kind_of = _distinct(map(tuple, cells))
     sizes = list((_totals(kind_of, counts) if counts else Counter(kind_of)).values())
     tallies, tally_of = _tally_kinds(kinds, sizes, len(raters) or 1)
     return _Ratings(scale, raters, kinds, sizes, tallies, tally_of, units, kind_of)
@@ -1210,18 +1226,15 @@ _CLEARLY_BELOW = 0.05  # the least by which a rater must trail the rest to be na
 
 def _rater_samples(ratings: _Ratings, gaps: Iterable[float]) -> dict[int, _Sample]:
     """For each rater, their mean distance from the other ratings of each unit. `gaps` is of the pairable tallies."""
-    paired = ratings.tallies.pairable
+    paired, width = ratings.tallies.pairable, len(ratings.raters)
     rest = paired.split(map(truediv, gaps, paired.each([size - 1 for size in paired.sizes])))
-    by_tally = [next(rest) if size > 1 else [None] * size for size in ratings.tallies.sizes]
-    piles = _grouped(ratings.givers(), chain.from_iterable(_pick(by_tally, ratings.tally_of)))
-    samples = {rater: Counter(pile) for rater, pile in sorted(piles.items())}  # which counts each kind once
-    for kind in compress(count(), map((1).__lt__, ratings.counts)):
-        for (_, rater), distance in zip(ratings.cells(kind), by_tally[ratings.tally_of[kind]]):
-            samples[rater][distance] += ratings.counts[kind] - 1
-    known: dict[int, dict[Any, int]] = dict(samples.items())
-    for sample in known.values():
-        sample.pop(None, None)
-    return {rater: _Sample(sample, sample.values()) for rater, sample in known.items() if sample}
+    by_tally = [next(rest) if size > 1 else () for size in ratings.tallies.sizes]
+    samples: list[dict[float, int]] = [{} for _ in range(width)]
+    for kind, units, distances in zip(ratings.kinds, ratings.counts, _pick(by_tally, ratings.tally_of)):
+        for cell, distance in zip(kind, distances):
+            sample = samples[cell % width]
+            sample[distance] = sample.get(distance, 0) + units
+    return {rater: _Sample(sample, sample.values()) for rater, sample in enumerate(samples) if sample}
 
 
 def _rater_scores(ratings: _Ratings, gaps: Iterable[float], chance: float) -> list[RaterScore]:
@@ -3275,16 +3288,19 @@ def _as_text(value: object) -> str:
         raise AgreementError("a value is nested too deeply") from None
 
 
-def _are_tidy(texts: Iterable[str]) -> bool:
-    """Whether `_normalise` would surely leave each alone."""
-    joined = "".join(texts)
+def _is_tidy(joined: str) -> bool:
+    """Whether `_normalise` would surely leave alone each of the texts that were joined."""
     return joined.isascii() and not any(space in joined for space in " \t\n\r\v\f\x1c\x1d\x1e\x1f")
+
+
+def _are_plain_ids(joined: str) -> bool:
+    return _is_tidy(joined) and ".0" not in joined
 
 
 def _id_texts(values: Sequence[Any]) -> Sequence[str]:
     """2, 2.0, "2" and "2.0" are one id. A missing one is empty."""
     with suppress(TypeError):  # unless all are text
-        if _are_tidy(values) and ".0" not in "".join(values):
+        if _are_plain_ids("".join(values)):
             return values
     if set(map(type, values)) == {int}:
         return list(map(str, values))
@@ -3319,9 +3335,9 @@ def _word_pattern() -> re.Pattern[str]:
     return re.compile(r"\d+|IDs?|[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+")
 
 
-def _summary_names(names: Sequence[str]) -> list[str]:
+def _summary_names(names: Sequence[str], joined: str = "") -> list[str]:
     """The one check for a row of totals: a short name whose last word says so."""
-    letters = "".join(names).encode(errors="ignore").translate(None, b"0123456789").lower()  # ids are mostly digits
+    letters = (joined or "".join(names)).encode(errors="ignore").translate(None, b"0123456789").lower()
     if not any(word.encode() in letters for word in _SUMMARY_WORDS):
         return []
     named = ((name, _words(name)) for name in names if len(name) < 25)
@@ -3435,8 +3451,11 @@ class _Spelling(NamedTuple):
         missing = [*_MISSING, *self.set_aside] if self.missing is None else self.missing
         words = {"", *map(_fold, missing)} - set(map(_fold, self.order))
         codes = set(_known(map(_plain_number, words)))
-        fold = str.lower if _are_tidy(texts) else _fold
-        given = [text for text in texts if fold(text) not in words]
+        joined = "".join(texts).lower()
+        if _is_tidy(joined) and not any(word in joined for word in words if word):  # as with many numbers
+            given = list(filter(None, texts))
+        else:
+            given = [text for text in texts if _fold(text) not in words]
         return [text for text in given if _plain_number(text) not in codes] if codes else given
 
     def numbers(self, texts: Sequence[str]) -> list[float | None]:
@@ -3449,7 +3468,8 @@ class _Spelling(NamedTuple):
         return list(map(_number_reader(mark), texts))
 
     def missing_among(self, texts: Collection[str]) -> list[str]:
-        return sorted(set(texts).difference(self.given(texts), [""]))
+        given = self.given(texts)
+        return sorted(set(texts).difference(given, [""])) if len(given) < len(texts) else []
 
     def ask_if_missing(self, odd: Collection[str], cause: str) -> None:
         """Ask about some texts, unless the user has said what means missing."""
@@ -3586,14 +3606,15 @@ def _numeric_values(texts: Sequence[str], spelling: _Spelling, uses: Callable[[]
         way = "Put ordered words from low to high in --order, pass them to --missing, or write plain numbers"
         cause = f"is not a number. {way}. The words are: {_listing(sorted(set(map(_fold, words))))}"
         raise _BadText(words, cause, may_be_missing=2 * len(words) < len(texts) and spelling.missing is None)
-    of_text = dict(zip(texts, _known(numbers)))
-    shown, merges = _merged_spellings(of_text, uses)
-    points = sorted(shown)
-    if points and max(-points[0], points[-1]) > MAX_MAGNITUDE:
-        huge = [text for text, number in of_text.items() if abs(number) > MAX_MAGNITUDE]
+    known = _known(numbers)
+    if known and max(-min(known), max(known)) > MAX_MAGNITUDE:
+        huge = [text for text, number in zip(texts, known) if abs(number) > MAX_MAGNITUDE]
         raise _BadText(huge, f"is infinite or beyond the limit of {MAX_MAGNITUDE:g}")
-    values = dict(zip(points, count()))
-    return _Values(dict(zip(texts, _pick(values, numbers))), _Scale(_pick(shown, points), points), merges)
+    order = sorted(range(len(known)), key=known.__getitem__)
+    points, values = _distinct(_pick(known, order))
+    of_text = dict(zip(_pick(texts, order), values))
+    shown, merges = _merged_spellings(of_text, uses)
+    return _Values(of_text, _Scale(list(shown.values()), points), merges)
 
 
 def _nominal_values(texts: Sequence[str], spelling: _Spelling, uses: Callable[[], Mapping[str, int]]) -> _Values:
@@ -4548,10 +4569,17 @@ _LINE, _RECORD = "line", "record number"  # the columns that say where a row sta
 
 
 class _Column:
-    """A column's distinct texts, trimmed, and for each row the index of its text."""
+    """A column's distinct texts, trimmed, and for each row the index of its text. They may come as a numbering."""
 
-    def __init__(self, name: str, texts: Sequence[str], codes: Sequence[int]) -> None:
-        self.name, self.texts, self.codes = name, texts, codes
+    def __init__(self, name: str, texts: Iterable[str], codes: Sequence[int]) -> None:
+        self.name, self.codes = name, codes
+        self.texts: Sequence[str] = list(texts)
+        if isinstance(texts, dict):
+            self.code_of = texts
+
+    @cached_property
+    def code_of(self) -> Mapping[str, int]:
+        return dict(zip(self.texts, count()))
 
     def cells(self) -> list[str]:
         return _pick(self.texts, self.codes)
@@ -4560,11 +4588,9 @@ class _Column:
         used, codes = _distinct(compress(self.codes, kept))
         return _Column(self.name, _pick(self.texts, used), codes)
 
-    def first_row(self, texts: Collection[str]) -> int | None:
-        if set(texts).isdisjoint(self.texts):
-            return None
-        codes = {code for code, text in enumerate(self.texts) if text in texts}
-        return next(compress(count(), map(codes.__contains__, self.codes)))
+    def first_row(self, texts: Iterable[str]) -> int | None:
+        codes = set(_known(map(self.code_of.get, texts)))
+        return next(compress(count(), map(codes.__contains__, self.codes))) if codes else None
 
     def repeats(self) -> bool:
         return len(self.texts) < len(self.codes)
@@ -4574,9 +4600,14 @@ class _Column:
         return dict(zip(self.texts, _pick(Counter(self.codes), range(len(self.texts)))))
 
     @cached_property
+    def joined(self) -> str:
+        """All the texts as one, which is far quicker to search than many ids."""
+        return "".join(self.texts)
+
+    @cached_property
     def keys(self) -> Sequence[str]:
         """Each text as an id."""
-        return _id_texts(self.texts)
+        return self.texts if _are_plain_ids(self.joined) else _id_texts(self.texts)
 
 
 class _Lines(_Column):
@@ -4590,9 +4621,10 @@ class _Lines(_Column):
         return [f"line {line}" for line in self._lines]
 
 
-def _trimmed_column(name: str, texts: list[str], codes: list[int]) -> _Column:
-    if _are_tidy(texts):
-        return _Column(name, texts, codes)
+def _trimmed_column(name: str, texts: Collection[str], codes: list[int]) -> _Column:
+    column = _Column(name, texts, codes)
+    if _is_tidy(column.joined):
+        return column
     texts, moves = _distinct(map(str.strip, texts))
     return _Column(name, texts, _pick(moves, codes))
 
@@ -4679,9 +4711,9 @@ def _grid_table(grid: _Grid, name: str) -> _Table:
     for batch in grid.batches:
         spans.append(batch.lines)
         for numbering, own, cells in zip(numberings, codes, batch.columns):
-            own += _pick(numbering, cells)
+            own += itemgetter(*cells)(numbering) if len(cells) > 1 else [numbering[cells[0]]]  # _pick, less a copy
     names = ["" if re.fullmatch(r"Unnamed: \d+", name) else name for name in grid.header]
-    columns = list(map(_trimmed_column, names, map(list, numberings), codes))
+    columns = list(map(_trimmed_column, names, numberings, codes))
     title = f"{grid.source.name}, sheet {_quote(grid.sheet)}" if grid.sheet else grid.source.name
     filled = [column for column in columns if column.name or set(column.texts[:3]) - {"", _LACKING}]
     lines: Sequence[int] = range(spans[0][0], spans[-1][-1] + 1) if spans else ()
@@ -4787,7 +4819,7 @@ def _json_table(source: _Source, name: str, paths: Sequence[str]) -> _Table:
             values = list(map(dict.get, rows, repeat(key)))
             kinds = set(map(type, values))
             codes += _pick(known, values if kinds == {str} else map(str if kinds == {int} else _as_text, values))
-    found = [_trimmed_column(key, list(known), codes) for key, (known, codes) in columns.items()]
+    found = [_trimmed_column(key, known, codes) for key, (known, codes) in columns.items()]
     return _Table(name, source.name, found, lines)
 
 
@@ -6338,7 +6370,7 @@ def _check_rows(feeds: Sequence[_Feed], plan: _Plan, flags: _Flags) -> None:
     are_named = flags.names_ratings() and (flags.unit or flags.raters)
     for table, own in _grouped([feed.table for feed in feeds], feeds).items():
         for column in dict.fromkeys(chain(*(feed.used() for feed in own))):
-            if _LACKING in column.texts:
+            if _LACKING in column.code_of:
                 cause = f"the row ends before the column {table.listing([column])}"
                 table.fail(f"{cause}. Keep a separator for each empty cell", column.first_row([_LACKING]))
         first = own[0]
@@ -6374,7 +6406,7 @@ def _ask_about_odd_rows(column: _Column, feeds: Sequence[_Feed], plan: _Plan) ->
     """
     table, values = feeds[0].table, [feed.copies or feed.value for feed in feeds]
     headings = [name for name in column.texts[:2] if _role(name) == "unit" and len(_words(name)) <= 2]
-    for name in _summary_names(column.texts) + headings:
+    for name in _summary_names(column.texts, column.joined) + headings:
         row = column.first_row([name]) or 0
         cells = Counter(own.texts[own.codes[row]] for own in values)
         if name in headings:
@@ -6529,7 +6561,7 @@ class _Gatherer:
             sizes.update(zip(units, _counts_in(feed.table, feed.units)) if feed.units else ())
         return [sizes.get(unit, 1) for unit in range(len(self.keys))] if sizes else []
 
-    def _cells(self, values: _Values) -> list[list[int]]:
+    def _cells(self, values: _Values, sizes: Sequence[int]) -> list[list[int]]:
         """Each unit's cells, in the order of the rows. This one loop serves every layout and order."""
         width = len(self.raters) or 1
         cells: list[list[int]] = [[] for _ in self.keys]
@@ -6538,7 +6570,7 @@ class _Gatherer:
             for unit, giver, text in dict.fromkeys(rows) if feed.is_standard else rows:
                 if (start := starts[text]) is not None:
                     cells[unit].append(start + raters[giver])
-        return cells
+        return [own if size else [] for own, size in zip(cells, sizes)] if 0 in sizes else cells
 
     def _counted(self, values: _Values) -> _Ratings:
         rows = [[0] * len(values.scale.labels) for _ in self.keys]
@@ -6553,16 +6585,14 @@ class _Gatherer:
     def ratings(self, values: _Values) -> _Ratings:
         if self.layout == "counts":
             return self._counted(values)
-        cells, sizes, width = self._cells(values), self.sizes(), len(self.raters)
-        if 0 in sizes:
-            cells = [own if size else [] for own, size in zip(cells, sizes)]
-        ratings = _merge_units(cells, sizes, self.keys, values.scale, self.raters)
+        sizes, width = self.sizes(), len(self.raters)
+        ratings = _merge_units(self._cells(values, sizes), sizes, self.keys, values.scale, self.raters)
         if not ratings.repeats_a_rater():
             return ratings
         if self.flags.duplicates not in ("first", "last"):
             raise self._ask_about_duplicate(values)
         step = -1 if self.flags.duplicates == "first" else 1
-        kept = [list({cell % width: cell for cell in own[::step]}.values()) for own in cells]
+        kept = [list({cell % width: cell for cell in own[::step]}.values()) for own in self._cells(values, sizes)]
         return _merge_units(kept, sizes, self.keys, values.scale, self.raters)
 
     def _ask_about_duplicate(self, values: _Values) -> AgreementError:
@@ -6812,9 +6842,11 @@ def _unit_counts(wholes: Sequence[_Ratings], depth: int) -> tuple[int, int]:
 
 
 def _missing_count(feeds: Iterable[_Feed], spelling: _Spelling) -> int:
-    columns = [feed.value for feed in feeds if not (feed.is_standard or feed.units or feed.copies)]
-    blanks = ((column, set(column.texts).difference(spelling.given(column.texts))) for column in columns)
-    return sum(column.uses[text] for column, texts in blanks for text in texts)
+    missing = 0
+    for column in (feed.value for feed in feeds if not (feed.is_standard or feed.units or feed.copies)):
+        if len(given := spelling.given(column.texts)) < len(column.texts):
+            missing += len(column.codes) - sum(_pick(column.uses, given))
+    return missing
 
 
 def _gather_questions(plan: _Plan, flags: _Flags, usual: Sequence[str], spelling: _Spelling) -> _Study:
@@ -6844,9 +6876,7 @@ def _gather(plan: _Plan, flags: _Flags) -> _Study:
         raise _TooLittleData(f"{plan.feeds[0].table.title}: no rater is left; see --raters and --exclude")
     _check_rows(feeds, plan, flags)
     plan = plan._replace(feeds=_as_label_sets(feeds) if flags.duplicates == "set" else feeds)
-    usual = flags.spelling.missing_among(
-        [text for feed in feeds for text in feed.value.texts if not text[-1:].isdigit()]
-    )
+    usual = flags.spelling.missing_among([text for feed in feeds for text in feed.value.texts])
     study = _with_missing_settled(partial(_gather_questions, plan, flags, usual), flags.spelling, usual)
     if plan.as_read and not flags.names_ratings():
         _backstop(study, flags)
@@ -12560,7 +12590,7 @@ def _gate_checks() -> Iterator[_Check]:
 def _edge_checks() -> Iterator[_Check]:
     # The steps are 1/16 and 1/4, and the ends 9/16 apart. The camps lie at twice chance, at the ends, and at one step.
     distance, offsets = _Squared(_Scale((), [0, 0.25, 0.75])), dict.fromkeys(range(3), 1)
-    worst = [_pseudo_units(distance, offsets, chance, 2)[0] for chance in (1 / 8, 1 / 2, 1 / 128)]
+    worst = [_pseudo_units(distance, offsets, chance, 2, 0)[0] for chance in (1 / 8, 1 / 2, 1 / 128)]
     yield _Check("the pseudo-unit on a scale", worst, [(2.0, 1.0), (9 / 8, 1.0), (8.0, 4.0)])
     # Three ratings of each of two sets that share nothing: 1 - 5 * 2 / 18.
     yield _Check("empty sets", alpha_estimate([[(), ()], [(1, 2), (1, 2)], [(), (1, 2)]], "masi"), 4 / 9)
