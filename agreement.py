@@ -203,6 +203,12 @@ def _listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(texts[:most]) + more
 
 
+def _typed(words: Sequence[str]) -> str:
+    from shlex import join
+
+    return join(words)
+
+
 def _plural(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
@@ -5363,21 +5369,31 @@ def _unit_keys(roles: _Roles, rater: _Column | None) -> list[list[_Column]]:
     return [[own] for own in columns[:2] if _role(own.name) == "unit"]
 
 
+def _value_choices(roles: _Roles, key: Sequence[_Column], rater: _Column | None) -> list[list[_Column]]:
+    """Sets of columns that vary within both the unit and the rater, likeliest first.
+
+    A column of labels that stands between two of those is a question too, on which all the raters agree.
+    """
+    others = [column for column in roles.free if column.name and column is not rater and column not in key][:100]
+    varying = [own for own in others if _varies_within(own, key) and (not rater or _varies_within(own, [rater]))]
+    labelled = [column for column in others if roles.holds_labels(column) and _role(column.name) != "unit"]
+    places = [place for place, column in enumerate(labelled) if column in varying]
+    span = labelled[places[0] : places[-1] + 1] if places else []
+    labelled = [column for column in span if column in varying or not _varies_within(column, key)]
+    named = [column for column in varying if _role(column.name) == "value" and not roles.is_text(column)]
+    choices = [labelled, named] if len(named) == 1 and labelled[1:] else [named, labelled]
+    return choices + [[own] for own in varying if roles.numbers(own) and not labelled][:4]
+
+
 def _long_readings(roles: _Roles, rater: _Column | None) -> Iterator[_Reading]:
     """As unit a column that no rater repeats, and as values those that vary within both."""
-    table, who = roles.table, _known([rater])
+    table = roles.table
+    who = table.flag("--rater", [rater]) if rater else ["--no-rater"]
+    whose = f"the rater is {table.listing([rater])}" if rater else "each row is another rater's"
     for key in _unit_keys(roles, rater):
-        others = [column for column in roles.free if column.name and column is not rater and column not in key][:100]
-        varying = [own for own in others if _varies_within(own, key) and (not who or _varies_within(own, who))]
-        labelled = [column for column in varying if roles.holds_labels(column) and _role(column.name) != "unit"]
-        named = [column for column in varying if _role(column.name) == "value" and not roles.is_text(column)]
-        choices = [labelled, named] if len(named) == 1 and labelled[1:] else [named, labelled]
-        choices += [[own] for own in varying if roles.numbers(own) and not labelled][:4]
-        for values in filter(None, [roles.told["value"]] if roles.told["value"] else choices):
-            flags = [*table.flag("--unit", key), *(table.flag("--rater", who) if who else ["--no-rater"])]
-            whose = f"the rater is {table.listing(who)}" if who else "each row is another rater's"
+        for values in filter(None, [roles.told["value"]] if roles.told["value"] else _value_choices(roles, key, rater)):
             words = f"If the unit is {table.listing(key)}, {whose}, and the ratings are {table.listing(values)}"
-            yield _Reading(words, [*flags, *table.flag("--value", values)])
+            yield _Reading(words, [*table.flag("--unit", key), *who, *table.flag("--value", values)])
 
 
 def _list_readings(roles: _Roles) -> Iterator[_Reading]:
@@ -5604,6 +5620,12 @@ def _ask_about_long(roles: _Roles, lacking: str, rater: _Column | None) -> _Doub
             for own in claims[:6]
         ]
     if lacking == "rater":
+        people = (
+            own for own in roles.free if "id" in _words(own.name) and _PERSON_WORDS.intersection(_words(own.name))
+        )
+        readings += [
+            _Reading(f"If the rater is {own.name}", table.flag("--rater", [own]), _LIKELIEST) for own in people
+        ]
         readings.append(_Reading("If each row is another rater's", ["--no-rater"], _AS_READ))
     if rater is not None:
         readings += _other_readings(roles)
@@ -5637,7 +5659,8 @@ def _plan_long(roles: _Roles) -> _Plan:
         ["--value", *table.flag("", values)[1:]],
     )
     if flags.export:
-        return _Plan("long", feeds, f"an export of {flags.export}", (), (), describing)
+        account = f"an export of {flags.export}" + (", less its skipped or rejected work" if flags.where else "")
+        return _Plan("long", feeds, account, (), (), describing)
     named = {role: roles.claims(role) for role in ("by", "trial", "standard")}
     account = _account("one rating a row", table, unit=unit, rater=_known([rater]), value=values, **named, unused=spare)
     fuller = [
@@ -6120,7 +6143,9 @@ def _plan_tables(tables: Sequence[_Roles]) -> _Plan:
         for roles, name in zip(tables, names)
         if name == "" and pooled.feeds
     ]
-    return pooled._replace(feeds=[*pooled.feeds, *chain(*beside)])
+    added = _listing(dict.fromkeys(feed.table.title for feed in chain(*beside)), 4)
+    account = f"{pooled.account}, joined with {added}" if added else pooled.account
+    return pooled._replace(feeds=[*pooled.feeds, *chain(*beside)], account=account)
 
 
 # ---- Exports
@@ -6163,7 +6188,7 @@ _EXPORTS = [  # the paths that tell an export, and the flags that read it; {q} s
             rater="responses.{q}.*.user_id",
             value="responses.{q}.*.value",
             where=["responses.{q}.*.user_id!="],
-            export="Argilla, in which drafts count too",
+            export="Argilla, with any drafts",
         ),
     ),
 ]
@@ -6244,7 +6269,19 @@ def _parted_by_question(table: _Table, flags: _Flags) -> dict[str, _Table]:
     return {text: table.only([own == code for own in column.codes]) for code, text in enumerate(column.texts)}
 
 
+def _check_judges(tables: Sequence[_Roles]) -> None:
+    """Refuse a judge whose name occurs nowhere, before any doubt about a column that may be the one meant."""
+    columns = [column for roles in tables for column in roles.table.columns]
+    texts = [*(roles.table.name for roles in tables), *(own.name + own.joined for own in columns)]
+    for name in _split_list(tables[0].flags.judge or ""):
+        if not any(all(word in text.casefold() for word in _words(name)) for text in texts):
+            names = tables[0].table.listing(tables[0].free, 30)
+            raise _UsageError(f"--judge: no file, column or rater is named {_quote(name)}. The columns are: {names}")
+
+
 def _plan(questions: Mapping[str, Sequence[_Roles]], name: str) -> _Plan:
+    if questions:
+        _check_judges(list(chain(*questions.values())))
     plans = {}
     for question, tables in sorted(questions.items(), key=lambda pair: _natural(pair[0])):
         for role, text in tables[0].flags.column_flags().items():
@@ -9760,8 +9797,6 @@ def _html_overview(report: _Report, results: Sequence[_Result]) -> str:
 
 
 def _render_html(report: _Report, origin: _Origin) -> str:
-    from shlex import join
-
     results, names = _shown_results(report), _short_names([source.name for source in report.inputs])
     title = f"{report.title}: {_listing(map(_clip, names), 3 if len(names) <= 3 else 1)}"
     warnings, notes = (_note_lines(report, level, _PAGE_ROWS) for level in ("warning", "info"))
@@ -9778,7 +9813,7 @@ def _render_html(report: _Report, origin: _Origin) -> str:
         parts.append(f"<h3>Methods</h3>{_paragraphs([report.methods])}")
     if report.is_signed:
         parts.append('<p class="sign soft"><span>Date</span><span>Name and signature</span></p>')
-    footer = [join(["agreement", *origin.arguments]), f"agreement {__version__}, seed {origin.settings['seed']}"]
+    footer = [_typed(["agreement", *origin.arguments]), f"agreement {__version__}, seed {origin.settings['seed']}"]
     footer += [f"{source['path']}: SHA-256 {source['sha256']}" for source in origin.inputs]
     return _page(title, "\n".join([*parts, f"<footer>{_paragraphs(footer)}</footer>"]))
 
@@ -10148,12 +10183,6 @@ def _unpaired_lines(ratings: _Ratings) -> Iterator[str]:
     loners = [rater for rater, own in ratings.by_rater().items() if 2 * alone[rater] > sum(_pick(ratings.counts, own))]
     if names := _listing(_pick(ratings.raters, loners), 5):
         yield f"Most ratings by {names} pair with nobody's, and do not count. Are their unit ids spelt alike?"
-
-
-def _typed(flags: Sequence[str]) -> str:
-    from shlex import join
-
-    return join(flags)
 
 
 def _second_lines(group: _Group, band: str, estimate: Callable[[_Ratings], tuple[float | None, str]]) -> Iterator[str]:
@@ -12096,7 +12125,7 @@ class _Offer(NamedTuple):
     """A reading that has been run to its end, with the kappa that it gives each result."""
 
     words: str
-    line: str
+    arguments: Sequence[str]
     rank: int
     kappas: tuple[float, ...]
 
@@ -12128,21 +12157,21 @@ def _amended(arguments: Sequence[str], reading: _Reading) -> list[str]:
 
 def _tried(arguments: Sequence[str], reading: _Reading, tries: Iterator[int], depth: int) -> _Offer | None:
     """Run a reading just as it would be pasted. If it raises a further doubt, follow the first answer to that."""
-    from shlex import join
-
     words = _amended(arguments, reading)
     if next(tries, None) is None or words == arguments or not all(map(str.isprintable, words)):
         return None
     try:
         options = _parse(words)
         report = _COMMANDS[options.command].run(options)
-        return _Offer(reading.words, join(["agreement", *words]), reading.rank, tuple(report.kappas()))
+        return _Offer(reading.words, words, reading.rank, tuple(report.kappas()))
     except _Doubt as doubt:
         further = [own for own in doubt.readings if depth and own.rank in _FOLLOWED[reading.rank]]
     except AgreementError:
         return None
     for offer in _offers(words, further, tries, 0 if reading.rank == _BY_AGREEMENT else depth - 1)[:1]:
         rank = _LAST_RESORT if offer.rank == _LAST_RESORT else reading.rank
+        if "--exclude" in reading.flags and {"--unit", "--layout"} & (set(offer.arguments) - set(words)):
+            rank = max(rank, _BY_AGREEMENT)  # to leave out what raised the doubt was not enough
         return offer._replace(words=f"{reading.words}; and {offer.words[0].lower()}{offer.words[1:]}", rank=rank)
     return None
 
@@ -12175,12 +12204,12 @@ def _offers(
 
 
 def _question(arguments: Sequence[str], doubt: _Doubt) -> str:
-    offers = _offers(arguments, doubt.readings, iter(range(_TRIES)))
-    words = {offer.line: offer.words for offer in reversed(offers)}
-    ways = "".join(f"\n{_visible(words[line])}:\n  {line}" for line in dict.fromkeys(offer.line for offer in offers))
-    return (
-        f"{_visible(str(doubt))}.{ways}" if offers else ". ".join(filter(None, [_visible(str(doubt)), doubt.otherwise]))
-    )
+    ways: dict[str, str] = {}
+    for offer in _offers(arguments, doubt.readings, iter(range(_TRIES))):
+        ways.setdefault(_typed(["agreement", *offer.arguments]), _visible(offer.words))
+    if not ways:
+        return ". ".join(filter(None, [_visible(str(doubt)), doubt.otherwise]))
+    return f"{_visible(str(doubt))}." + "".join(f"\n{words}:\n  {line}" for line, words in ways.items())
 
 
 # ---- Dispatching

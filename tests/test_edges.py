@@ -20,7 +20,7 @@ class NumericPseudoUnit(Case):
     def worst(self, chance):
         """On a scale whose steps are 1/16 and 1/4, and whose ends are 9/16 apart."""
         distance = agreement._Squared(agreement._Scale((), [0, 0.25, 0.75]))
-        return agreement._pseudo_units(distance, dict.fromkeys(range(3), 1), chance, 2)[0]
+        return agreement._pseudo_units(distance, dict.fromkeys(range(3), 1), chance, 2, 0)[0]
 
     def test_its_camps_are_twice_the_chance_distance_apart(self):
         self.close(self.worst(1 / 8), [2, 1])
