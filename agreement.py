@@ -3628,16 +3628,16 @@ def _nominal_values(texts: Sequence[str], spelling: _Spelling, uses: Callable[[]
     keys = dict(zip(texts, map(spelling.key, texts)))
     shown, merges = _merged_spellings(keys, uses)
     spellings = list(shown.values())
-    is_many = len(shown) > SCALE_POINTS and 2 * len(_known(map(_rough_number, spellings[:1000]))) > min(
-        len(shown), 1000
-    )
+    some = spellings[:1000]
+    is_many = len(some) > SCALE_POINTS and 2 * len(_known(map(_rough_number, some))) > len(some)
     found = zip(shown, spelling.numbers(spellings) if is_many else map(_plain_number, shown))
     numbers = {key: number for key, number in found if number is not None}
     words = sorted(shown.keys() - numbers.keys())
-    broken = (text for text, key in keys.items() if key in _SHEET_ERRORS or abs(numbers.get(key, 0)) == math.inf)
-    _refuse(
-        broken, "is infinite, a spreadsheet error or a formula with no value; mend the cell, or pass it to --missing"
-    )
+    errors = [text for text, key in keys.items() if key in _SHEET_ERRORS]
+    spelling.ask_if_missing([text for text in errors if text != _NO_VALUE], "is a spreadsheet error")
+    broken = errors + [text for text, key in keys.items() if abs(numbers.get(key, 0)) == math.inf]
+    cause = "is infinite, a spreadsheet error or a formula with no value"
+    _refuse(broken, f"{cause}; mend the cell, or pass it to --missing")
     if is_many and len(numbers) > max(SCALE_POINTS, 4 * len(words)):
         spelling.ask_if_missing([text for text in texts if keys[text] not in numbers], "is a word among many numbers")
     ordered = sorted(sorted(numbers), key=numbers.__getitem__)
@@ -4283,10 +4283,8 @@ class _CsvRows:
         if '"' in chunk or chunk[0] == " " or (" " in chunk and "\n " in chunk) or not separator.isascii():
             return None
         text_bytes = bytes(range(256)).translate(None, f"{separator}\n".encode())
-        if (
-            chunk.encode(errors="replace").translate(None, text_bytes)
-            != f"{separator * (self.width - 1)}\n".encode() * rows
-        ):
+        frame = chunk.encode(errors="replace").translate(None, text_bytes)
+        if frame != f"{separator * (self.width - 1)}\n".encode() * rows:
             return None
         cells = chunk[:-1].replace("\n", separator).split(separator)
         columns = [cells[place :: self.width] for place in range(self.width)]
@@ -4736,18 +4734,16 @@ def _check_repeated_header(table: _Table) -> None:
     rows: Sequence[int] = range(len(table.lines) if named[1:] else 0)
     for column in named:
         name = column.name.casefold()
-        codes = {
-            code for code, text in enumerate(column.texts if rows else ()) if text.lstrip("\ufeff").casefold() == name
-        }
+        codes = {code for code, text in enumerate(column.texts) if text.lstrip("\ufeff").casefold() == name}
         rows = [row for row in rows if column.codes[row] in codes] if codes else []
-    are_short = all(len(column.name) == 1 or column.name.isdigit() for column in named)
+        if not rows:
+            return
     names = {column.name for column in named}
-    if rows and not (
-        are_short and sum(own.uses.get(name, 0) for own in named for name in names) != len(rows) * len(named)
-    ):
-        is_data = len(rows) > 3 and not any(map(_role, names))  # the first row then is no header, and the planner asks
-        if not is_data and not all(name.isdigit() for name in names):
-            table.fail("the header is repeated here; remove this line, or pass --no-header if there is none", rows[0])
+    are_short = all(len(name) == 1 or name.isdigit() for name in names)
+    are_labels = are_short and sum(own.uses.get(name, 0) for own in named for name in names) != len(rows) * len(named)
+    is_data = len(rows) > 3 and not any(map(_role, names))  # the first row then is no header, and the planner asks
+    if not (are_labels or is_data or all(map(str.isdigit, names))):
+        table.fail("the header is repeated here; remove this line, or pass --no-header if there is none", rows[0])
 
 
 # ---- JSON
@@ -4798,16 +4794,13 @@ def _spread_records(
 
 def _melted(lines: Sequence[int], rows: Sequence[_Record], usual: Collection[str]) -> _Records:
     """Records with a key for each of a crowd's raters would make a huge, empty table; so make each rating a row."""
-    melted = [
-        (
-            line,
-            {name: row.get(name) for name in sorted(usual)} | {"unit": row[_RECORD], "rater": key, "value": row[key]},
-        )
-        for line, row in zip(lines, rows)
-        for key in row
-        if key not in usual
-    ]
-    return [line for line, _ in melted], [row for _, row in melted]
+    numbers, ratings = [], []
+    for line, row in zip(lines, rows):
+        shared = {name: row.get(name) for name in sorted(usual)} | {"unit": row[_RECORD]}
+        for key in (key for key in row if key not in usual):
+            numbers.append(line)
+            ratings.append(shared | {"rater": key, "value": row[key]})
+    return numbers, ratings
 
 
 def _json_table(source: _Source, name: str, paths: Sequence[str]) -> _Table:
@@ -5161,11 +5154,8 @@ def _find_series(columns: Iterable[_Column]) -> dict[str, list[_Series]]:
     found = {}
     for way, questions in by_question.items():
         raters = {question: {_label_key(split.rater) for split in own.values()} for question, own in questions.items()}
-        if (
-            way.endswith("letter")
-            and "" in raters
-            and ord(max(raters[""])[0]) - ord(min(raters[""])[0]) >= len(raters[""])
-        ):
+        letters = [ord(rater[0]) for rater in raters.get("", ())] if way.endswith("letter") else []
+        if letters and max(letters) - min(letters) >= len(letters):
             del raters[""]  # bare letters are a series only if they follow each other
         series = [questions[question] for question, own in raters.items() if len(own) > 1]
         grid = {column: split for own in series for column, split in own.items()}
@@ -5653,11 +5643,8 @@ def _plan_long(roles: _Roles) -> _Plan:
     spare = roles.spare(feeds)
     describing = [column for column in spare if not _varies_within(column, unit)]
     unused = [column for column in spare if column not in describing]
-    _ask_about_standard(
-        roles,
-        [column for column in describing if roles.draws_on(column, values)],
-        ["--value", *table.flag("", values)[1:]],
-    )
+    as_read = table.flag("--value", values)
+    _ask_about_standard(roles, [column for column in describing if roles.draws_on(column, values)], as_read)
     if flags.export:
         account = f"an export of {flags.export}" + (", less its skipped or rejected work" if flags.where else "")
         return _Plan("long", feeds, account, (), (), describing)
@@ -5667,16 +5654,7 @@ def _plan_long(roles: _Roles) -> _Plan:
         _Reading(f"If {table.listing([own])} is part of the unit", table.flag("--unit", [*unit, own]))
         for own in unused[:6]
     ]
-    return _Plan(
-        "long",
-        feeds,
-        account,
-        table.flag("--value", values),
-        unused,
-        describing,
-        False,
-        lambda: [*fuller, *_other_readings(roles)],
-    )
+    return _Plan("long", feeds, account, as_read, unused, describing, others=lambda: [*fuller, *_other_readings(roles)])
 
 
 def _ask_about_standard(roles: _Roles, columns: Sequence[_Column], as_read: Sequence[str]) -> None:
@@ -5687,10 +5665,8 @@ def _ask_about_standard(roles: _Roles, columns: Sequence[_Column], as_read: Sequ
             _Reading(f"If {table.listing([own])} is the standard", table.flag("--standard", [own]), _LIKELIEST)
             for own in columns[:6]
         ]
-        raise roles.doubt(
-            f"{table.listing(columns)} could be the standard",
-            [*readings, _Reading("If there is none", as_read, _AS_READ)],
-        )
+        readings.append(_Reading("If there is none", as_read, _AS_READ))
+        raise roles.doubt(f"{table.listing(columns)} could be the standard", readings)
 
 
 def _plan_wide(roles: _Roles, parts: Mapping[_Column, Mapping[str, str]], are_names_free: bool = False) -> _Plan:
@@ -5752,10 +5728,10 @@ def _plan_told_wide(roles: _Roles) -> _Plan:
     ]
     if flags.opening.no_header or not all(names) or len(set(names)) < len(names):
         names = [str(number) for number in range(1, len(sets) + 1)]
-    return _plan_wide(
-        roles,
-        {c: {"question": name, "rater": f"rater {n}"} for name, own in zip(names, sets) for n, c in enumerate(own, 1)},
-    )
+    parts = {}
+    for name, own in zip(names, sets):
+        parts |= {column: {"question": name, "rater": f"rater {number}"} for number, column in enumerate(own, 1)}
+    return _plan_wide(roles, parts)
 
 
 def _series_reading(roles: _Roles, series: _Series) -> _Reading:
@@ -5800,17 +5776,10 @@ def _ask_about_strangers(
     table = roles.table
     everyone = [column for column in table.columns if column in raters or column in odd]
     _ask_about_standard(roles, [own for own in odd if roles.draws_on(own, raters)], table.flag("--raters", everyone))
-    readings = [
-        *first,
-        _Reading(f"To leave out {table.listing(odd)}", table.flag("--exclude", [*roles.excluded, *odd]), _LIKELIEST),
-        *_other_readings(roles),
-        _Reading(
-            f"If {table.listing(odd)} {'are raters' if odd[1:] else 'is a rater'} too",
-            table.flag("--raters", everyone),
-            _AS_READ,
-        ),
-    ]
-    raise roles.doubt(f"{table.listing(odd)} {cause}", readings)
+    names, claim = table.listing(odd), "are raters" if odd[1:] else "is a rater"
+    without = _Reading(f"To leave out {names}", table.flag("--exclude", [*roles.excluded, *odd]), _LIKELIEST)
+    as_read = _Reading(f"If {names} {claim} too", table.flag("--raters", everyone), _AS_READ)
+    raise roles.doubt(f"{names} {cause}", [*first, without, *_other_readings(roles), as_read])
 
 
 def _series_parts(series: _Series) -> dict[_Column, dict[str, str]]:
@@ -5937,10 +5906,8 @@ def _by_header(roles: _Roles) -> dict[str, _Column]:
     own, columns = set(_words(roles.table.name)), {}
     for column in [*roles.free, *roles.told["value"], *roles.judges, *roles.raters]:
         is_nested = "." in column.name and roles.table.positions.name == _RECORD and "*" not in column.name
-        split, words = (
-            _header_splits(column.name).get("person"),
-            _words(column.name.split(".")[-1] if is_nested else column.name),
-        )
+        split = _header_splits(column.name).get("person")
+        words = _words(column.name.split(".")[-1] if is_nested else column.name)
         bare = _words(split.question) if split else [word for word in words if word not in own or _role(word)]
         columns[" ".join(bare) if " ".join(bare) not in columns and (bare or split) else column.name] = column
     return columns
@@ -6030,16 +5997,12 @@ def _own_questions(
         return [{name: c for name, c in own.items() if c in roles.told["value"]} for roles, own in zip(tables, headers)]
     found = []
     for roles, own in zip(tables, headers):
-        candidates = (
-            set(roles.candidates())
-            .union(roles.judges, roles.raters)
-            .difference(roles.claims("rater")[:1] if _is_long(roles) else ())
-        )
-        is_fixed = {
-            name: name in equal and _role(column.name) != "value" and not roles.flags.is_gage
-            for name, column in own.items()
-        }
-        found.append({name: column for name, column in own.items() if column in candidates and not is_fixed[name]})
+        candidates = {*roles.candidates(), *roles.judges, *roles.raters}
+        if _is_long(roles):
+            candidates.discard(roles.claims("rater")[0])
+        if not roles.flags.is_gage:
+            candidates -= {column for name, column in own.items() if name in equal and _role(column.name) != "value"}
+        found.append({name: column for name, column in own.items() if column in candidates})
     times = Counter(chain(*found))
     if max(times.values(), default=0) < 2 and all(len(own) == 1 for own in found):
         return [{"": column} for own in found for column in own.values()]
@@ -6071,23 +6034,15 @@ def _plan_table_each(tables: Sequence[_Roles], names: Sequence[str]) -> _Plan:
         )
     describing = [column for name, column in headers[0].items() if name in equal and name not in questions[0]]
     unused = [column for column in first.spare(feeds) if column not in describing]
-    account = _account("a table per rater", table, joined_on=keys[0], describing=describing, unused=unused)
+    shape = f"a table per rater, joined on {table.listing(keys[0])}"
+    account = _account(shape, table, describing=describing, unused=unused)
     as_read = ["--value", _join_list(dict.fromkeys(feed.value.name for feed in feeds if not feed.is_standard))]
     others = [
         _Reading(f"If {table.listing(key[0])} names the unit", table.flag("--unit", key[0]))
         for key in _joins(tables, common.values())
         if key[0][0] in table.handles
     ]
-    return _Plan(
-        "tables",
-        feeds,
-        account.replace("joined_on:", "joined on"),
-        as_read,
-        unused,
-        describing,
-        True,
-        lambda: [*others, _BATCHES],
-    )
+    return _Plan("tables", feeds, account, as_read, unused, describing, True, lambda: [*others, _BATCHES])
 
 
 def _feeds_beside(roles: _Roles, name: str, pooled: _Plan) -> list[_Feed]:
@@ -7182,11 +7137,8 @@ def _own_columns(log: _Log, roles: Sequence[str]) -> tuple[list[int], dict[str, 
             for path in chain(*_usual_fields(log, keys, roles).values()):
                 columns.setdefault(path, [_ABSENT] * len(lines))
         for path, column in columns.items():
-            column += (
-                map(_fingerprint, _field(records, path))
-                if path == "question" and "id" not in log.request.fields
-                else _field(records, path)
-            )
+            is_wording = path == "question" and "id" not in log.request.fields
+            column += map(_fingerprint, _field(records, path)) if is_wording else _field(records, path)
         lines += numbers
     return lines, columns
 
@@ -7902,9 +7854,10 @@ def _score_table(raws: Collection[Any], scoring: _Scoring) -> dict[Any, float | 
     texts = [text for text in given if text not in words and text.lower() != "none"]
     codes = set(_known(map(_plain_number, spelling.missing or spelling.set_aside)))
     found = {raw: raw for raw in raws if isinstance(raw, (int, float))} | dict(zip(texts, spelling.numbers(texts)))
-    numbers = {
-        raw: float(n) for raw, n in found.items() if n is not None and abs(n) <= MAX_MAGNITUDE and n not in codes
-    }
+    finite = {raw: n for raw, n in found.items() if n is not None and abs(n) < math.inf and n not in codes}
+    huge = (_as_text(raw) for raw, number in finite.items() if abs(number) > MAX_MAGNITUDE)
+    _refuse(huge, f"is beyond the limit of {MAX_MAGNITUDE:g}")
+    numbers = {raw: float(number) for raw, number in finite.items()}
     table.update({raw: "score not understood" for raw, number in found.items() if number is None})
     table.update({_ABSENT: "score missing"} if _ABSENT in table else {})
     if not all(0 <= number <= 1 for number in numbers.values()):
@@ -8176,11 +8129,7 @@ class _Sampler:
     def add(self, said: _Said) -> None:
         from hashlib import blake2s
 
-        replies, extracted, labels = (
-            _texts(said.replies),
-            _texts(said.extracted),
-            _texts(said.labels or [""] * len(said.ids)),
-        )
+        replies, extracted, labels = map(_texts, (said.replies, said.extracted, said.labels or [""] * len(said.ids)))
         labels = _pick({text: _normalise(text) or _ONE_LABEL for text in set(labels)}, labels)
         self.has_parse = self.has_parse or list(map(str.strip, replies)) != list(map(str.strip, extracted))
         kinds = self._kinds(said, replies, extracted)
@@ -8193,9 +8142,8 @@ class _Sampler:
         for index, label, key, reply in compress(rows, kinds.get(self.only, ())) if self.only else rows:
             rank = blake2s(f"{seed} {key} {reply[-200:]}".encode("utf-8", "replace")).digest()
             if rank <= bars[label]:
-                self._keep(
-                    rank, Reply(label, key, reply, extracted[index], "".join(_texts(said.targets[index : index + 1])))
-                )
+                target = "".join(_texts(said.targets[index : index + 1]))
+                self._keep(rank, Reply(label, key, reply, extracted[index], target))
 
     def _keep(self, rank: bytes, row: Reply) -> None:
         kept, size = self.kept[row.label], self.size or _LEAST_IN_ALL
@@ -9609,7 +9557,8 @@ svg .mark { stroke: var(--soft); stroke-dasharray: 3 2; }
   .broad td + td::before { display: block; font-size: .7rem; line-height: 1.2; } }
 @media print { details.result:not([open]) { display: none; } details:not(.result) > summary { display: none; }
   details:not(.result)::details-content { content-visibility: visible; }
-  body { max-width: none; font-size: 11pt; } table { font-size: 8.5pt; } .broad .plot { display: none; }
+  body { max-width: none; font-size: 11pt; } table { font-size: 8.5pt; }
+  .broad .plot, .broad + .plot { display: none; }
   th, td { padding: .15rem .3rem; } }
 """
 
@@ -9730,6 +9679,8 @@ def _html_table(table: _Exhibit, is_linked: bool = False) -> str:
     html = f"<h3>{_escape(table.cut(len(rows)))}</h3>{_table_element(look, titles + axis, body[:shown])}"
     if body[shown:]:
         html += _folded(f"The other {len(body) - shown:,}", _table_element(look, titles + axis, body[shown:]))
+    if axis and table.mark:
+        html += f'<p class="soft plot">The dashed line is at {table.headings[table.drawn or 0].show(table.mark)}.</p>'
     return html
 
 
@@ -12229,11 +12180,8 @@ def _outputs(options: _Options, arguments: Sequence[str], report: _Report) -> tu
     """What to print, and the files to write."""
     files, text = dict(report.files), ""
     if options.json or options.out:
-        settings = {
-            name: value
-            for name, value in vars(options).items()
-            if name not in ("command", "self_test", "question_asked", "required")
-        }
+        derived = "command", "self_test", "question_asked", "required"
+        settings = {name: value for name, value in vars(options).items() if name not in derived}
         inputs = [{"path": source.path, "sha256": source.sha256()} for source in report.inputs]
         origin = _Origin(options.command, arguments, settings, inputs)
         if options.out:

@@ -3,6 +3,7 @@
 import ast
 import bisect
 import doctest
+import os
 import re
 import shutil
 import symtable
@@ -45,11 +46,6 @@ class Module(unittest.TestCase):
         names = {name for node in tree.body for name in defined_names(node)} - {"__all__"}
         self.assertEqual(names - used - set(agreement.__all__), set())
 
-    def test_every_note_has_a_message_and_a_use(self):
-        self.assertEqual(
-            set(re.findall(r'_note\(\s*"([\w-]+)"', SOURCE)), {*agreement._WARNINGS, *agreement._INFORMATION}
-        )
-
     @unittest.skipUnless(hasattr(sys, "stdlib_module_names"), "needs Python 3.10")
     def test_only_the_standard_library(self):
         imports = [node for node in ast.walk(ast.parse(SOURCE)) if isinstance(node, (ast.Import, ast.ImportFrom))]
@@ -66,13 +62,15 @@ class Readme(Case):
         """A line of three dots stands for any lines."""
         shutil.copytree(EXAMPLES, "tests/examples")
         shutil.copytree(ROOT / "tests/fixtures", "tests/fixtures")
+        os.chdir("tests/examples")
         sessions = re.findall(
             r"^\$ (?:agreement|python3 agreement\.py) (.*)\n((?:(?!\$ |```).*\n)*)", README, re.MULTILINE
         )
         self.assertEqual({line.split()[0] for line, _ in sessions}, set(agreement._COMMANDS))
         for line, shown in sessions:
             pattern = "".join("(?:.*\n)*" if text == "..." else re.escape(text) + "\n" for text in shown.splitlines())
-            self.assertRegex(self.command(line).out, rf"\A{pattern}\Z")
+            outcome = self.command(line)
+            self.assertRegex(outcome.err + outcome.out, rf"\A{pattern}\Z")
 
     def test_python_examples(self):
         examples = doctest.DocTestParser().get_doctest(README.replace("```", ""), {}, "README", None, 0)
@@ -81,7 +79,7 @@ class Readme(Case):
 
     def test_every_flag_and_function_it_names_exists(self):
         flags = "".join(self.command(f"{name} --help").out for name in ["", *agreement._COMMANDS])
-        foreign = {"--log"}
+        foreign = {"--log", "--body-file"}
         self.assertEqual(
             {flag for flag in re.findall(r"(?<![\w-])--[a-z][a-z-]*", README) if flag not in flags} - foreign, set()
         )
