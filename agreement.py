@@ -5989,24 +5989,57 @@ def _best_join(tables: Sequence[_Roles], common: Mapping[str, Sequence[_Column]]
     raise first.doubt(cause, [*readings, _BATCHES])
 
 
+def _value_readings(columns: Iterable[_Column]) -> list[_Reading]:
+    """The last column first, since ratings are added to a table; not by agreement, which an answer key would win."""
+    names = sorted(dict.fromkeys(column.name for column in reversed(list(columns))), key=_is_answer_key)
+    return [_Reading(f"If {name} holds the ratings", ["--value", _join_list([name])], _LIKELIEST) for name in names[:6]]
+
+
+def _ask_about_strays(strays: Mapping[_Column, _Roles], matched: Iterable[_Column]) -> None:
+    """About columns of a rater's table that draw on the others' labels, under a header that no other table has."""
+    if not strays:
+        return
+    first, roles = next(iter(strays.items()))
+    names, kept = (list(dict.fromkeys(column.name for column in own)) for own in (strays, matched))
+    readings = [_Reading(f"If {name} holds the ratings", ["--value", _join_list([name])]) for name in names[:6]]
+    beside = [column for column in roles.free if column.name in kept]
+    without = roles.table.flag("--exclude", [*roles.excluded, *beside])
+    readings += [_Reading(f"If the ratings are {_listing(names)}", without)] if beside else []
+    readings += [_Reading(f"To leave out {_listing(names)}", ["--value", _join_list(kept)], _AS_READ)] if kept else []
+    cause = f"{_quote(first.name)} draws on the other raters' labels, but they have no such column"
+    raise roles.doubt(f"{cause}; head each question alike in every table, or name the ratings with --value", readings)
+
+
 def _own_questions(
     tables: Sequence[_Roles], headers: Sequence[Mapping[str, _Column]], equal: Collection[str]
 ) -> list[dict[str, _Column]]:
     """For each rater's table, its questions: the columns that repeat their labels and are not equal in every table."""
-    if any(roles.told["value"] for roles in tables):
-        return [{name: c for name, c in own.items() if c in roles.told["value"]} for roles, own in zip(tables, headers)]
-    found = []
+    told, found = [column for roles in tables for column in roles.told["value"]], []
     for roles, own in zip(tables, headers):
         candidates = {*roles.candidates(), *roles.judges, *roles.raters}
         if _is_long(roles):
             candidates.discard(roles.claims("rater")[0])
-        if not roles.flags.is_gage:
+        if told:
+            candidates = set(roles.told["value"]) or {column for column in candidates if roles.draws_on(column, told)}
+        elif not roles.flags.is_gage:
             candidates -= {column for name, column in own.items() if name in equal and _role(column.name) != "value"}
         found.append({name: column for name, column in own.items() if column in candidates})
     times = Counter(chain(*found))
-    if max(times.values(), default=0) < 2 and all(len(own) == 1 for own in found):
+
+    def is_akin(roles: _Roles, column: _Column) -> bool:
+        others = [c for other, own in zip(tables, found) if other is not roles for c in own.values()]
+        return len(roles.labels(column)) > 1 and roles.draws_on(column, others)
+
+    lone = {c: roles for roles, own in zip(tables, found) for name, c in own.items() if times[name] == 1}
+    strays = {column: roles for column, roles in lone.items() if is_akin(roles, column)}
+    if lone and all(len(own) == 1 for own in found) and (len(lone) == len(tables) or strays == lone):
         return [{"": column} for own in found for column in own.values()]
-    return [{name: column for name, column in own.items() if times[name] > 1} for own in found]
+    if told:
+        return [{name: column for name, column in own.items() if column in told} for own in found]
+    matched = [{name: column for name, column in own.items() if times[name] > 1} for own in found]
+    if any(matched):
+        _ask_about_strays(strays, chain(*(own.values() for own in matched)))
+    return matched
 
 
 def _plan_table_each(tables: Sequence[_Roles], names: Sequence[str]) -> _Plan:
@@ -6056,17 +6089,18 @@ def _feeds_beside(roles: _Roles, name: str, pooled: _Plan) -> list[_Feed]:
     columns = roles.told["value"] or [column for column in [*roles.candidates(), *roles.judges] if column not in unit]
     questions = {_label_key(feed.question): feed.question for feed in pooled.feeds}
     if len(questions) > 1:
-        return [
-            roles.feed(own, unit, name, questions[_label_key(own.name)])
-            for own in columns
-            if _label_key(own.name) in questions
-        ]
+        matched = {own: questions[_label_key(own.name)] for own in columns if _label_key(own.name) in questions}
+        lacking = [feed.value for feed in pooled.feeds if feed.question not in matched.values()]
+        strays = [own for own in columns if own not in matched and roles.draws_on(own, lacking)]
+        _ask_about_strays(dict.fromkeys(strays, roles), matched)
+        return [roles.feed(own, unit, name, question) for own, question in matched.items()]
+    if roles.judges and not roles.told["value"]:
+        return [roles.feed(own, unit, own.name, model.question) for own in roles.judges]
     drawing = [column for column in columns if roles.draws_on(column, [feed.value for feed in pooled.feeds])]
-    values = [column for column in columns if _role(column.name) == "value"] or drawing or columns
+    values = drawing or [column for column in columns if _role(column.name) == "value"] or columns
     if len(values) != 1:
-        readings = [_Reading(f"If it is {table.listing([own])}", table.flag("--value", [own])) for own in values[:6]]
-        raise roles.doubt("it is not clear which column holds the value; say so with --value", readings)
-    return [roles.feed(values[0], unit, values[0].name if values[0] in roles.judges else name, model.question)]
+        raise roles.doubt("it is not clear which column holds the value; say so with --value", _value_readings(values))
+    return [roles.feed(values[0], unit, name, model.question)]
 
 
 def _pooled(plans: Sequence[_Plan]) -> _Plan:

@@ -1,0 +1,51 @@
+"""Files of one rater each: which rows meet, and which column holds the ratings."""
+
+import random
+
+from .support import Case, table
+
+_RNG, LABELS = random.Random(1), ["praise", "query", "complaint"]
+GOLD = _RNG.choices(LABELS, k=60)
+ANN, BO, CY = ([label if _RNG.random() < 0.8 else _RNG.choice(LABELS) for label in GOLD] for _ in range(3))
+IDS = [f"T{n:03}" for n in range(60)]
+
+
+class Joins(Case):
+    def put(self, name, skip=None, **columns):
+        rows = [row for number, row in enumerate(zip(*columns.values())) if number != skip]
+        self.write(f"{name}.csv", table([list(columns), *rows]))
+
+    def test_a_judge_s_file_that_also_holds_the_gold_label_asks(self):
+        for humans in {"human_1": ANN, "human_2": BO}, {"label": ANN}:
+            line = "judge humans.csv gpt.csv --judge gpt"
+            self.put("humans", id=IDS, **humans)
+            self.put("gpt", id=IDS, label=CY)
+            expected = self.result(line)["kappa"]
+            self.put("gpt", id=IDS, label=GOLD, prediction=CY)
+            self.close(self.answers(line)[0][0]["kappa"], expected)
+
+    def test_judges_are_found_by_their_columns(self):
+        self.put("humans", id=IDS, human_1=ANN, human_2=BO)
+        self.put("out", id=IDS, label=GOLD, gpt=CY, claude=BO)
+        self.assertEqual(set(self.groups("judge humans.csv out.csv --judge gpt,claude")), {"gpt", "claude"})
+
+    def test_a_label_that_was_filled_in_beforehand_is_not_the_rating(self):
+        self.put("both", id=IDS, Ann=ANN, Bo=BO)
+        self.put("a", id=IDS, label=GOLD, Ann=ANN)
+        self.put("b", id=IDS, label=GOLD, Bo=BO)
+        self.close(self.answers("alpha a.csv b.csv")[0][0]["alpha"], self.result("alpha both.csv")["alpha"])
+
+    def test_a_rater_with_another_header_is_not_dropped(self):
+        self.put("ann", id=IDS, theme=ANN)
+        self.put("bo", id=IDS, theme=BO)
+        self.put("cy", id=IDS, topic=CY)
+        for flags in "", "--value theme":
+            self.assertEqual(self.result(f"alpha ann.csv bo.csv cy.csv {flags}")["raters"], 3)
+
+    def test_a_question_with_another_header_is_not_dropped(self):
+        tone = [len(label) for label in ANN]
+        self.put("both", id=IDS, theme_coder1=ANN, theme_coder2=BO, tone_coder1=tone, tone_coder2=tone)
+        self.put("ann", id=IDS, theme=ANN, tone=tone)
+        self.put("cy", id=IDS, themes=CY, tone=[len(label) for label in CY])
+        for other in "ann", "both":
+            self.refuses(f"alpha cy.csv {other}.csv", None, 1, "'themes'", "head each question alike")
