@@ -5954,6 +5954,41 @@ def _common_columns(headers: Sequence[Mapping[str, _Column]]) -> dict[str, list[
     return {name: [own[name] for own in headers] for name in headers[0] if all(name in own for own in headers)}
 
 
+def _are_displaced(columns: Sequence[_Column], keys: Sequence[Sequence[_Name]]) -> bool:
+    """Whether a join pairs the rows of different units, as these columns name them. A mistyped name is no other's."""
+    times = Counter(chain(*(set(column.keys) - {""} for column in columns)))
+    seen: dict[_Name, str] = {}
+    rows = chain.from_iterable(zip(own, _row_keys([column])) for column, own in zip(columns, keys))
+    return any(times[str(text)] > 1 and seen.setdefault(key, str(text)) != text for key, text in rows)
+
+
+def _paired_names(tables: Sequence[_Roles], common: Iterable[Sequence[_Column]]) -> dict[str, list[_Column]]:
+    """Pairs of leading columns that name the units together, as an interview and a turn do; by their --unit."""
+    leading = [own for own in islice(common, 4) if all(map(_Column.repeats, own)) and _role(own[0].name) != "value"]
+    found = {}
+    for one, other in combinations(leading, 2):
+        if all(_combinations(*pair) == len(pair[0].codes) for pair in zip(one, other)):
+            joined = [_column_of("", map(_id_name, _row_keys(pair))) for pair in zip(one, other)]
+            if len(joined[0].texts) > SCALE_POINTS and _shared_share(joined) > 0.8:
+                found[tables[0].table.flag("--unit", [one[0], other[0]])[1]] = joined
+    return found
+
+
+def _ask_about_spelled_ids(roles: _Roles, columns: Sequence[_Column]) -> None:
+    """About ids that the tables write in two ways, as when a spreadsheet turned 007 into 7. They would not meet."""
+    spellings = [set(column.keys) for column in columns]
+    lone = [own.difference(*(other for other in spellings if other is not own)) for own in spellings]
+    if roles.spelling.exact or not any(lone):
+        return
+    loose = [{key.casefold().lstrip("0"): key for key in sorted(own)} for own in spellings]
+    for own, keys in zip(spellings, lone):
+        pairs = ((key, other.get(key.casefold().lstrip("0"))) for key in sorted(keys) for other in loose)
+        for key, twin in pairs:
+            if twin and twin not in own:
+                cause = f"the tables spell an id as both {_quote(key)} and {_quote(twin)}; spell their ids alike"
+                raise roles.doubt(cause, [_Reading("To take the ids as they are", ["--exact"], _AS_READ)])
+
+
 def _best_join(tables: Sequence[_Roles], common: Mapping[str, Sequence[_Column]]) -> list[list[_Column]]:
     """Of the joins that fit, the one under which most cells are equal. A number is the last choice.
 
@@ -5964,23 +5999,31 @@ def _best_join(tables: Sequence[_Roles], common: Mapping[str, Sequence[_Column]]
     first, table = tables[0], tables[0].table
     names = [own for own in common.values() if _role(own[0].name) == "unit" or first.is_text(own[0])]
     names = [own for own in names if len(own[0].texts) > SCALE_POINTS and _shared_share(own) > 0.5]
+    pairs = _paired_names(tables, common.values())
 
     def merit(join: list[list[_Column]]) -> tuple[bool, int, bool]:
         keys = list(map(_row_keys, join))
         is_number = join[0][0] not in table.columns or first.is_row_number(join[0][0])
         rivals = [own for own in names if is_number or (first.is_whole(join[0][0]) and not first.is_whole(own[0]))]
         fits = all(_likeness(own, keys) >= 0.5 for own in rivals)
+        fits = fits and not any(_are_displaced(own, keys) for own in [*rivals, *(pairs.values() if is_number else ())])
         return fits, sum(_equal_cells(own, keys)[0] for own in common.values()), not is_number
 
-    merits = ((merit(join), join) for join in _joins(tables, common.values()))
+    merits = [(merit(join), join) for join in _joins(tables, common.values())]
     (does_fit, *_), best = max(merits, key=itemgetter(0), default=((False,), None))
     if best and does_fit:
         return best
     if first.flags.is_gage and all(roles.claims("unit") for roles in tables):
         return [roles.claims("unit")[:1] for roles in tables]
     keys = sorted((own[0] for own in names or common.values()), key=lambda column: -len(column.texts))[:3]
-    readings = [
-        _Reading(f"If {table.listing([own])} names the unit", table.flag("--unit", [own]), _LIKELIEST)
+    unfit = [join[0][0] for _, join in merits]
+    readings = [_Reading(f"If {pair} name the unit", ["--unit", pair], _LIKELIEST) for pair in pairs]
+    readings += [
+        _Reading(
+            f"If {table.listing([own])} names the unit",
+            table.flag("--unit", [own]),
+            _AS_READ if own in unfit else _LIKELIEST,
+        )
         for own in keys
         if names or _role(own.name) == "unit" or not first.holds_labels(own)
     ]
@@ -6046,6 +6089,11 @@ def _plan_table_each(tables: Sequence[_Roles], names: Sequence[str]) -> _Plan:
     """A table for each rater."""
     headers = [_by_header(roles) | {column.name: column for column in roles.told["unit"]} for roles in tables]
     common = _common_columns(headers)
+    ids = [column for roles in tables for column in roles.claims("unit")[:1]]
+    if len(ids) == len(tables):  # they may be headed `id` in one table and `item_id` in another
+        _ask_about_spelled_ids(tables[0], ids)
+        if ids not in common.values():
+            common[f"{ids[0].name}, as the unit"] = ids
     keys = _best_join(tables, common)
     headers = [{name: c for name, c in own.items() if c not in key} for own, key in zip(headers, keys)]
     rows = list(map(_row_keys, keys))
@@ -6078,6 +6126,24 @@ def _plan_table_each(tables: Sequence[_Roles], names: Sequence[str]) -> _Plan:
     return _Plan("tables", feeds, account, as_read, unused, describing, True, lambda: [*others, _BATCHES])
 
 
+def _check_beside_key(roles: _Roles, unit: Sequence[_Column], model: _Feed) -> None:
+    """The ids must be spelled alike; and unless --unit named them, a text that both tables have must bear them out."""
+    for pair in zip(model.unit, unit):
+        _ask_about_spelled_ids(roles, pair)
+    for own in () if roles.told["unit"] else filter(roles.is_text, roles.free):
+        for theirs in model.table.find(_join_list([own.name]))[:1]:
+            if _shared_share([theirs, own]) > 0.5 and _are_displaced(
+                [theirs, own], [*map(_row_keys, (model.unit, unit))]
+            ):
+                name = roles.table.listing([own])
+                readings = [
+                    _Reading(f"If {name} names the unit", roles.table.flag("--unit", [own]), _LIKELIEST),
+                    _Reading("If the tables are joined rightly", roles.table.flag("--unit", unit), _AS_READ),
+                ]
+                cause = f"under one {roles.table.listing(unit)}, its {name} differs from that in {model.table.title}"
+                raise roles.doubt(cause, readings)
+
+
 def _feeds_beside(roles: _Roles, name: str, pooled: _Plan) -> list[_Feed]:
     """One rater's table, such as a judge's, beside tables that name their raters. It takes their unit and questions."""
     model, table = pooled.feeds[0], roles.table
@@ -6086,6 +6152,7 @@ def _feeds_beside(roles: _Roles, name: str, pooled: _Plan) -> list[_Feed]:
         raise roles.doubt(
             f"no column is known to hold the unit, as {model.table.listing(model.unit)} does in {model.table.title}", []
         )
+    _check_beside_key(roles, unit, model)
     columns = roles.told["value"] or [column for column in [*roles.candidates(), *roles.judges] if column not in unit]
     questions = {_label_key(feed.question): feed.question for feed in pooled.feeds}
     if len(questions) > 1:

@@ -49,3 +49,37 @@ class Joins(Case):
         self.put("cy", id=IDS, themes=CY, tone=[len(label) for label in CY])
         for other in "ann", "both":
             self.refuses(f"alpha cy.csv {other}.csv", None, 1, "'themes'", "head each question alike")
+
+    def skipping(self, ann, bo):
+        """Two files of one length, each without a different row. Gives alpha as it should be."""
+        self.put("ann", 5, id=IDS, theme=ANN)
+        self.put("bo", 25, id=IDS, theme=BO)
+        expected = self.result("alpha ann.csv bo.csv")["alpha"]
+        self.put("ann", 5, **ann, theme=ANN)
+        self.put("bo", 25, **bo, theme=BO)
+        return expected
+
+    def test_rows_that_slipped_are_not_joined_by_position(self):
+        key = {"interview": [f"i{n // 10}" for n in range(60)], "turn": [n % 10 for n in range(60)]}
+        expected = self.skipping(key, key)
+        self.close(self.answers("alpha ann.csv bo.csv")[0][0]["alpha"], expected)
+        texts = {"text": [f"Sentence {min(n, 58)}" for n in range(60)]}
+        self.skipping(texts, texts)
+        self.refuses("alpha ann.csv bo.csv", None, 1, "do not line up")
+
+    def test_ids_under_different_headers_join(self):
+        expected = self.skipping({"id": IDS}, {"item_id": IDS})
+        self.close(self.result("alpha ann.csv bo.csv")["alpha"], expected)
+
+    def test_ids_that_lost_their_zeros_or_their_case_ask(self):
+        for ann, bo in ([f"{n:03}" for n in range(80, 140)], range(80, 140)), (IDS, map(str.lower, IDS)):
+            self.skipping({"id": ann}, {"id": bo})
+            self.refuses("alpha ann.csv bo.csv", None, 1, "spell their ids alike")
+
+    def test_a_judge_s_ids_must_agree_with_the_text(self):
+        texts, line = [f"Sentence {n}" for n in range(60)], "judge humans.csv gpt.csv --judge gpt"
+        self.put("humans", id=range(60), text=texts, human_1=ANN, human_2=BO)
+        self.put("gpt", id=range(60), text=texts, label=CY)
+        expected = self.result(line)["kappa"]
+        self.put("gpt", id=range(1, 61), text=texts, label=CY)
+        self.close(self.answers(line)[0][0]["kappa"], expected)
