@@ -6508,7 +6508,8 @@ def _ask_about_odd_rows(column: _Column, feeds: Sequence[_Feed], plan: _Plan) ->
         else:
             is_odd, kind = any(map(str.isdigit, "".join(cells))), "a row of totals or a summary"
         if is_odd:
-            told = [*table.flag("--unit", feeds[0].unit), *(plan.as_read or table.flag("--value", values))]
+            unit = [own for own in feeds[0].unit if own in table.handles]  # none, if the headers name the units
+            told = [*(table.flag("--unit", unit) if unit else []), *(plan.as_read or table.flag("--value", values))]
             readings = [
                 _Reading("To leave that row out", ["--where", f"{table.handles[column]}!={name}"], _LIKELIEST),
                 _Reading("If it is a row like the others", told, _AS_READ),

@@ -466,3 +466,11 @@ class Faults(Case):
         self.refuses("alpha r.csv --order 1,2,1.0", None, 2, "--order")
         self.refuses("alpha absent.csv", None, 2, "absent.csv")
         self.refuses("alpha .", None, 2, "folder")
+
+
+class OddRowAmongRaters(Case):
+    def test_it_asks_where_the_headers_name_the_units(self):
+        line = "alpha r.csv --layout raters-in-rows"
+        rows = "rater,u1,u2,u3,u4\nAnn,1,2,3,4\nBo,1,2,3,3\nCy,1,2,4,4\n"
+        expected = self.result(line, rows)["alpha"]
+        self.close(self.answers(line, rows.replace("Ann", "item,a,b,c,d\nAnn"))[0][0]["alpha"], expected)
