@@ -3230,6 +3230,7 @@ def _align(runs: Sequence[tuple[Sequence[_Name], _Run]]) -> tuple[Sequence[_Name
 _ABSENT: Any = object()  # a field that a record lacks, as against one that is null
 _MISSING = ("NA", "N/A", "#N/A", "<NA>", "NaN", "NULL")
 _PLACEHOLDERS = ("?", "??", "???", ".", "\\n", "n.a.", "-", "--", "\u2013", "\u2014")
+_JOINING_MARKS = ";,|#/+&"
 _NO_VALUE = "#UNCALCULATED!"  # a formula that was saved without its value
 _SHEET_ERRORS = ("#div/0!", "#ref!", "#value!", "#name?", "#num!", "#null!", "#spill!", _NO_VALUE.lower())
 _INVISIBLE = dict.fromkeys([0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
@@ -3553,14 +3554,25 @@ def _listed_members(text: str) -> list[str] | None:
     return None
 
 
-def _ask_if_joined(texts: Collection[str], spelling: _Spelling) -> None:
-    """Ask about cells such as `a;b`, if a part also occurs alone or the parts occur in another order."""
-    keys = set(map(_label_key, texts))
-    for mark in ";,|#":
-        joined = [text for text in texts if mark in text and _rough_number(text) is None]
-        parts = {text: tuple(filter(None, map(_label_key, text.split(mark)))) for text in joined}
+def _ask_if_joined(texts: Collection[str], spelling: _Spelling, members: Iterable[str] = ()) -> None:
+    """Ask about cells such as `a;b`, if a part also occurs alone or the parts occur in another order.
+
+    Some marks are common within a label (`and/or`) or a number (`1,5`), so they need the other order.
+    `members` are those of cells that are lists.
+    """
+    keys = set(map(_label_key, [*texts, *members]))
+    for mark in _JOINING_MARKS:
+        parts = {text: tuple(filter(None, map(_label_key, text.split(mark)))) for text in texts if mark in text}
         orders = Counter(map(frozenset, set(parts.values())))
-        odd = [t for t, own in parts.items() if len(own) > 1 and (orders[frozenset(own)] > 1 or keys.intersection(own))]
+        are_codes = mark == "," and not spelling.decimal and all(map(keys.issuperset, parts.values()))
+        odd = []
+        for text, own in parts.items():
+            is_turned, is_number = orders[frozenset(own)] > 1, _rough_number(text) is not None
+            if is_number or mark in "/+&":
+                is_odd = is_turned and (are_codes if is_number else keys.issuperset(own))
+            else:
+                is_odd = is_turned or not keys.isdisjoint(own)
+            odd += [text] if is_odd and len(own) > 1 else []
         readings = [
             _Reading(f"If a cell may hold several labels, parted by {_quote(mark)}", ["--split", mark], _LIKELIEST),
             _Reading("If each cell is one label", ["--split", ""], _AS_READ),
@@ -3656,6 +3668,8 @@ def _read_values(
     short = (text for text in given if len(text) <= 4 and text not in known and text not in spelling.order)
     spelling.ask_if_missing([text for text in short if text.lower() in _PLACEHOLDERS], "is a placeholder")
     members = _label_sets(given, spelling)
+    if members and spelling.split is None and not (is_numeric or spelling.order):  # text beside lists
+        _ask_if_joined([text for text, own in members.items() if own == [text]], spelling, chain(*members.values()))
     has_none = not (is_numeric or spelling.order or all(members.values()))  # an empty list says "none of these"
     if has_none or any(len(own) > 1 for own in members.values()):
         if is_numeric or spelling.order:
@@ -3672,7 +3686,7 @@ def _read_values(
         return _ordered_values(given, spelling, uses)
     if is_numeric:
         return _numeric_values(given, spelling, uses)
-    if any(mark in "".join(given) for mark in ";,|#"):
+    if any(mark in "".join(given) for mark in _JOINING_MARKS):
         _ask_if_joined(given, spelling)
     return _nominal_values(given, spelling, uses)
 

@@ -63,3 +63,16 @@ class Reading(Case):
         self.assertEqual(
             self.result("alpha r.csv", wide("up;down,up;down left,left left,up;down"))["metric"], "nominal"
         )
+
+    def test_other_marks_and_numbered_codes_ask_when_the_parts_come_in_two_orders(self):
+        codes = dict(zip(["joy", "fear", "anger", "pride"], "1234"))
+        pairs = [[own for own in unit if len(own) < 3] for unit in SETS]
+        rng = random.Random(3)
+        for mark, name in ("/", str), (" + ", str), (" & ", str), (",", codes.get):
+            with self.subTest(mark):
+                units = [[mark.join(map(name, rng.sample(sorted(own), len(own)))) for own in unit] for unit in pairs]
+                self.close(self.answers("alpha r.csv", long(units))[0][0]["alpha"], oracles.alpha(pairs, "masi"))
+
+    def test_joined_text_beside_lists_asks(self):
+        units = [[json.dumps(sorted(first)), *(";".join(sorted(own)) for own in rest)] for first, *rest in SETS]
+        self.close(self.answers("alpha r.csv", long(units))[0][0]["alpha"], MASI)
