@@ -6336,7 +6336,9 @@ def _parted_by_question(table: _Table, flags: _Flags) -> dict[str, _Table]:
     if column is None:
         return {"": table} if table.lines else {}
     _check_range("the number of questions", len(column.texts), 0, 1000)
-    return {text: table.only([own == code for own in column.codes]) for code, text in enumerate(column.texts)}
+    keys = list(map(_label_key, column.texts))
+    shown, _ = _merged_spellings(dict(zip(column.texts, keys)), lambda: column.uses)
+    return {text: table.only(_pick([own == key for own in keys], column.codes)) for key, text in shown.items()}
 
 
 def _check_judges(tables: Sequence[_Roles]) -> None:

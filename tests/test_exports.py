@@ -115,3 +115,13 @@ class Exports(Case):
         records = [{"id": f"r{n}", **responses("tone", TONE[n]), **responses("stars", STARS[n])} for n in range(30)]
         records.append({**dict.fromkeys(records[0]), "id": "unanswered"})
         self.close(self.alphas("alpha r.jsonl", jsonl(records)), {"tone": ALPHA, "stars": oracles.alpha(STARS)})
+
+
+class SpelledQuestions(Case):
+    def test_a_question_in_two_spellings_loses_no_rating(self):
+        def annotation(number, rater, value):
+            result = {"from_name": "tone" if number or rater else "Tone", "value": {"choices": [value]}}
+            return {"completed_by": rater, "result": [result]}
+
+        tasks = [{"id": n, "annotations": [annotation(n, *own) for own in given(u)]} for n, u in enumerate(TONE)]
+        self.close(self.result("alpha r.json", json.dumps(tasks))["alpha"], ALPHA)
