@@ -6076,7 +6076,9 @@ def _own_questions(
         candidates = {*roles.candidates(), *roles.judges, *roles.raters}
         if _is_long(roles):
             candidates.discard(roles.claims("rater")[0])
-        if told:
+        if len(roles.judges) == 1 and not told:
+            candidates = set(roles.judges)
+        elif told:
             candidates = set(roles.told["value"]) or {column for column in candidates if roles.draws_on(column, told)}
         elif not roles.flags.is_gage:
             candidates -= {column for name, column in own.items() if name in equal and _role(column.name) != "value"}
@@ -6130,6 +6132,8 @@ def _plan_table_each(tables: Sequence[_Roles], names: Sequence[str]) -> _Plan:
     describing = [column for name, column in headers[0].items() if name in equal and name not in questions[0]]
     unused = [column for column in first.spare(feeds) if column not in describing]
     shape = f"a table per rater, joined on {table.listing(keys[0])}"
+    if blank := [roles.table.title for roles, own in zip(tables, questions) if not own]:
+        shape += f", less {_listing(blank, 4)}, where no ratings were found"
     account = _account(shape, table, describing=describing, unused=unused)
     as_read = ["--value", _join_list(dict.fromkeys(feed.value.name for feed in feeds if not feed.is_standard))]
     others = [
@@ -6195,27 +6199,34 @@ def _pooled(plans: Sequence[_Plan]) -> _Plan:
     return plans[0]._replace(feeds=feeds)
 
 
+def _is_panel(roles: _Roles, tables: Sequence[_Roles]) -> bool:
+    """Whether, beside a judge's table, this one has a column per human: they share their labels, but no header."""
+    columns = roles.candidates()
+    is_judges = roles.judges or any(_matching([roles.table.name], own) for own in _split_list(roles.flags.judge or ""))
+    if not roles.flags.judge or is_judges or len(columns) < 2 or len(roles.families(columns)) > 1:
+        return False
+    theirs = {name for other in tables if other is not roles for name in _by_header(other)}
+    return all(name not in theirs for name, column in _by_header(roles).items() if column in columns)
+
+
 def _plan_tables(tables: Sequence[_Roles]) -> _Plan:
     """Tables that name their raters are pooled. One that names none, or only the one that all name, is a rater."""
     if len(tables) == 1:
         return _plan_table(tables[0])
-    names = list(map(_sole_rater, tables))
-    singles = {
-        roles: name if name and len(set(names)) > 1 else roles.table.name
-        for roles, name in zip(tables, names)
-        if name is not None
-    }
+    names = [None if _is_panel(roles, tables) else _sole_rater(roles) for roles in tables]
+    singles = {}
+    for roles, name in zip(tables, names):
+        if name is not None:
+            own = roles.judges[0].name if len(roles.judges) == 1 else roles.table.name
+            singles[roles] = name if name and len(set(names)) > 1 else own
     if len(singles) == len(tables):
         return _plan_table_each(tables, list(singles.values()))
-    pooled = _pooled([_plan_table(roles) for roles, name in zip(tables, names) if name is None or name])
-    beside = [
-        _feeds_beside(roles, singles[roles], pooled)
-        for roles, name in zip(tables, names)
-        if name == "" and pooled.feeds
-    ]
-    added = _listing(dict.fromkeys(feed.table.title for feed in chain(*beside)), 4)
+    pooled = _pooled([_plan_table(roles) for roles, name in zip(tables, names) if name != ""])
+    alone = [roles for roles, name in zip(tables, names) if name == "" and pooled.feeds]
+    beside = [feed for roles in alone for feed in _feeds_beside(roles, singles[roles], pooled)]
+    added = _listing((roles.table.title for roles in alone), 4)
     account = f"{pooled.account}, joined with {added}" if added else pooled.account
-    return pooled._replace(feeds=[*pooled.feeds, *chain(*beside)], account=account)
+    return pooled._replace(feeds=[*pooled.feeds, *beside], account=account)
 
 
 # ---- Exports
@@ -10041,6 +10052,7 @@ for (const [id, action] of Object.entries(ACTIONS)) $(id).onclick = (event) => {
 };
 $("note").oninput = () => { change(rows[at], { note: $("note").value }); showProgress(); };
 addEventListener("keydown", (event) => {
+  if (document.body.inert) return;
   if (event.target === $("note")) return ["Enter", "Escape"].includes(event.key) && $("reply").focus();
   // On a layout without Latin letters, a key goes by its place.
   const key = (/^[ -~]+$/.test(event.key) ? event.key : event.code.replace("Key", "")).toLowerCase();
@@ -10053,10 +10065,15 @@ addEventListener("storage", () => { load(); showProgress(); });
 addEventListener("beforeunload", (event) => !stores && rows.some((row) => row.unsaved) && event.preventDefault());
 const ticks = rows.slice(0, 2000).map((_, i) =>
   $("strip").appendChild(element("span", { onclick: () => go(i) })));
-load();
+// Chromium now and then gives a local file an empty, throwaway store if asked for it at once. So start a moment late.
 let at = 0;
-go(nextUnread(0));
-$("reply").focus();
+document.body.inert = true;
+setTimeout(() => {
+  document.body.inert = false;
+  load();
+  go(nextUnread(0));
+  $("reply").focus();
+}, 200);
 """
 
 

@@ -131,7 +131,7 @@ TOPICS = {
     "pass@k and Holm": (
         ["score"],
         [
-            ("math.comb(n - c, k) / math.comb(n, k)", "(1 - c / n) ** k"),
+            ("1 - chance_of_all(k, wrong)", "chance_of_all(1, right)"),
             ("math.comb(c, k) / math.comb(n, k)", "(c / n) ** k"),
             ("(len(p_values) - done)", "len(p_values)"),
             ("max(highest, p_values[index]", "max(0, p_values[index]"),

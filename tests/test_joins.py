@@ -29,6 +29,36 @@ class Joins(Case):
         self.put("out", id=IDS, label=GOLD, gpt=CY, claude=BO)
         self.assertEqual(set(self.groups("judge humans.csv out.csv --judge gpt,claude")), {"gpt", "claude"})
 
+    def test_humans_under_free_names_or_in_a_file_each(self):
+        self.put("all", id=IDS, Ann=ANN, Bo=BO, gpt=CY)
+        self.put("panel", id=IDS, Ann=ANN, Bo=BO)
+        self.put("ann", id=IDS, label=ANN)
+        self.put("bo", id=IDS, label=BO)
+        self.put("out", id=IDS, label=GOLD, gpt=CY)
+        expected = self.result("judge all.csv --judge gpt")
+        for files in "panel.csv out.csv", "ann.csv bo.csv out.csv":
+            result = self.result(f"judge {files} --judge gpt")
+            self.close([result["kappa"], result["human_alpha"]], [expected["kappa"], expected["human_alpha"]])
+
+    def test_an_unknown_judge_is_bad_usage(self):
+        self.put("all", id=IDS, human_1=ANN, human_2=BO, gpt=CY)
+        self.refuses("judge all.csv --judge claude", None, 2, "'claude'", "gpt")
+
+    def test_a_rater_who_rated_nothing_is_named(self):
+        for name, labels in ("ann", ANN), ("bo", BO), ("cy", [""] * 60):
+            self.put(name, id=IDS, theme=labels)
+        self.assertIn("less cy.csv", self.command("alpha ann.csv bo.csv cy.csv").out)
+
+    def test_a_free_answer_that_mostly_matches_is_not_the_key(self):
+        answers = [f"answer {n}" for n in range(60)]
+        self.put("ann", id=IDS, answer=answers, label=ANN)
+        self.put("bo", id=IDS, answer=["one", "two", "three", *answers[3:]], label=BO)
+        self.assertEqual(self.result("alpha ann.csv bo.csv --value label")["pairable_units"], 60)
+
+    def test_headers_that_pandas_numbered_are_offered_as_questions(self):
+        self.put("r", **{"id": IDS, "tone": ANN, "tone.1": BO, "topic": CY, "topic.1": GOLD})
+        self.assertEqual([result["group"] for result in self.answers("alpha r.csv")[0]], ["tone", "topic"])
+
     def test_a_label_that_was_filled_in_beforehand_is_not_the_rating(self):
         self.put("both", id=IDS, Ann=ANN, Bo=BO)
         self.put("a", id=IDS, label=GOLD, Ann=ANN)

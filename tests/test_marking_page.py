@@ -66,8 +66,6 @@ class MarkingPage(BrowserCase):
         return [row[column] for row in read_sheet(self.save())]
 
     def adopt(self):
-        """Another page's marks may reach this one only after it has loaded."""
-        self.wait_for(self.find("#adopt").is_displayed)
         self.find("#adopt").click()
 
     def progress(self):
@@ -84,7 +82,7 @@ class Marking(MarkingPage):
     def test_mark_reload_save_and_tally(self):
         drawn = self.draw(flags="-n 10")
         self.press(f'fjjn=odd, "fj"{ENTER}f{LEFT}{LEFT}u')
-        self.browser.refresh()
+        self.reload()
         self.assertEqual((self.progress(), self.text("#reply")), ("3 of 10 read", f"so {drawn[2]['id']}"))
         self.assertEqual(self.text("mark"), drawn[2]["extracted"] or None)
         self.press("j" + RIGHT * 2 + "j" * 6 + "s")
@@ -155,7 +153,7 @@ class Marking(MarkingPage):
         self.draw()
         self.assertEqual(self.text("#progress"), "0 of 5 read")
         self.press("j")
-        self.browser.refresh()
+        self.reload()
         self.assertEqual(self.text("#progress"), "1 of 5 read, not saved")
         self.press(RIGHT * 4)
         self.assertIn("4 are still unread", self.text("#reply"))
@@ -264,7 +262,7 @@ class SeveralSheets(MarkingPage):
         self.assertEqual(self.progress(), "2 of 5 read")
         self.find("#reset").click()
         self.browser.switch_to.alert.accept()
-        self.browser.refresh()
+        self.reload()
         self.assertEqual({row["read"] + row["misparsed"] + row["notes"] for row in read_sheet(self.save())}, {""})
 
     def test_a_larger_draw_can_adopt_the_rows_already_read(self):
