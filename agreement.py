@@ -5438,18 +5438,22 @@ def _count_readings(roles: _Roles, columns: Sequence[_Column]) -> Iterator[_Read
                 yield _count_reading(table, column, _BY_AGREEMENT)
 
 
-def _stem_readings(roles: _Roles, columns: Sequence[_Column]) -> Iterator[_Reading]:
-    """For series whose first header is their bare stem, as in tone, tone2 and tone3; or in tone and tone.1."""
-    table, names = roles.table, {_label_key(column.name) for column in columns}
+def _stem_series(columns: Sequence[_Column]) -> list[list[_Column]]:
+    """Those of the usual size whose first header is their bare stem: tone, tone2 and tone3; or tone and tone.1."""
+    names = {_label_key(column.name) for column in columns}
     stems = (_label_key(re.sub(r"[\W_]*\d+$", "", column.name)) for column in columns)
-    series = {stem: own for stem, own in _grouped(stems, columns).items() if stem in names and own[1:]}
-    if not series:
-        return
-    size = Counter(map(len, series.values())).most_common()[0][0]
-    full = [own for own in series.values() if len(own) == size]
-    flags = table.flag("--raters", chain(*full)) + (["--per-question", str(size)] if full[1:] else [])
-    like = f", and the like for {_plural(len(full) - 1, 'more question')}" if full[1:] else ""
-    yield _Reading(f"If the raters are {table.listing(full[0])}{like}", flags, _LIKELIEST)
+    series = [own for stem, own in _grouped(stems, columns).items() if stem and stem in names and own[1:]]
+    return max(_grouped(map(len, series), series).values(), key=len, default=[])
+
+
+def _stem_readings(roles: _Roles, columns: Sequence[_Column]) -> Iterator[_Reading]:
+    if series := _stem_series(columns):
+        flags = roles.table.flag("--raters", chain(*series))
+        words = f"If the raters are {roles.table.listing(series[0])}"
+        if series[1:]:
+            flags += ["--per-question", str(len(series[0]))]
+            words += f", and the like for {_plural(len(series) - 1, 'more question')}"
+        yield _Reading(words, flags, _LIKELIEST)
 
 
 def _wide_readings(roles: _Roles, columns: Sequence[_Column]) -> Iterator[_Reading]:
@@ -5776,7 +5780,8 @@ def _the_series(roles: _Roles, columns: Sequence[_Column]) -> _Series | None:
         ask("more than one series of headers could be the raters", rivals[:8])
     if "unit" in found and roles.flags.layout is None:
         ask(f"the columns ({roles.table.listing(found['unit'][0], 3)}) are headed like units, not raters")
-    if grids := [own for way in ("first word", "last word") for own in found.get(way, ())]:
+    grids = [own for way in ("first word", "last word") for own in found.get(way, ())]
+    if grids or _stem_series(columns)[1:]:
         ask("the headers have two parts, and neither tells which is the rater", grids)
     return None
 
@@ -9944,9 +9949,11 @@ let stores = true, match = 0;
 
 // Marks belong to this copy of the page. They are also kept by reply, for another sheet to adopt if asked.
 const own = (row) => `${location.pathname} ${row.cells.at(-1)}`, anywhere = (row) => `reply ${row.print}`;
+// Chromium now and then gives a local file an empty, throwaway localStorage; so the tab keeps a copy too.
 function stored(key, value) {
   try {
-    return value ? localStorage.setItem(key, JSON.stringify(value)) : JSON.parse(localStorage.getItem(key));
+    if (!value) return JSON.parse(sessionStorage.getItem(key) ?? localStorage.getItem(key));
+    for (const store of [localStorage, sessionStorage]) store.setItem(key, JSON.stringify(value));
   } catch { stores = false; }
 }
 const load = () => rows.forEach((row) => Object.assign(row, stored(own(row))));
@@ -10052,7 +10059,6 @@ for (const [id, action] of Object.entries(ACTIONS)) $(id).onclick = (event) => {
 };
 $("note").oninput = () => { change(rows[at], { note: $("note").value }); showProgress(); };
 addEventListener("keydown", (event) => {
-  if (document.body.inert) return;
   if (event.target === $("note")) return ["Enter", "Escape"].includes(event.key) && $("reply").focus();
   // On a layout without Latin letters, a key goes by its place.
   const key = (/^[ -~]+$/.test(event.key) ? event.key : event.code.replace("Key", "")).toLowerCase();
@@ -10061,19 +10067,14 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   action();
 });
-addEventListener("storage", () => { load(); showProgress(); });
+addEventListener("storage", (event) => { sessionStorage.removeItem(event.key); load(); showProgress(); });
 addEventListener("beforeunload", (event) => !stores && rows.some((row) => row.unsaved) && event.preventDefault());
 const ticks = rows.slice(0, 2000).map((_, i) =>
   $("strip").appendChild(element("span", { onclick: () => go(i) })));
-// Chromium now and then gives a local file an empty, throwaway store if asked for it at once. So start a moment late.
+load();
 let at = 0;
-document.body.inert = true;
-setTimeout(() => {
-  document.body.inert = false;
-  load();
-  go(nextUnread(0));
-  $("reply").focus();
-}, 200);
+go(nextUnread(0));
+$("reply").focus();
 """
 
 
@@ -10381,9 +10382,9 @@ def _other_metric(group: _Group, asked: Collection[str]) -> str | None:
 
 
 def _other_metric_line(group: _Group, metric: str, alpha: float | None, is_one_of_several: bool) -> str:
-    flag = _typed(["--metric", _join_list([f"{group.question}={metric}"]) if is_one_of_several else metric])
+    value = _typed([_join_list([f"{group.question}={metric}"])]) if is_one_of_several else metric
     reading = "If the values are ordered" if metric == "ordinal" else "Read as measurements. If they are codes"
-    return f"{reading} ({flag}), alpha is {_figure(alpha)}."
+    return f"{reading} (--metric {value}), alpha is {_figure(alpha)}."
 
 
 def _alpha_outlook(result: AlphaResult, other: float | None) -> Iterator[str]:

@@ -44,14 +44,6 @@ class BrowserCase(Case):
 
     def open(self, path):
         self.browser.get((self.folder / path).as_uri())
-        self.wait_for(self.has_started)
-
-    def reload(self):
-        self.browser.refresh()
-        self.wait_for(self.has_started)
-
-    def has_started(self):
-        return not self.script("return document.body.inert")
 
     def script(self, source, *arguments):
         return self.browser.execute_script(source, *arguments)

@@ -30,7 +30,9 @@ class MarkingPage(BrowserCase):
     def setUp(self):
         super().setUp()
         self.devtools("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(self.folder / "saved"))
-        self.addCleanup(self.script, "if (location.protocol === 'file:') localStorage.clear()")
+        self.addCleanup(
+            self.script, "if (location.protocol === 'file:') { localStorage.clear(); sessionStorage.clear() }"
+        )
 
     def draw(self, rows=None, flags="-n 5", run="run.jsonl", out="sheet"):
         """Draw a sheet, open its page, and return its rows."""
@@ -82,7 +84,7 @@ class Marking(MarkingPage):
     def test_mark_reload_save_and_tally(self):
         drawn = self.draw(flags="-n 10")
         self.press(f'fjjn=odd, "fj"{ENTER}f{LEFT}{LEFT}u')
-        self.reload()
+        self.browser.refresh()
         self.assertEqual((self.progress(), self.text("#reply")), ("3 of 10 read", f"so {drawn[2]['id']}"))
         self.assertEqual(self.text("mark"), drawn[2]["extracted"] or None)
         self.press("j" + RIGHT * 2 + "j" * 6 + "s")
@@ -153,7 +155,8 @@ class Marking(MarkingPage):
         self.draw()
         self.assertEqual(self.text("#progress"), "0 of 5 read")
         self.press("j")
-        self.reload()
+        self.assertIn('"mark":"ok"', self.script("return Object.values(localStorage).join()"))
+        self.browser.refresh()
         self.assertEqual(self.text("#progress"), "1 of 5 read, not saved")
         self.press(RIGHT * 4)
         self.assertIn("4 are still unread", self.text("#reply"))
@@ -262,7 +265,7 @@ class SeveralSheets(MarkingPage):
         self.assertEqual(self.progress(), "2 of 5 read")
         self.find("#reset").click()
         self.browser.switch_to.alert.accept()
-        self.reload()
+        self.browser.refresh()
         self.assertEqual({row["read"] + row["misparsed"] + row["notes"] for row in read_sheet(self.save())}, {""})
 
     def test_a_larger_draw_can_adopt_the_rows_already_read(self):
