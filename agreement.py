@@ -331,8 +331,12 @@ def _regrouped(flat: Iterable[_Thing], sizes: Sequence[int]) -> Iterator[tuple[_
 
 def _turns(keys: Iterable[Hashable]) -> list[int]:
     """For each key, which of its occurrences this is, from 1."""
-    counters: dict[Hashable, Iterator[int]] = defaultdict(lambda: count(1))
-    return [next(counters[key]) for key in keys]
+    seen: dict[Hashable, int] = {}
+    turns = []
+    for key in keys:
+        seen[key] = turn = seen.get(key, 0) + 1
+        turns.append(turn)
+    return turns
 
 
 def _connected(things: Sequence[_Key], links: Iterable[tuple[_Key, _Key]]) -> list[list[_Key]]:
@@ -5950,22 +5954,31 @@ def _row_keys(key: Sequence[_Column]) -> Sequence[_Name]:
 
 
 def _row_numbers(table: _Table) -> _Column:
-    return _Column("row", [f"row {number}" for number in range(1, len(table.lines) + 1)], range(len(table.lines)))
+    column = _Column("row", [f"row {number}" for number in range(1, len(table.lines) + 1)], range(len(table.lines)))
+    column.keys = column.texts
+    return column
 
 
 def _shared_share(columns: Sequence[_Column]) -> float:
     """How far the tables' columns hold the same keys: the best share of one's that another has, if each has some."""
-    times = Counter(chain(*(set(column.keys) for column in columns)))
-    shares = [sum(times[key] > 1 for key in column.keys) / len(column.keys) for column in columns]
+    seen, repeated = set[str](), set[str]()
+    for column in columns:
+        repeated |= seen.intersection(column.keys)
+        seen.update(column.keys)
+    shares = [len(repeated.intersection(column.keys)) / len(column.keys) for column in columns]
     return max(shares) if min(shares) else 0
 
 
 def _joins(tables: Sequence[_Roles], common: Iterable[Sequence[_Column]]) -> Iterator[list[list[_Column]]]:
     """Each key that could join the tables: a column that is distinct in each and mostly shared, or else the row."""
+    is_by_row = False  # whether some key already pairs the rows in their order
     for columns in common:
-        if not any(column.repeats() or "" in column.texts for column in columns) and _shared_share(columns) > 0.5:
-            yield [[column] for column in columns]
-    if len({len(roles.table.lines) for roles in tables}) == 1:
+        if not any(column.repeats() or "" in column.code_of for column in columns):
+            is_aligned = all(column.keys == columns[0].keys for column in columns[1:])
+            is_by_row = is_by_row or is_aligned
+            if is_aligned or _shared_share(columns) > 0.5:
+                yield [[column] for column in columns]
+    if len({len(roles.table.lines) for roles in tables}) == 1 and not is_by_row:
         yield [[_row_numbers(roles.table)] for roles in tables]
 
 
@@ -6016,19 +6029,21 @@ def _best_join(tables: Sequence[_Roles], common: Mapping[str, Sequence[_Column]]
     if all(roles.told["unit"] and not roles.flags.export for roles in tables):
         return [[_row_numbers(r.table)] if r.told["unit"] == [r.table.positions] else r.told["unit"] for r in tables]
     first, table = tables[0], tables[0].table
+    joins, pairs = list(_joins(tables, common.values())), _paired_names(tables, common.values())
+    leads = {join[0][0] for join in joins}
     names = [own for own in common.values() if _role(own[0].name) == "unit" or first.is_text(own[0])]
-    names = [own for own in names if len(own[0].texts) > SCALE_POINTS and _shared_share(own) > 0.5]
-    pairs = _paired_names(tables, common.values())
+    names = [own for own in names if len(own[0].texts) > SCALE_POINTS and (own[0] in leads or _shared_share(own) > 0.5)]
 
     def merit(join: list[list[_Column]]) -> tuple[bool, int, bool]:
         keys = list(map(_row_keys, join))
         is_number = join[0][0] not in table.columns or first.is_row_number(join[0][0])
         rivals = [own for own in names if is_number or (first.is_whole(join[0][0]) and not first.is_whole(own[0]))]
-        fits = all(_likeness(own, keys) >= 0.5 for own in rivals)
+        fits = all(own[0] is join[0][0] or _likeness(own, keys) >= 0.5 for own in rivals)
         fits = fits and not any(_are_displaced(own, keys) for own in [*rivals, *(pairs.values() if is_number else ())])
-        return fits, sum(_equal_cells(own, keys)[0] for own in common.values()), not is_number
+        equal = sum(_equal_cells(own, keys)[0] for own in common.values()) if fits and joins[1:] else 0
+        return fits, equal, not is_number
 
-    merits = [(merit(join), join) for join in _joins(tables, common.values())]
+    merits = [(merit(join), join) for join in joins]
     (does_fit, *_), best = max(merits, key=itemgetter(0), default=((False,), None))
     if best and does_fit:
         return best
@@ -6118,7 +6133,7 @@ def _plan_table_each(tables: Sequence[_Roles], names: Sequence[str]) -> _Plan:
     keys = _best_join(tables, common)
     headers = [{name: c for name, c in own.items() if c not in key} for own, key in zip(headers, keys)]
     rows = list(map(_row_keys, keys))
-    equal = {name for name, columns in common.items() if _likeness(columns, rows) == 1}
+    equal = {name for name, own in common.items() if own[0] not in keys[0] and _likeness(own, rows) == 1}
     questions, feeds, titles = _own_questions(tables, headers, equal), [], dict[str, str]()
     for roles, name, key, own in zip(tables, names, keys, questions):
         found = [
@@ -6141,12 +6156,14 @@ def _plan_table_each(tables: Sequence[_Roles], names: Sequence[str]) -> _Plan:
         shape += f", less {_listing(blank, 4)}, where no ratings were found"
     account = _account(shape, table, describing=describing, unused=unused)
     as_read = ["--value", _join_list(dict.fromkeys(feed.value.name for feed in feeds if not feed.is_standard))]
-    others = [
-        _Reading(f"If {table.listing(key[0])} names the unit", table.flag("--unit", key[0]))
-        for key in _joins(tables, common.values())
-        if key[0][0] in table.handles
-    ]
-    return _Plan("tables", feeds, account, as_read, unused, describing, True, lambda: [*others, _BATCHES])
+
+    def others() -> Iterator[_Reading]:
+        for key, *_ in _joins(tables, common.values()):
+            if key[0] in table.handles:
+                yield _Reading(f"If {table.listing(key)} names the unit", table.flag("--unit", key))
+        yield _BATCHES
+
+    return _Plan("tables", feeds, account, as_read, unused, describing, True, others)
 
 
 def _check_beside_key(roles: _Roles, unit: Sequence[_Column], model: _Feed) -> None:
