@@ -4286,6 +4286,7 @@ class _CsvRows:
 
     def __init__(self, source: _Source, dialect: _Dialect, width: int, skipped: int) -> None:
         self.source, self.dialect, self.width, self.skipped = source, dialect, width, skipped
+        self._text_bytes = bytes(range(256)).translate(None, f"{dialect.separator}\n".encode(errors="replace"))
 
     def _chunks(self) -> Iterator[str]:
         skip = self.skipped
@@ -4300,8 +4301,7 @@ class _CsvRows:
         separator, rows = self.dialect.separator, chunk.count("\n")
         if '"' in chunk or chunk[0] == " " or (" " in chunk and "\n " in chunk) or not separator.isascii():
             return None
-        text_bytes = bytes(range(256)).translate(None, f"{separator}\n".encode())
-        frame = chunk.encode(errors="replace").translate(None, text_bytes)
+        frame = chunk.encode(errors="replace").translate(None, self._text_bytes)
         if frame != f"{separator * (self.width - 1)}\n".encode() * rows:
             return None
         cells = chunk[:-1].replace("\n", separator).split(separator)
@@ -6576,14 +6576,14 @@ def _as_label_sets(feeds: Sequence[_Feed]) -> list[_Feed]:
     return gathered
 
 
-def _number_units(feeds: Sequence[_Feed]) -> tuple[list[Any], list[Sequence[int]]]:
+def _number_units(feeds: Sequence[_Feed]) -> tuple[Sequence[Any], list[Sequence[int]]]:
     """The key of each unit, in first-seen order; and for each feed, the unit of each row. A group leads its key."""
     keys = list(dict.fromkeys((*feed.by, *feed.unit) for feed in feeds))
     if len(set(map(len, keys))) > 1:
         cause = "the tables name their units, or groups, by different numbers of columns"
         feeds[0].table.fail(f"{cause}; give each column a name of its own, and name the key with --unit")
     if len(keys) == len(keys[0]) == 1 and keys[0][0].keys is keys[0][0].texts:  # the column has numbered them already
-        return list(keys[0][0].texts), [keys[0][0].codes] * len(feeds)
+        return keys[0][0].texts, [keys[0][0].codes] * len(feeds)
     numbering = _numbering()
     codes = {key: _pick(numbering, _row_keys(key)) for key in keys}
     return list(numbering), [codes[(*feed.by, *feed.unit)] for feed in feeds]
