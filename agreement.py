@@ -3321,6 +3321,8 @@ def _id_texts(values: Sequence[Any]) -> Sequence[str]:
 
 def _split_list(text: str) -> list[str]:
     """The items of a flag's comma-separated list. An item that holds a comma goes in quotes."""
+    if not text:
+        return []
     import csv
 
     line = text.replace("\n", " ").replace("\r", " ").replace("\0", "")
@@ -12164,7 +12166,8 @@ _EXIT_CODES = (
 
 def _parser(chosen: str | None) -> _Parser:
     """The dispatcher. Once a command is chosen only that one is built, which saves start-up time."""
-    parser = _Parser(prog="agreement", description=__doc__ and __doc__.splitlines()[0], epilog=_EXIT_CODES)
+    about = __doc__ and __doc__.splitlines()[0]
+    parser = _Parser(prog="agreement", description=about, epilog=_EXIT_CODES, add_help=chosen not in _COMMANDS)
     parser.add_argument("--version", action="version", version=f"agreement {__version__}")
     parser.add_argument("--self-test", action="store_true", help="check every statistic against values derived by hand")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", prog="agreement")
