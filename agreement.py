@@ -277,8 +277,6 @@ def _variance(figures: Collection[float]) -> float:
 
 
 def _pick(table: Sequence[_Thing] | Mapping[Any, _Thing], keys: Iterable[Any]) -> list[_Thing]:
-    if type(keys) is list and len(keys) > 100:
-        return list(itemgetter(*keys)(table))  # a fifth quicker, where large files spend most of their time
     return list(map(table.__getitem__, keys))
 
 
@@ -417,17 +415,8 @@ def _f_quantile(share: float, above: float, below: float) -> float:
 
 
 def _t95(freedom: float) -> float:
-    """Student's t quantile at 97.5%. From 100 degrees up, Abramowitz and Stegun's 26.7.5 is within 1e-10."""
-    if freedom < 100:
-        return sqrt(_f_quantile(1 - SIGNIFICANCE, 1, freedom))
-    s = _Z95**2
-    terms = [
-        (s + 1) / 4,
-        (5 * s**2 + 16 * s + 3) / 96,
-        (3 * s**3 + 19 * s**2 + 17 * s - 15) / 384,
-        (79 * s**4 + 776 * s**3 + 1482 * s**2 - 1920 * s - 945) / 92160,
-    ]
-    return _Z95 * (1 + fsum(term / freedom**power for power, term in enumerate(terms, 1)))
+    """Student's t quantile at 97.5%."""
+    return sqrt(_f_quantile(1 - SIGNIFICANCE, 1, freedom)) if freedom < 1e7 else _Z95
 
 
 def _exact_upper(hits: int, trials: int, tail: float) -> float:
@@ -469,11 +458,8 @@ class _Mean(NamedTuple):
 def _moments(sample: _Sample, unit: float = 1.0) -> tuple[int, float, float]:
     """The size, the mean, and the sum of squares about it. That is measured in `unit`, so that it cannot underflow."""
     size = sum(sample.counts)
-    total: Callable[[Iterable[float]], float] = partial(_dot, sample.counts)
-    if size == len(sample.counts) and 0 not in sample.counts:  # each occurs once, as measurements do
-        total = fsum
-    mean = total(sample.numbers) / size
-    return size, mean, total([(gap := (number - mean) / unit) * gap for number in sample.numbers])
+    mean = _dot(*sample) / size
+    return size, mean, _dot([(gap := (number - mean) / unit) * gap for number in sample.numbers], sample.counts)
 
 
 def _guarded_mean(sample: _Sample, guard: float) -> _Mean:
@@ -3464,11 +3450,7 @@ class _Spelling(NamedTuple):
         missing = [*_MISSING, *self.set_aside] if self.missing is None else self.missing
         words = {"", *map(_fold, missing)} - set(map(_fold, self.order))
         codes = set(_known(map(_plain_number, words)))
-        joined = "".join(texts).lower()
-        if _is_tidy(joined) and not any(word in joined for word in words if word):  # as with many numbers
-            given = list(filter(None, texts))
-        else:
-            given = [text for text in texts if _fold(text) not in words]
+        given = [text for text in texts if _fold(text) not in words]
         return [text for text in given if _plain_number(text) not in codes] if codes else given
 
     def numbers(self, texts: Sequence[str]) -> list[float | None]:
@@ -4735,7 +4717,7 @@ def _grid_table(grid: _Grid, name: str) -> _Table:
     for batch in grid.batches:
         spans.append(batch.lines)
         for numbering, own, cells in zip(numberings, codes, batch.columns):
-            own += itemgetter(*cells)(numbering) if len(cells) > 1 else [numbering[cells[0]]]  # _pick, less a copy
+            own += _pick(numbering, cells)
     names = ["" if re.fullmatch(r"Unnamed: \d+", name) else name for name in grid.header]
     columns = list(map(_trimmed_column, names, numberings, codes))
     title = f"{grid.source.name}, sheet {_quote(grid.sheet)}" if grid.sheet else grid.source.name
@@ -5956,9 +5938,7 @@ def _row_keys(key: Sequence[_Column]) -> Sequence[_Name]:
 
 
 def _row_numbers(table: _Table) -> _Column:
-    column = _Column("row", [f"row {number}" for number in range(1, len(table.lines) + 1)], range(len(table.lines)))
-    column.keys = column.texts
-    return column
+    return _Column("row", [f"row {number}" for number in range(1, len(table.lines) + 1)], range(len(table.lines)))
 
 
 def _shared_share(columns: Sequence[_Column]) -> float:
