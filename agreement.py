@@ -2832,8 +2832,9 @@ def _clustered_mean(figures: _Run, items: _Items, weights: Mapping[_Name, float]
             size, mean, _ = moments[stratum]
             masses[cluster].append(number * shares[stratum] / size)
             residuals[cluster].append(masses[cluster][-1] * (figure - mean) / yardstick.guard)
+    value = _dot(shares.values(), [mean for _, mean, _ in moments.values()])
     if len(masses) < 2:
-        return _Mean(_dot(shares.values(), [mean for _, mean, _ in moments.values()]), 1e100, 1, 1e100)
+        return _Mean(value, 1e100, 1, 1e100)
     sizes = list(map(fsum, masses.values()))
     plain = fsum(fsum(own) ** 2 / (1 - size) for own, size in zip(residuals.values(), sizes))
     samples = (_samples(items.clusters, _item_means(runs), items.counts) for runs in items.systems)
@@ -2842,7 +2843,6 @@ def _clustered_mean(figures: _Run, items: _Items, weights: Mapping[_Name, float]
     one_item = len(sizes) / sum(size for size, _, _ in moments.values())
     guard = max(min(2 * sqrt(_variance(scores)), span), one_item) / len(sizes)
     error = yardstick.guard * sqrt(plain + _GUARD_SQUARES * guard**2)
-    value = _dot(shares.values(), [mean for _, mean, _ in moments.values()])
     return _Mean(value, error, max(1 / _dot(sizes, sizes) - 1, 1), yardstick.guard * sqrt(plain))
 
 
@@ -3674,7 +3674,7 @@ def _read_values(
         return _ordered_values(given, spelling, uses)
     if is_numeric:
         return _numeric_values(given, spelling, uses)
-    if any(mark in "".join(given) for mark in _JOINING_MARKS):
+    if not set(_JOINING_MARKS).isdisjoint("".join(given)):
         _ask_if_joined(given, spelling)
     return _nominal_values(given, spelling, uses)
 
@@ -5920,11 +5920,15 @@ def _by_header(roles: _Roles) -> dict[str, _Column]:
     return columns
 
 
+def _keyed_cells(columns: Sequence[_Column], keys: Sequence[Sequence[_Name]]) -> Iterator[tuple[_Name, _Name]]:
+    """Of a column in each table: the key of each row, with its cell."""
+    return chain.from_iterable(zip(own, _row_keys([column])) for column, own in zip(columns, keys))
+
+
 def _equal_cells(columns: Sequence[_Column], keys: Sequence[Sequence[_Name]]) -> tuple[int, int]:
     """Of the cells whose row has the key of an earlier one: how many equal that row's, and how many there are."""
-    seen: dict[_Name, str] = {}
-    rows = chain.from_iterable(zip(own, _pick(column.keys, column.codes)) for column, own in zip(columns, keys))
-    equal = sum([seen.setdefault(key, text) == text for key, text in rows])
+    seen: dict[_Name, _Name] = {}
+    equal = sum([seen.setdefault(key, text) == text for key, text in _keyed_cells(columns, keys)])
     return equal - len(seen), sum(map(len, keys)) - len(seen)
 
 
@@ -5941,13 +5945,19 @@ def _row_numbers(table: _Table) -> _Column:
     return _Column("row", [f"row {number}" for number in range(1, len(table.lines) + 1)], range(len(table.lines)))
 
 
+def _shared_keys(columns: Iterable[_Column]) -> set[str]:
+    """The keys that more than one of the columns holds."""
+    seen, shared = set[str](), set[str]()
+    for column in columns:
+        shared |= seen.intersection(column.keys)
+        seen.update(column.keys)
+    return shared
+
+
 def _shared_share(columns: Sequence[_Column]) -> float:
     """How far the tables' columns hold the same keys: the best share of one's that another has, if each has some."""
-    seen, repeated = set[str](), set[str]()
-    for column in columns:
-        repeated |= seen.intersection(column.keys)
-        seen.update(column.keys)
-    shares = [len(repeated.intersection(column.keys)) / len(column.keys) for column in columns]
+    shared = _shared_keys(columns)
+    shares = [len(shared.intersection(column.keys)) / len(column.keys) for column in columns]
     return max(shares) if min(shares) else 0
 
 
@@ -5970,10 +5980,9 @@ def _common_columns(headers: Sequence[Mapping[str, _Column]]) -> dict[str, list[
 
 def _are_displaced(columns: Sequence[_Column], keys: Sequence[Sequence[_Name]]) -> bool:
     """Whether a join pairs the rows of different units, as these columns name them. A mistyped name is no other's."""
-    times = Counter(chain(*(set(column.keys) - {""} for column in columns)))
-    seen: dict[_Name, str] = {}
-    rows = chain.from_iterable(zip(own, _row_keys([column])) for column, own in zip(columns, keys))
-    return any(times[str(text)] > 1 and seen.setdefault(key, str(text)) != text for key, text in rows)
+    shared = _shared_keys(columns) - {""}
+    seen: dict[_Name, _Name] = {}
+    return any(text in shared and seen.setdefault(key, text) != text for key, text in _keyed_cells(columns, keys))
 
 
 def _paired_names(tables: Sequence[_Roles], common: Iterable[Sequence[_Column]]) -> dict[str, list[_Column]]:
@@ -5990,8 +5999,8 @@ def _paired_names(tables: Sequence[_Roles], common: Iterable[Sequence[_Column]])
 
 def _ask_about_spelled_ids(roles: _Roles, columns: Sequence[_Column]) -> None:
     """About ids that the tables write in two ways, as when a spreadsheet turned 007 into 7. They would not meet."""
-    spellings = [set(column.keys) for column in columns]
-    lone = [own.difference(*(other for other in spellings if other is not own)) for own in spellings]
+    spellings, shared = [set(column.keys) for column in columns], _shared_keys(columns)
+    lone = [own - shared for own in spellings]
     if roles.spelling.exact or not any(lone):
         return
     loose = [{key.casefold().lstrip("0"): key for key in sorted(own)} for own in spellings]
@@ -6205,9 +6214,11 @@ def _pooled(plans: Sequence[_Plan]) -> _Plan:
 
 def _is_panel(roles: _Roles, tables: Sequence[_Roles]) -> bool:
     """Whether, beside a judge's table, this one has a column per human: they share their labels, but no header."""
+    judges = _split_list(roles.flags.judge or "")
+    if not judges or roles.judges or any(_matching([roles.table.name], name) for name in judges):
+        return False
     columns = roles.candidates()
-    is_judges = roles.judges or any(_matching([roles.table.name], own) for own in _split_list(roles.flags.judge or ""))
-    if not roles.flags.judge or is_judges or len(columns) < 2 or len(roles.families(columns)) > 1:
+    if len(columns) < 2 or len(roles.families(columns)) > 1:
         return False
     theirs = {name for other in tables if other is not roles for name in _by_header(other)}
     return all(name not in theirs for name, column in _by_header(roles).items() if column in columns)
@@ -6367,8 +6378,8 @@ def _check_judges(tables: Sequence[_Roles]) -> None:
 
 
 def _plan(questions: Mapping[str, Sequence[_Roles]], name: str) -> _Plan:
-    if questions:
-        _check_judges(list(chain(*questions.values())))
+    if judged := [roles for tables in questions.values() for roles in tables if roles.flags.judge]:
+        _check_judges(judged)
     plans = {}
     for question, tables in sorted(questions.items(), key=lambda pair: _natural(pair[0])):
         for role, text in tables[0].flags.column_flags().items():
@@ -7552,7 +7563,7 @@ def _lm_eval_replies(log: _Log) -> Iterator[_Said]:
 _INSPECT_GRADES = {"c": 1.0, "p": 0.5, "yes": 1.0, "true": 1.0}
 
 
-def _is_inspect(record: _Record, heading: _Record) -> bool:
+def _is_inspect(record: _Record, _heading: _Record) -> bool:
     scores = record.get("scores")
     has_scores = isinstance(scores, dict) and all("value" in _as_mapping(score) for score in scores.values())
     has_own_score = not record.keys().isdisjoint(_USUAL_FIELDS["score"].split())
@@ -12332,7 +12343,7 @@ def _outputs(options: _Options, arguments: Sequence[str], report: _Report) -> tu
 
 
 def _keep_until_collected(report: _Report) -> None:
-    """Freeing a large study takes a tenth of its time. In a cycle, it is left to the collector or the system."""
+    """Freeing a large study takes about 6% of its time. In a cycle, it is left to the collector or the system."""
     cycle: list[object] = [report]
     cycle.append(cycle)
 
